@@ -4,16 +4,13 @@ import contextlib
 import hashlib
 import json
 import shutil
-from pathlib import Path
 
-import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sqlenc as se
 from tests.support import catalog, data
-from tests.support.compare import assert_same
 
 ROWS = data.table()
 PLAN = catalog.plan(
@@ -144,16 +141,3 @@ def test_any_manifest_works_or_is_refused(tmp_path_factory, choices):
         assert str(model.summary())
         assert list(model.transform(ROWS, training=False, keep=[]).columns) == model.feature_names
         assert model.sql("t", dialect="sqlite", training=True)
-
-
-@pytest.mark.parametrize("task", data.TASKS)
-def test_a_model_of_format_1_still_gives_its_features(task):
-    """The features were saved along with the model, and neither may ever be regenerated."""
-    folder = Path(__file__).parent / "fixtures" / "format_1"
-    model, rows = se.load(folder / task), pd.read_parquet(folder / "rows.parquet")
-    for mode in ("serving", "training"):
-        found = model.transform(rows, training=mode == "training", keep=[])
-        assert_same(found, pd.read_csv(folder / f"{task}_{mode}.csv"))
-    assert (
-        model.fingerprint == json.loads((folder / task / "model.json").read_bytes())["fingerprint"]
-    )

@@ -1,0 +1,77 @@
+"""Models that release 0.1.0 saved, with what it made of them. None may ever be regenerated."""
+
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import sqlenc as se
+from tests.support.compare import assert_same
+
+FOLDER = Path(__file__).parent / "fixtures" / "format_1"
+ROWS = pd.read_parquet(FOLDER / "rows.parquet")
+TABLE_NAMES = json.loads((FOLDER / "table_names.json").read_bytes())
+LOCAL = ["binary", "multiclass", "regression", "whole_weights", "fractional_weights"]
+LOCAL += ["delay", "delays"]
+
+
+@pytest.fixture(params=["as it was saved", "saved again"])
+def load(request, tmp_path):
+    def opened(name):
+        model = se.load(FOLDER / name)
+        if request.param == "saved again":
+            model.save(tmp_path / name)
+            model = se.load(tmp_path / name)
+        saved = json.loads((FOLDER / name / "model.json").read_bytes())
+        assert model.fingerprint == saved["fingerprint"]
+        return model
+
+    return opened
+
+
+@pytest.fixture
+def database():
+    """The rows, and the tables in which the model `stats_in` keeps its stats."""
+    with closing(sqlite3.connect(":memory:")) as con:
+        con.executescript((FOLDER / "stats_in.sql").read_text(encoding="utf-8"))
+        ROWS.assign(ts=ROWS.ts.astype(str)).to_sql("t", con, index=False)
+        yield con
+
+
+def served_in(database, model):
+    sql = model.sql("t", dialect="sqlite", training=False, keep=["id"])
+    return pd.read_sql(sql, database).set_index("id").loc[ROWS.id]
+
+
+def expected(name, mode):
+    return pd.read_csv(FOLDER / f"{name}_{mode}.csv", float_precision="round_trip")
+
+
+@pytest.mark.parametrize("name", LOCAL)
+def test_the_features_stay(load, name):
+    model = load(name)
+    assert_same(
+        model.transform(ROWS, training=False, keep=[]), expected(name, "serving"), rtol=1e-14
+    )
+    assert_same(model.transform(ROWS, training=True, keep=[]), expected(name, "training"))
+
+
+def test_stats_in_a_database_still_serve(load, database):
+    model = load("stats_in")
+    assert_same(served_in(database, model), expected("stats_in", "serving"))
+    assert_same(model.transform(ROWS, training=True, keep=[]), expected("stats_in", "training"))
+
+
+@pytest.mark.parametrize("name", TABLE_NAMES)
+def test_table_names_stay(load, name, tmp_path):
+    model = load(name)
+    (tmp_path / "dbt_project.yml").write_text("name: project")
+    options = {"ref": "rows", "name": "f", "dialect": "sqlite"}
+    model.to_dbt(tmp_path, fit_in_warehouse=True, allow_levels=True, **options)
+    stats = {path.stem for path in tmp_path.glob("models/sqlenc/f/f_stats_*")}
+    assert stats >= set(TABLE_NAMES[name]["dbt"])
+    lookups = model.export_lookups(tmp_path / "lookups", dialect="sqlite")
+    assert lookups == TABLE_NAMES[name]["lookups"]
