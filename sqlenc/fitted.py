@@ -21,7 +21,6 @@ from sqlenc.keys import Key, Part, Words
 from sqlenc.label import Extent, Label, Weights
 from sqlenc.levels import Levels
 from sqlenc.names import Names, Numbered, Suffix, ascii_slug, unique
-from sqlenc.options import plain_name
 from sqlenc.source import Kinds, Reader, Source
 from sqlenc.spec import Spec
 from sqlenc.stats import FIRST, WEIGHT, Horizon, Measure, stored_measures
@@ -138,9 +137,7 @@ class Layout:
         """A name for each block's CTEs and lookup tables."""
         taken: set[str] = set()
         return {
-            block: unique(
-                f"{ascii_slug(block.name)[:20]}_{plain_name(type(block.encoder))[:12]}", taken
-            )
+            block: unique(f"{ascii_slug(block.name)[:20]}_{block.encoder.tag[:12]}", taken)
             for block in self.blocks
         }
 

@@ -48,6 +48,11 @@ class Key(Configured):
         """The level as the text that gets hashed; NULL for NULL."""
         raise NotImplementedError
 
+    @property
+    def seed(self) -> Any:
+        """What its noise is drawn from. Saved models rely on it, so it must never change."""
+        raise NotImplementedError
+
     def walk(self) -> Iterator[Key]:
         yield self
         for key in self.inner:
@@ -137,8 +142,15 @@ class Column(Part):
             value = sql.cast(source.require(value, whole, self.column, problem), "BIGINT")
         return value if kind.is_text else source.dialect.spell(source.dialect.text, value)
 
+    @property
+    def seed(self) -> Any:
+        return self.column
+
     def to_plain(self, *, defaults: bool = True) -> Any:
         return self.column
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (self.column,)  # whatever holds a key makes a Column of a name again
 
     def __repr__(self) -> str:
         return repr(self.column)
@@ -181,6 +193,10 @@ class Cross(Key):
             pieces += ["|", sql.coalesce(text, "~0")]
         return sql.concat(*pieces[1:])
 
+    @property
+    def seed(self) -> Any:
+        return {"cross": [key.seed for key in self.keys]}
+
     def to_plain(self, *, defaults: bool = True) -> Any:
         return {"cross": [key.to_plain(defaults=defaults) for key in self.keys]}
 
@@ -215,6 +231,10 @@ class Bucket(Part):
     def text(self, reader: Reader) -> Expr:
         dialect = reader.source.dialect
         return dialect.spell(dialect.text, self.value(reader))
+
+    @property
+    def seed(self) -> Any:
+        return {"bucket": self.key.seed, "buckets": self.buckets, "salt": self.salt}
 
     def to_plain(self, *, defaults: bool = True) -> Any:
         options = super().to_plain(defaults=defaults)

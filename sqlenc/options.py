@@ -6,11 +6,11 @@ import datetime as dt
 import inspect
 import math
 import numbers
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+import sqlenc
 from sqlenc.errors import Faults, PlanError, brief, listing, nearest
 
 REQUIRED: Any = inspect.Parameter.empty
@@ -164,6 +164,8 @@ POSITIVE = number(1e-9)
 class Configured:
     """An immutable value made of declared options."""
 
+    tag: ClassVar[str]
+    """How YAML, saved models and table names spell the class. It must never change."""
     positional: ClassVar[tuple[str, ...]] = ()
     declared: ClassVar[dict[str, _Option]] = {}
 
@@ -250,6 +252,12 @@ class Configured:
         """The form used in YAML and JSON."""
         return to_plain(self.options(defaults=defaults), defaults=defaults)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds a public name and options, so that it survives a move of the class."""
+        cls = type(self)
+        is_public = getattr(sqlenc, cls.__name__, None) is cls
+        return construct, (cls.__name__ if is_public else cls, self.options())
+
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"{type(self).__name__} is immutable; use .replace({name}=...)")
 
@@ -271,6 +279,11 @@ class Configured:
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
+def construct(cls: str | type[Configured], options: Mapping[str, Any]) -> Any:
+    """Pickles name this function, so it must stay here."""
+    return from_options(getattr(sqlenc, cls) if isinstance(cls, str) else cls, options)
+
+
 def to_plain(value: Any, *, defaults: bool = True) -> Any:
     if isinstance(value, Configured):
         return value.to_plain(defaults=defaults)
@@ -285,14 +298,9 @@ def from_options(cls: type[Configured], options: Mapping[Any, Any]) -> Any:
     return cls(**{str(name): value for name, value in options.items()})
 
 
-def plain_name(cls: type) -> str:
-    """How YAML and JSON spell a class: OneHot is one_hot."""
-    return re.sub("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cls.__name__).lower()
-
-
 def registered(word: str, classes: Sequence[type[Configured]]) -> Rule:
     """An instance of one of `classes`, or its plain form, in which the entry `word` names it."""
-    by_name = {cls.__name__.lower(): cls for cls in classes}
+    by_name = {cls.tag.replace("_", ""): cls for cls in classes}
 
     def convert(value: Any) -> Any:
         if type(value) in classes:
@@ -302,9 +310,9 @@ def registered(word: str, classes: Sequence[type[Configured]]) -> Rule:
             raise ValueError(value)
         cls = by_name.get(name.lower().replace("_", ""))
         if cls is None:
-            hint = nearest(name, map(plain_name, classes))
+            hint = nearest(name, (cls.tag for cls in classes))
             raise PlanError(f"there is no {word} called {brief(name)}. {hint}")
         return from_options(cls, {key: item for key, item in options.items() if key != word})
 
     example = classes[0]
-    return Rule(f"like se.{example.__name__}(...) or {{{word}: {plain_name(example)}}}", convert)
+    return Rule(f"like se.{example.__name__}(...) or {{{word}: {example.tag}}}", convert)

@@ -55,6 +55,9 @@ class Plan(Spec):
         vars(plan)["reasons"] = dict(reasons)
         return plan
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return *super().__reduce__(), {"reasons": dict(self.reasons)}
+
     @classmethod
     def from_yaml(cls, text: str) -> Plan:
         from sqlenc import plan_file

@@ -17,7 +17,7 @@ from sqlenc.encoders.means import Target
 from sqlenc.errors import PlanError
 from sqlenc.keys import Column
 from sqlenc.names import unique
-from sqlenc.options import Configured, is_list, one_of, plain_name
+from sqlenc.options import Configured, is_list, one_of
 from sqlenc.plan import Plan
 from sqlenc.schemes import Scheme
 from sqlenc.schemes.folds import KFold
@@ -57,11 +57,7 @@ class SQLEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """A second encoder of one class is target_2, and so on."""
         taken: set[str] = set()
         encoders = self.encoders if is_list(self.encoders) else [self.encoders]
-        named = {
-            unique(plain_name(type(each)), taken): each
-            for each in encoders
-            if isinstance(each, Encoder)
-        }
+        named = {unique(each.tag, taken): each for each in encoders if isinstance(each, Encoder)}
         return named | {"scheme": self.scheme if isinstance(self.scheme, Scheme) else KFold()}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

@@ -201,11 +201,11 @@ class _Noise:
         if not measure.sums_target:
             return value
         # Encoders on one key share their draws, or averaging them would wear the noise down.
+        # Saved models rely on this text, so it must never change.
+        moment = f"s{measure.exponent}" if measure.exponent > 1 else "s"
+        summed = f"s_class{measure.argument}" if measure.kind == "class" else moment
         first, second = (
-            self.c.reader.shuffled(
-                self.serial, f"noise {draw} {measure.name} {self.key.to_plain()}"
-            )
-            + 1
+            self.c.reader.shuffled(self.serial, f"noise {draw} {summed} {self.key.seed}") + 1
             for draw in range(2)
         )
         laplace = exp.Ln(this=sql.divide(sql.double(first), second))

@@ -14,7 +14,6 @@ from sqlenc.options import (
     one_of,
     one_or_more,
     option,
-    plain_name,
 )
 
 UNSEEN = one_of("value", "null", "error")
@@ -46,7 +45,7 @@ class Encoder(Configured):
         return False
 
     def to_plain(self, *, defaults: bool = True) -> Any:
-        return {"encoder": plain_name(type(self)), **super().to_plain(defaults=defaults)}
+        return {"encoder": self.tag, **super().to_plain(defaults=defaults)}
 
 
 class Fitting(Encoder):

@@ -71,6 +71,8 @@ class Code(Fitting):
 class Ordinal(Code):
     """The level's index from 0, or its number in `mapping`. Unseen: -1, or the number given."""
 
+    tag = "ordinal"
+
     unseen: str | float = option("value", UNSEEN | number())
     mapping: tuple[tuple[Any, float], ...] | None = option(None, pairs_of(LEVEL, number()))
 
@@ -102,6 +104,8 @@ class Ordinal(Code):
 class OneHot(Code):
     """An indicator for each level; `values` gives its off and on numbers. Unseen: all off."""
 
+    tag = "one_hot"
+
     values: tuple[float, ...] = option((0, 1), list_of(number()))
 
     def faults(self) -> Iterator[str]:
@@ -130,6 +134,7 @@ class MultiHot(Code):
     Unseen items, empty pieces and NULL set nothing.
     """
 
+    tag = "multi_hot"
     takes_words = True
     unseen = "value"
 
@@ -145,6 +150,8 @@ class MultiHot(Code):
 
 class Dummy(Code):
     """An indicator for each level but `reference`, by default the first. Unseen: zeros."""
+
+    tag = "dummy"
 
     reference: Any = option(None, LEVEL)
 
@@ -183,6 +190,8 @@ class Effect(Dummy):
     Also called sum or deviation coding. NULL has only its own indicator. Unseen: zeros.
     """
 
+    tag = "effect"
+
     def _default_reference(self, levels: Levels) -> int:
         return levels.ranks - 1
 
@@ -204,6 +213,7 @@ class BaseN(Code):
     `start=0` gives the digits of the index itself, and then an unseen level is NULL.
     """
 
+    tag = "base_n"
     stem = "digit"
 
     base: int = option(2, integer(2, 1000))
@@ -238,6 +248,7 @@ class BaseN(Code):
 class Binary(BaseN):
     """The bits of `index + 1`, most significant first. Unseen: zeros."""
 
+    tag = "binary"
     stem = "bin"
     base = 2
 
@@ -245,6 +256,7 @@ class Binary(BaseN):
 class Gray(Binary):
     """As Binary, in the Gray code: neighbouring levels differ in one bit. Unseen: zeros."""
 
+    tag = "gray"
     stem = "gray"
 
     def numbers(self, levels: Levels) -> Arrays:

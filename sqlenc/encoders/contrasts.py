@@ -40,6 +40,7 @@ class _Ranked(Code):
 class Helmert(_Ranked):
     """Column `j` compares level `j + 1` with those before it: -1, `j + 1` or 0. Unseen: zeros."""
 
+    tag = "helmert"
     stem = "helmert"
 
     def _columns(self, ranks: int) -> range:
@@ -53,6 +54,7 @@ class Helmert(_Ranked):
 class BackwardDifference(_Ranked):
     """Column `j` compares level `j` with the one before: `-(k-j)/k` below it, else `j/k`."""
 
+    tag = "backward_difference"
     stem = "difference"
 
     def _columns(self, ranks: int) -> range:
@@ -68,6 +70,7 @@ class BackwardDifference(_Ranked):
 class RankHot(_Ranked):
     """Column `j` is 1 for level `j` and every level after it. Unseen: zeros."""
 
+    tag = "rank_hot"
     stem = "rank"
 
     def _columns(self, ranks: int) -> range:
@@ -80,6 +83,7 @@ class RankHot(_Ranked):
 class Polynomial(_Ranked):
     """Orthonormal polynomials in the index, up to `degree` (default: all). Unseen: zeros."""
 
+    tag = "polynomial"
     stem = "poly"
 
     degree: int | None = option(None, integer(1, MAX_DEGREE))

@@ -92,6 +92,8 @@ class Count(_Counting):
     or is set on this encoder.
     """
 
+    tag = "count"
+
     unseen: str | float = option("value", UNSEEN | number())
 
     @property
@@ -120,6 +122,7 @@ class BinCounts(_Counting, Supervised):
     With `smoothing=0`, a ratio that has no finite value is NULL.
     """
 
+    tag = "bin_counts"
     tasks = ("binary", "multiclass")
     classless = ("total", "backoff")
 

@@ -22,6 +22,7 @@ class Quantile(Supervised):
     Quantiles interpolate linearly, as NumPy's do. Unseen: the quantile of all rows.
     """
 
+    tag = "quantile"
     tasks = ("binary", "regression")
 
     q: tuple[float, ...] = option((0.5,), one_or_more(number(0, 1)))
@@ -57,6 +58,7 @@ class TargetStats(Supervised):
     one, gets the figure of all rows.
     """
 
+    tag = "target_stats"
     tasks = ("binary", "regression")
 
     stats: tuple[str, ...] = option(

@@ -35,6 +35,7 @@ class ProbabilityRatio(Supervised):
     adds `r` of each class instead, which favours small levels when a class is rare.
     """
 
+    tag = "probability_ratio"
     tasks = ("binary", "multiclass")
 
     regularization: float = option(1, number(0))
@@ -67,6 +68,7 @@ class WOE(ProbabilityRatio):
     The fit summary gives the key's information value.
     """
 
+    tag = "woe"
     reads_own_values = True
 
     @property
@@ -90,6 +92,8 @@ class GLMM(Supervised):
 
     The model is Gaussian for a numeric target, and logistic for classes.
     """
+
+    tag = "glmm"
 
     @property
     def feature_names(self) -> Sequence[str]:

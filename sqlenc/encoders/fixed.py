@@ -25,6 +25,7 @@ class Fixed(Code):
     columns is 1, or -1 for none. `serving_only` marks numbers that were learned from a target.
     """
 
+    tag = "fixed"
     order = "sorted"
     min_count = None
     max_levels = None

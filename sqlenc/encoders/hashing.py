@@ -29,6 +29,7 @@ class Hashing(Encoder):
     whole MD5 counts, shared keys are not told apart, and NULL is the text `nan`.
     """
 
+    tag = "hashing"
     takes_words = True
 
     buckets: int = option(32, integer(1))

@@ -52,6 +52,8 @@ class Target(_Mean):
     Levels with fewer than `min_samples` rows get the prior, as unseen levels do.
     """
 
+    tag = "target"
+
     smoothing: str | float = option("auto", number(0) | one_of("auto"))
     parent: tuple[Key, ...] | None = option(None, one_or_more(KEY))
     min_samples: float = option(0, number(0))
@@ -103,6 +105,7 @@ class Target(_Mean):
 class MEstimate(Target):
     """Target with a fixed smoothing `m`."""
 
+    tag = "m_estimate"
     stem = "m_estimate"
 
     m: float = option(1, number(0))
@@ -115,6 +118,7 @@ class MEstimate(Target):
 class LeaveOneOut(Target):
     """The level's plain mean, trained under OtherRows, which adds noise unless `noise=0`."""
 
+    tag = "leave_one_out"
     stem = "loo"
     preset_scheme = "other_rows"
     smoothing = 0
@@ -123,6 +127,7 @@ class LeaveOneOut(Target):
 class CatBoost(Target):
     """Target with a fixed smoothing `a`, trained under Ordered."""
 
+    tag = "cat_boost"
     stem = "catboost"
     preset_scheme = "ordered"
 
@@ -139,6 +144,7 @@ class TargetGroups(Target):
     Levels with the same value stay together, so the last groups may be empty.
     """
 
+    tag = "target_groups"
     reads_own_values = True
     center = False
 
@@ -175,6 +181,7 @@ class TargetGroups(Target):
 class SigmoidTarget(_Mean):
     """`w*s/n + (1-w)*p` with `w = 1/(1 + exp(-(n - midpoint)/width))`, after Micci-Barreca."""
 
+    tag = "sigmoid_target"
     stem = "sigmoid"
 
     midpoint: float = option(20, number())
@@ -191,6 +198,7 @@ class SigmoidTarget(_Mean):
 class BetaTarget(_Mean):
     """The mean, with small levels filled up to `min_samples` rows at the prior."""
 
+    tag = "beta_target"
     stem = "beta"
 
     min_samples: float = option(10, number(0))
@@ -207,6 +215,7 @@ class JamesStein(_Mean):
     `shrinkage` fixes `B` instead.
     """
 
+    tag = "james_stein"
     stem = "james_stein"
 
     shrinkage: float | None = option(None, number(0, 1))

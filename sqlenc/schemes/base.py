@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.options import Configured, number, option, plain_name
+from sqlenc.options import Configured, number, option
 from sqlenc.source import Kinds, Reader
 from sqlenc.sql import Expr
 from sqlenc.stats import Horizon, Measure
@@ -83,7 +83,7 @@ class Scheme(Configured):
         return measure.name if self.views == 1 else f"{measure.name}_v{view}"
 
     def to_plain(self, *, defaults: bool = True) -> Any:
-        return {"scheme": plain_name(type(self)), **super().to_plain(defaults=defaults)}
+        return {"scheme": self.tag, **super().to_plain(defaults=defaults)}
 
 
 def row_position(reader: Reader) -> dict[str, Expr]:

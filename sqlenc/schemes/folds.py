@@ -31,6 +31,7 @@ class KFold(_Folds):
     a group such as a customer in one fold. `column` names folds that you made yourself.
     """
 
+    tag = "k_fold"
     positional = ("folds",)
     serves_order_statistics = True
 
@@ -60,6 +61,7 @@ class KFold(_Folds):
 class NestedKFold(_Folds):
     """Averages `inner` estimates, each from the other outer folds less one inner fold."""
 
+    tag = "nested_k_fold"
     positional = ("outer", "inner")
 
     outer: int = option(20, integer(2, MAX_FOLDS))

@@ -18,6 +18,7 @@ class Ordered(Scheme):
     The order of the input is never used, since it leaks when the rows are sorted by target.
     """
 
+    tag = "ordered"
     positional = ("permutations",)
     prior_from_fit = True
 
@@ -68,6 +69,7 @@ class OtherRows(Scheme):
     Laplace noise with a scale of the target's standard deviation times the root of `n`.
     """
 
+    tag = "other_rows"
     prior_from_fit = True
     rescales_counts = False
     noisy_by_default = True

@@ -30,6 +30,7 @@ class _Timed(Scheme):
 class Holdout(_Timed):
     """Counts the rows before `cutoff`. Those rows themselves get NULL features."""
 
+    tag = "holdout"
     positional = ("column", "cutoff")
     serves_order_statistics = True
 
@@ -56,6 +57,7 @@ class PointInTime(_Timed):
     row's weight each time that it passes. Serving applies both as of the latest time fitted.
     """
 
+    tag = "point_in_time"
     positional = ("column",)
     rescales_counts = False
     hides_future = True
