@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,14 +11,27 @@ import numpy as np
 import pyarrow as pa
 
 from sqlenc import inspecting
+from sqlenc.encoders.statistic import Array, Statistic
 from sqlenc.errors import PlanError, brief, listing
-from sqlenc.fitted import Fitted
+from sqlenc.fitted import Block, Fitted
 from sqlenc.keys import Key
 from sqlenc.kinds import value_text
-from sqlenc.levels import level_values
+from sqlenc.levels import Levels
 from sqlenc.model import Model
+from sqlenc.names import Numbered
 
 MOST_MOVES = 5
+# How hard a level is shrunk changes with each refit anyway, and shows in the moves.
+_NO_PART_OF_MEANING = {
+    "columns",
+    "name",
+    "scheme",
+    "noise",
+    "smoothing",
+    "m",
+    "a",
+    "regularization",
+}
 
 
 @dataclass(frozen=True)
@@ -27,7 +41,7 @@ class Move:
     old: float
     new: float
     rows: float
-    """The level's rows in the new model."""
+    """The level's rows in the model whose rows the move is weighed by."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +52,11 @@ class KeyDiff:
     moves: Sequence[Move]
     """The largest, by size times rows. A size is in standard deviations of the old feature."""
     mean_move: float
-    """That size, averaged over the rows, for the feature that moved most."""
+    """That size, averaged over the rows, for the feature that moved most.
+
+    It is the larger of two means: over the new rows of the levels that both models have, and over
+    all old rows, for which a lost level has moved to the unseen value.
+    """
 
     def lines(self) -> Iterator[str]:
         yield (
@@ -65,9 +83,10 @@ class Diff:
     removed_columns: Sequence[str]
     is_reordered: bool
     recoded: Sequence[str]
-    """Encoders whose columns kept their names but now stand for other levels or buckets."""
+    """Encoders whose columns kept their names but now mean something else."""
     plan_changes: Sequence[str]
     keys: Sequence[KeyDiff]
+    as_of: tuple[Any, Any]
 
     @property
     def columns_changed(self) -> bool:
@@ -76,6 +95,8 @@ class Diff:
 
     def _lines(self) -> Iterator[str]:
         yield f"Rows: {self.rows[0]:,} -> {self.rows[1]:,}"
+        if self.as_of[0] != self.as_of[1]:
+            yield f"As of: {self.as_of[0]} -> {self.as_of[1]}"
         old, new = self.priors
         if old is not None and new is not None:
             yield f"Prior: {old:.5g} -> {new:.5g} ({new - old:+.3g})"
@@ -83,7 +104,7 @@ class Diff:
             "Plan changed": self.plan_changes,
             "Columns added": self.added_columns,
             "Columns removed": self.removed_columns,
-            "Codes changed": self.recoded,
+            "Meaning changed": self.recoded,
         }
         yield from (f"{title}: {listing(items)}" for title, items in changes.items() if items)
         yield from ["Columns reordered"] * self.is_reordered
@@ -97,68 +118,112 @@ class Diff:
     __repr__ = __str__
 
 
-def places(table: pa.Table) -> dict[Any, tuple[int, Any]]:
-    """Each level's row and value, under its text, so that 1 in one model is '1' in another."""
-    levels = level_values(table, table.column_names.index("rows"))
+def _text(level: Any) -> Any:
+    """A level as text, so that 1 in one model is '1' in another."""
+    if isinstance(level, tuple):
+        return tuple(map(_text, level))
+    return None if level is None else value_text(level)
 
-    def text(level: Any) -> Any:
-        if isinstance(level, tuple):
-            return tuple(map(text, level))
-        return None if level is None else value_text(level)
 
-    return {text(level): (at, level) for at, level in enumerate(levels)}
+def _sizes(was: Array, now: Array, rows: Array) -> Array:
+    """Each move in standard deviations. To or from NULL is one, or infinite for all rows."""
+    known = ~np.isnan(was) & (rows > 0)
+    spread = np.sqrt(np.cov(was[known], aweights=rows[known], ddof=0)) if known.any() else 0
+    is_null = np.isnan(was) != np.isnan(now)
+    moved = np.nan_to_num(np.abs(now - was)) / (spread if spread > 1e-12 else 1)
+    return np.where(is_null, np.inf if is_null[rows > 0].all() else 1, moved)
+
+
+def _moves(
+    levels: Sequence[Any], rows: Array, features: Mapping[str, tuple[Array, Array]]
+) -> tuple[float, list[Move]]:
+    """The mean move of the feature that moved most, and the largest moves of all."""
+    means, ranked = [0.0], []
+    for name, (was, now) in features.items() if rows.any() else ():
+        size = np.where(rows > 0, _sizes(was, now, rows), 0) * rows
+        means.append(float(size.sum() / rows.sum()))
+        for at in np.lexsort((-rows, -size))[:MOST_MOVES]:
+            move = Move(levels[at], name, float(was[at]), float(now[at]), float(rows[at]))
+            ranked += [(size[at], move)] if size[at] else []
+    return max(means), [move for _, move in sorted(ranked, key=lambda p: -p[0])[:MOST_MOVES]]
 
 
 def _key_diff(old: Model, new: Model, key: Key) -> KeyDiff:
     before, after = (inspecting.level_table(model._runtime, key) for model in (old, new))
-    old_places, new_places = places(before), places(after)
-    shared = [level for level in new_places if level in old_places]
-    before, after = (
-        before.take(np.array([old_places[k][0] for k in shared], int)),
-        after.take(np.array([new_places[k][0] for k in shared], int)),
-    )
+    old_levels, new_levels = before.levels, after.levels
+    old_texts = list(map(_text, old_levels))
+    new_places = {_text(level): at for at, level in enumerate(new_levels)}
+    places = np.array([new_places.get(text, -1) for text in old_texts], int)
+
+    def in_new(values: pa.ChunkedArray, if_lost: float | None) -> Array:
+        both = np.append(
+            np.asarray(values.cast(pa.float64())), np.nan if if_lost is None else if_lost
+        )
+        return np.asarray(both[places])
+
     statistics = (
-        name
-        for block, names in new._fitted.names.items()
-        if block in new._fitted.constants
-        for name in names
+        names for block, names in new._fitted.names.items() if block in new._fitted.constants
     )
-    rows, ranked, means = after["rows"].to_numpy(), [], [0.0]
-    for name in (
-        name
-        for name in statistics
-        if name in before.column_names and name in after.column_names and rows.any()
-    ):
-        was, now = (np.asarray(table[name].cast(pa.float64())) for table in (before, after))
-        spread = np.sqrt(np.cov(np.nan_to_num(was), aweights=rows, ddof=0))
-        size = np.nan_to_num(np.abs(now - was)) / (spread if spread > 1e-12 else 1) * rows
-        means.append(float(size.sum() / rows.sum()))
-        largest = (at for at in np.argsort(-size, kind="stable")[:MOST_MOVES] if size[at])
-        ranked += [
-            (
-                size[at],
-                Move(
-                    new_places[shared[at]][1], name, float(was[at]), float(now[at]), float(rows[at])
-                ),
-            )
-            for at in largest
-        ]
-    moves = [move for _, move in sorted(ranked, key=lambda pair: -pair[0])[:MOST_MOVES]]
-    gained = [level for text, (_, level) in new_places.items() if text not in old_places]
-    lost = [level for text, (_, level) in old_places.items() if text not in new_places]
-    return KeyDiff(key.name, gained, lost, moves, max(means))
+    features = {
+        name: (
+            np.asarray(before.features[name].cast(pa.float64())),
+            in_new(after.features[name], after.unseen[name]),
+        )
+        for name in itertools.chain(*statistics)
+        if name in before.unseen and name in after.unseen
+    }
+    weighings = in_new(after.sums["rows"], 0), before.sums["rows"].to_numpy()
+    mean, moves = max(
+        (_moves(old_levels, rows, features) for rows in weighings), key=lambda m: m[0]
+    )
+    known = set(old_texts)
+    gained = [new_levels[at] for text, at in new_places.items() if text not in known]
+    lost = [level for level, at in zip(old_levels, places, strict=True) if at < 0]
+    return KeyDiff(key.name, gained, lost, moves, mean)
+
+
+def _meaning(fitted: Fitted, block: Block) -> list[Any]:
+    """All that a learner takes for granted about a block's features, apart from their levels."""
+    encoder, plan, label = block.encoder, fitted.plan, fitted.layout.label
+    options = {name: v for name, v in encoder.options().items() if name not in _NO_PART_OF_MEANING}
+    meaning: list[Any] = [encoder.tag, block.keys, options]
+    if isinstance(encoder, Statistic):
+        meaning += [block.groupings[0].horizon, plan.weight, plan.weight_kind]
+    if encoder.uses_target and label:
+        classes = () if label.task == "multiclass" else list(map(_text, label.classes))
+        meaning += [label.column, label.task, classes, label.edges]
+    return meaning
+
+
+def _suffixes(fitted: Fitted, block: Block) -> Mapping[str, Any]:
+    """What each of a block's names stands for. Numbered features go by their first."""
+    names, suffixes = fitted.names[block], fitted.layout.suffixes(block, fitted.levels)
+    if isinstance(suffixes, Numbered):
+        return dict.fromkeys(itertools.islice(names, 1), suffixes)
+    return {name: (s.text, s.identity.strip("'")) for name, s in zip(names, suffixes, strict=True)}
+
+
+def _is_renumbered(old: Levels | None, new: Levels | None) -> bool:
+    before, after = (
+        {_text(k): i for k, i in own.indexes.items()} if own else {} for own in (old, new)
+    )
+    return any(after.get(level) != index for level, index in before.items())
 
 
 def _recoded(old: Fitted, new: Fitted) -> Iterator[str]:
-    earlier = {names: block for block, names in old.names.items()}
+    earlier = {name: (b, s) for b in old.names for name, s in _suffixes(old, b).items()}
     for block, names in new.names.items():
-        if (twin := earlier.get(names)) is None or block in new.constants:
-            continue
-        before, after = (
-            f.levels[b].indexes if b in f.levels else {} for f, b in ((old, twin), (new, block))
-        )
-        renumbered = any(after.get(level) != index for level, index in before.items())
-        if renumbered or twin.encoder.replace(columns=block.encoder.columns) != block.encoder:
+        shared = {name: s for name, s in _suffixes(new, block).items() if name in earlier}
+        twins = {earlier[name][0] for name in shared}
+        if any(earlier[name][1] != suffix for name, suffix in shared.items()) or any(
+            _meaning(old, twin) != _meaning(new, block)
+            # A code that gains or loses columns is reported for that.
+            or (
+                old.names[twin] == names
+                and _is_renumbered(old.levels.get(twin), new.levels.get(block))
+            )
+            for twin in twins
+        ):
             yield str(block)
 
 
@@ -168,7 +233,8 @@ def diff(old: Model, new: Model) -> Diff:
         raise PlanError("diff compares two fitted models. Open saved ones with se.load.")
     before, after = old._fitted, new._fitted
     old_names, new_names = dict.fromkeys(old.feature_names), dict.fromkeys(new.feature_names)
-    keys = [key for key in inspecting.stored_keys(after) if key in inspecting.stored_keys(before)]
+    old_keys = set(inspecting.stored_keys(before))
+    keys = [key for key in inspecting.stored_keys(after) if key in old_keys]
     return Diff(
         is_same=old.fingerprint == new.fingerprint,
         rows=(before.census.extent.rows, after.census.extent.rows),
@@ -182,4 +248,5 @@ def diff(old: Model, new: Model) -> Diff:
             name for name, value in new.plan.options().items() if value != getattr(old.plan, name)
         ],
         keys=[_key_diff(old, new, key) for key in keys],
+        as_of=(old.as_of, new.as_of),
     )

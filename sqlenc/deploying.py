@@ -64,8 +64,14 @@ class Deployment:
             database, source, fitted.plan.training_columns if training else fitted.plan.key_columns
         )
         check_source(fitted, rows, training=training)
+        kept = fitted.plan.without_dropped(rows.columns)
         select = self._runtime.sql(
-            rows.given, database.dialect, training=training, locate=self._lookups, names=rows.actual
+            rows.given,
+            database.dialect,
+            training=training,
+            keep=None if kept == rows.columns else kept,
+            locate=self._lookups,
+            names={name: name for name in kept} | rows.actual,
         )
         if self._kind == "VIEW" and len(select.encode()) > (
             most := database.dialect.limits.view_bytes or math.inf
@@ -76,7 +82,7 @@ class Deployment:
             )
         earlier = self._records()
         replaced = self._replaced(earlier)
-        shape = _digest(*rows.columns, *(name for names in fitted.names.values() for name in names))
+        shape = _digest(*kept, *(name for names in fitted.names.values() for name in names))
         version = max((record.version for record in earlier), default=0) + 1
         lookups = " ".join(self._lookups.rows)
         self._record(_Record(self._plain, version, self._kind, shape, fitted.fingerprint, lookups))

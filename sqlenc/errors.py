@@ -42,8 +42,8 @@ class Faults:
     def __init__(self) -> None:
         self._messages: list[str] = []
 
-    def add(self, message: str) -> None:
-        self._messages.append(message)
+    def add(self, *messages: str) -> None:
+        self._messages += messages
 
     @contextmanager
     def gather(self, where: str = "") -> Iterator[None]:
@@ -56,6 +56,12 @@ class Faults:
     def check(self) -> None:
         if self._messages:
             raise PlanError("\n".join(self._messages))
+
+
+def refuse(messages: Iterable[str]) -> None:
+    """Raise one PlanError for all of some faults, if there are any."""
+    if text := "\n".join(messages):
+        raise PlanError(text)
 
 
 def brief(value: object) -> str:

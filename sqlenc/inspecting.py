@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import datetime as dt
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +24,7 @@ from sqlenc.levels import INDEX, level_values
 from sqlenc.names import unique
 from sqlenc.query import Query
 from sqlenc.runtime import Runtime
+from sqlenc.schemes.durations import time_of
 from sqlenc.stats import WEIGHT, N, S
 
 _MOST_TABLE_COLUMNS = 1000
@@ -39,9 +42,15 @@ class KeySummary:
     new_levels: Sequence[Any]
     """Counted since the code was fixed, and so encoded as unseen."""
     constants: Mapping[str, Any]
+    past: Mapping[str, Any]
+    """Under PointInTime, the options that say which rows count, such as the window."""
+    is_empty: bool
+    """Whether serving counts no row at all."""
 
     def notes(self) -> str:
-        notes = [f"{name}={_short(value)}" for name, value in self.constants.items()]
+        notes = [f"{name}={value}" for name, value in self.past.items()]
+        notes += [f"{name}={_short(value)}" for name, value in self.constants.items()]
+        notes += ["counts no rows at as_of"] if self.is_empty else []
         notes += [f"{self.pooled_levels:,} pooled"] if self.pooled_levels else []
         if self.new_levels:
             notes.append(
@@ -69,15 +78,21 @@ class Summary:
     """The target's name, task and mean, as a sentence."""
     schemes: Sequence[str]
     keys: Sequence[KeySummary]
+    as_of: Mapping[str, Any]
+    """For each time column of PointInTime, the instant that serving describes."""
 
-    HEADINGS = ("encoder", "key", "levels", "NULL rows", "features", "constants")
+    HEADINGS = ("encoder", "key", "levels", "NULL rows", "features", "notes")
 
     def headlines(self) -> list[str]:
         size = f"{quantity(self.rows, 'row')}, {quantity(self.features, 'feature')}"
         lines = [f"Model {self.fingerprint}: {size}"]
         if self.target:
             lines.append(f"Target {self.target}; {self.unlabelled_rows:,} rows have none")
-        return lines + ([f"Training scheme: {', '.join(self.schemes)}"] if self.schemes else [])
+        if self.schemes:
+            lines.append(f"Training scheme: {', '.join(self.schemes)}")
+        return lines + [
+            f"Serves as_of {time} in {brief(name)}" for name, time in self.as_of.items()
+        ]
 
     def __str__(self) -> str:
         return "\n".join(
@@ -157,10 +172,20 @@ def _key_summary(fitted: Fitted, block: Block) -> KeySummary:
     constants = {
         name: each[0][name] if len(each) == 1 else [own[name] for own in each] for name in each[0]
     }
-    name = type(block.encoder).__name__
+    past, is_empty = {}, False
+    if (scheme := fitted.plan.scheme_for(block.encoder)) and scheme.horizon:
+        options = scheme.options(defaults=False)
+        past = {name: value for name, value in options.items() if name not in ("column", "noise")}
+        is_empty = not fitted.total(block.groupings[0], N if block.encoder.uses_target else WEIGHT)
+    name, width = type(block.encoder).__name__, len(fitted.names[block])
     return KeySummary(
-        name, block.name, len(fitted.names[block]), levels, nulls, pooled, new, constants
+        name, block.name, width, levels, nulls, pooled, new, constants, past, is_empty
     )
+
+
+def as_of(fitted: Fitted) -> dict[str, dt.datetime | float]:
+    kinds = fitted.layout.kinds.times
+    return {name: time_of(clock.as_of, kinds[name]) for name, clock in fitted.clocks.items()}
 
 
 def summarise(fitted: Fitted) -> Summary:
@@ -173,6 +198,7 @@ def summarise(fitted: Fitted) -> Summary:
         _target(fitted, label) if label else None,
         [repr(scheme) for scheme in fitted.plan.schemes],
         [_key_summary(fitted, block) for block in fitted.layout.blocks],
+        as_of(fitted),
     )
 
 
@@ -202,45 +228,79 @@ def _sums(fitted: Fitted, grouping: Grouping, table: str) -> Iterator[tuple[str,
         )
 
 
-def level_table(runtime: Runtime, key: Key) -> pa.Table:
+@dataclass(frozen=True)
+class LevelTable:
+    """A key's levels. The parts are apart, since a key may be called `rows` or `n` itself."""
+
+    keys: pa.Table
+    """With a parent's columns first."""
+    sums: pa.Table
+    """`rows`, and with a target `n` and the target's sums."""
+    features: pa.Table
+    unseen: Mapping[str, float | None]
+    """The features of any other level."""
+
+    @property
+    def levels(self) -> list[Any]:
+        return level_values(self.keys, self.keys.num_columns)
+
+    def joined(self) -> pa.Table:
+        parts, taken = (self.keys, self.sums, self.features), set[str]()
+        names = [unique(name, taken) for part in parts for name in part.column_names]
+        return pa.table([column for part in parts for column in part.columns], names=names)
+
+
+def level_table(runtime: Runtime, key: Key) -> LevelTable:
     """A key's levels, their sums, and their serving features under each of its encoders."""
     fitted, query = runtime.fitted, Query(DUCKDB)
     fitted.require_stats("table")
     blocks = _blocks_of(fitted, key)
     grouping = max(
         (b.groupings[0] for b in blocks),
-        key=lambda g: (len(g.parts), len(fitted.layout.measures[g])),
+        key=lambda g: (len(g.parts), len(fitted.layout.served_measures(g))),
     )
+    names = fitted.layout.aliases(grouping.parts)
+    peers = [g for g in dict.fromkeys(b.groupings[0] for b in blocks) if g.parts == grouping.parts]
+    every = pa.concat_tables(fitted.stats[peer].select(names) for peer in peers)
+    levels = query.add_table("levels", every.group_by(names).aggregate([]))
+    keys = sql.columns(names, levels)
+
+    def join(table: str, own: Sequence[str]) -> exp.Join:
+        same = (exp.NullSafeEQ(this=keys[name], expression=sql.column(name, table)) for name in own)
+        return sql.left_join(table, list(same))
+
     stats = query.add_table("stats", fitted.stats[grouping])
-    keys = sql.columns(fitted.layout.aliases(grouping.parts), stats)
-    items = [
-        *zip((part.name for part in grouping.parts), keys.values(), strict=True),
-        *_sums(fitted, grouping, stats),
-    ]
-    joins = []
+    sums = [(name, sql.coalesce(value, 0)) for name, value in _sums(fitted, grouping, stats)]
+    joins, features, unseen = [join(stats, names)], [], {}
     for block in blocks:
-        own, names = fitted.layout.aliases(block.groupings[0].parts), list(fitted.names[block])
+        own, shown = fitted.layout.aliases(block.groupings[0].parts), list(fitted.names[block])
         if not keys.keys() >= set(own):
             continue
         as_index = isinstance(block.encoder, Code) and (
-            block.encoder.takes_words or len(names) > _MOST_TABLE_COLUMNS
+            block.encoder.takes_words or len(shown) > _MOST_TABLE_COLUMNS
         )
         lookup = runtime.numbers(block) if as_index else runtime.features(block)
         table = query.add_table(
             "features", lookup.table.append_column("seen", pa.repeat(1, len(lookup.table)))
         )
-        same: list[sql.Expr] = [
-            exp.NullSafeEQ(this=keys[name], expression=sql.column(name, table)) for name in own
-        ]
-        joins.append(sql.left_join(table, same))
-        for name, (column, unseen) in zip(
-            lookup.unseen if as_index else names, lookup.unseen.items(), strict=True
+        joins.append(join(table, own))
+        seen = sql.not_null(sql.column("seen", table))
+        for name, (column, other) in zip(
+            lookup.unseen if as_index else shown, lookup.unseen.items(), strict=True
         ):
-            seen = sql.not_null(sql.column("seen", table))
-            items.append(
-                (name, sql.case((seen, sql.column(column, table)), otherwise=sql.constant(unseen)))
-            )
-    numbered = {f"c{at}": value for at, (_, value) in enumerate(items)}
-    found = evaluate(query, sql.select(numbered, stats, joins, order=list(keys.values())))
-    taken: set[str] = set()
-    return found.rename_columns([unique(name, taken) for name, _ in items])
+            value = sql.case((seen, sql.column(column, table)), otherwise=sql.constant(other))
+            features.append((name, value))
+            unseen[name] = other
+    parts = [
+        list(zip((p.name for p in grouping.parts), keys.values(), strict=True)),
+        sums,
+        features,
+    ]
+    numbered = {f"c{at}": value for at, (_, value) in enumerate(itertools.chain(*parts))}
+    columns = iter(
+        evaluate(query, sql.select(numbered, levels, joins, order=list(keys.values()))).columns
+    )
+    found = [
+        pa.table([next(columns) for _ in part], names=[name for name, _ in part]) for part in parts
+    ]
+    return LevelTable(found[0], found[1], found[2], unseen)

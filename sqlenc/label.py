@@ -65,15 +65,13 @@ class Label:
 
 @dataclass(frozen=True)
 class Weights:
-    """Whole weights count as repeated rows; others are rescaled to a mean of 1."""
+    """The column of weights, and the weight that counts as one row."""
 
     column: str
-    whole: bool = True
-    mean: float = 1.0
-
-    @property
-    def scale(self) -> float:
-        return 1.0 if self.whole else 1 / self.mean
+    are_frequencies: bool
+    """Whether a row stands for as many rows as it weighs, and not for a share of them."""
+    unit: float = 1.0
+    """1 for frequencies, and otherwise the mean weight."""
 
     def value(self, source: Source) -> Expr:
         number = source.number(self.column)

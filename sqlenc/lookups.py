@@ -19,6 +19,7 @@ from sqlenc.source import qualified
 from sqlenc.sql import Expr
 
 SCRIPT = "load.sql"
+_HEADER = "-- Lookup tables of sqlenc model"
 
 
 @dataclass
@@ -53,6 +54,17 @@ def export(lookups: LookupTables, folder: Path, location: str | None) -> list[st
         )
     if location is not None and re.search(r"['`\\\n]|\$\{", location):
         raise PlanError(f"location={brief(location)} must hold no quote, backslash or line break.")
+    if location is not None and not dialect.loading.copy:
+        raise PlanError(
+            f"The script for {dialect.name} holds the rows itself. Leave out location=."
+        )
+    if (folder / SCRIPT).exists() and not (folder / SCRIPT).read_bytes().startswith(
+        _HEADER.encode()
+    ):
+        raise PlanError(
+            f"sqlenc did not write {brief(str(folder / SCRIPT))}, which would be lost. Export to "
+            "another folder."
+        )
     lookups.runtime.visit_lookups(dialect, lookups)
     folder.mkdir(parents=True, exist_ok=True)
     statements = []
@@ -62,10 +74,7 @@ def export(lookups: LookupTables, folder: Path, location: str | None) -> list[st
         is_reachable = location is not None or dialect.loading.reads_local_files
         place = f"{(location or folder.resolve().as_posix()).rstrip('/')}/{name}/{file}"
         statements += _load(dialect, lookups.qualified(name), rows, place if is_reachable else None)
-    header = (
-        f"-- Lookup tables of sqlenc model {lookups.runtime.fitted.fingerprint}, for "
-        f"{dialect.name}.\n"
-    )
+    header = f"{_HEADER} {lookups.runtime.fitted.fingerprint}, for {dialect.name}.\n"
     # A client's own commands end with their line, not with a semicolon.
     ended = (text if text.startswith("\\") else f"{text};" for text in statements)
     script = "\n\n".join([header.rstrip(), *ended]) + "\n"

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import dataclasses
+import datetime as dt
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from sqlenc import checking, inspecting, storage, verifying
 from sqlenc.deploying import Deployment
 from sqlenc.dialects import Dialect, get_dialect
 from sqlenc.engines.database import opened
+from sqlenc.engines.files import local_path
 from sqlenc.engines.remote import open_rows
-from sqlenc.errors import PlanError, brief
+from sqlenc.errors import DataError, PlanError, brief
 from sqlenc.fitted import Fitted
 from sqlenc.fitting import update
 from sqlenc.inverse import inverse
@@ -20,6 +22,7 @@ from sqlenc.keys import KEY, Key
 from sqlenc.lookups import LookupTables, export
 from sqlenc.options import COLUMN, integer, list_of, one_of
 from sqlenc.runtime import Runtime
+from sqlenc.schemes.durations import Time
 from sqlenc.source import parse_source
 from sqlenc.transforming import Call, Transformer
 
@@ -33,13 +36,17 @@ if TYPE_CHECKING:
 class Model:
     """A fitted plan. It never changes, and many threads may use it at once."""
 
-    def __init__(self, fitted: Fitted) -> None:
+    def __init__(self, fitted: Fitted, origin: storage.Origin | None = None) -> None:
         self._fitted = fitted
+        self._origin = origin
         self._runtime = Runtime(fitted)
         self._transformer = Transformer(self._runtime)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self._fitted,)
+        """A pickle holds the saved format, so it is as small and lasts as long."""
+        from sqlenc.plan import unpickle_model
+
+        return unpickle_model, storage.encode(self._fitted)
 
     @property
     def plan(self) -> Plan:
@@ -54,6 +61,11 @@ class Model:
     def fingerprint(self) -> str:
         """Twelve hex digits that change whenever the features could."""
         return self._fitted.fingerprint
+
+    @property
+    def as_of(self) -> dt.datetime | float | None:
+        """The instant that serving features describe, in UTC; None without PointInTime."""
+        return next(iter(inspecting.as_of(self._fitted).values()), None)
 
     def summary(self) -> inspecting.Summary:
         """Rows, levels, NULLs and chosen constants."""
@@ -75,9 +87,9 @@ class Model:
 
     def table(self, key: str | Key) -> pd.DataFrame:
         """One key's levels, their sums and their serving features."""
-        frame: pd.DataFrame = inspecting.level_table(
-            self._runtime, KEY.apply("key", key)
-        ).to_pandas()
+        frame: pd.DataFrame = (
+            inspecting.level_table(self._runtime, KEY.apply("key", key)).joined().to_pandas()
+        )
         return frame
 
     def transform(
@@ -99,6 +111,12 @@ class Model:
         one_of("wide", "long", "sparse").apply("form", form)
         return self._transformer.transform(self._call(data, training, keep, history, form, con))
 
+    def _own_training_features(self, data: Any, keep: Sequence[str], *, checks_folds: bool) -> Any:
+        """For the very rows that were just fitted, which need not be recognised."""
+        call = self._call(data, True, keep, None, "wide", None)
+        checks: list[Literal["folds"]] = ["folds"] if checks_folds else []
+        return self._transformer.transform(dataclasses.replace(call, checks=checks))
+
     def write(
         self,
         data: Any,
@@ -109,10 +127,16 @@ class Model:
         history: Any = None,
         form: Literal["wide", "long"] = "wide",
         con: Any = None,
+        overwrite: bool = False,
     ) -> None:
-        """Stream what `transform` gives into a file, which appears only once it is whole."""
+        """Stream what `transform` gives into a file, which appears only once it is whole.
+
+        Replacing a file that may be the input, since it has the keys and no feature, takes
+        `overwrite=True`.
+        """
         one_of("wide", "long").apply("form", form)
-        self._transformer.write(self._call(data, training, keep, history, form, con), Path(path))
+        call = self._call(data, training, keep, history, form, con)
+        self._transformer.write(call, local_path(path), overwrite=overwrite)
 
     def sql(
         self,
@@ -132,11 +156,15 @@ class Model:
         """
         one_of("wide", "long").apply("form", form)
         spoken, is_training = get_dialect(dialect), self._is_training(training, history)
+        if is_training and history is None and self._fitted.untrainable:
+            raise DataError(self._fitted.untrainable)
         return self._runtime.sql(
             parse_source(source, spoken),
             spoken,
             training=is_training,
-            keep=_kept(keep, form),
+            keep=self._fitted.default_keep(training=bool(training) and history is None)
+            if keep is None
+            else _kept(keep, form),
             history=parse_source(history, spoken) if is_training and history is not None else None,
             long=form == "long",
             locate=self._locator(spoken, lookups, schema),
@@ -144,6 +172,8 @@ class Model:
 
     def _locator(self, dialect: Dialect, lookups: str, schema: str | None) -> LookupTables | None:
         as_tables = one_of("inline", "tables").apply("lookups", lookups) == "tables"
+        if schema is not None and not as_tables:
+            raise PlanError("schema= is where lookup tables are, so it needs lookups='tables'.")
         return LookupTables(self._runtime, dialect, schema) if as_tables else None
 
     def export_lookups(
@@ -159,7 +189,7 @@ class Model:
         `location` is where the engine will find the folder, such as a bucket.
         """
         return export(
-            LookupTables(self._runtime, get_dialect(dialect), schema), Path(folder), location
+            LookupTables(self._runtime, get_dialect(dialect), schema), local_path(folder), location
         )
 
     def check_sql(
@@ -204,14 +234,17 @@ class Model:
         *,
         source: str | None = None,
         training: bool | None = None,
-        rows: int = 1000,
+        rows: int | None = None,
         dialect: str | None = None,
     ) -> verifying.Verification:
-        """Compare an engine's features with DuckDB's, on made-up rows or on `rows` of `source`.
+        """Compare an engine's features with DuckDB's, on made-up rows or on some of `source`.
 
+        `rows` is how many of those, 1,000 by default.
         Both serving and training features are compared, unless `training` chooses one.
         """
-        count = integer(1).apply("rows", rows)
+        if rows is not None and source is None:
+            raise PlanError("rows= is how many rows of a source to compare, so it needs source=.")
+        count = integer(1).apply("rows", 1000 if rows is None else rows)
         with opened(con, dialect) as database:
             return verifying.verify(self._runtime, database, source, training, count)
 
@@ -228,6 +261,11 @@ class Model:
         if history is not None and not training:
             raise PlanError(
                 "history= names the rows that training features count, so it needs training=True."
+            )
+        if history is not None and not is_training:
+            raise PlanError(
+                "No encoder of this plan counts rows in training, so history= would do nothing. "
+                "Leave it out, or give the plan a scheme such as PointInTime."
             )
         return is_training
 
@@ -248,37 +286,55 @@ class Model:
         from sqlenc.dbt.export import DbtOptions, Export
 
         checked = DbtOptions(dialect=dialect, name=name, ref=ref, **options)
-        return Export(self._runtime, checked).write(Path(project_dir))
+        return Export(self._runtime, checked).write(local_path(project_dir))
 
     def inverse_transform(self, features: Any, *, con: Any = None) -> Any:
         """The levels of each code that can be inverted. Pooled and unseen levels give NULL."""
         return inverse(self._fitted, features, con)
 
     def update(
-        self, data: Any, *, con: Any = None, dialect: str | None = None, allow_repeat: bool = False
+        self,
+        data: Any,
+        *,
+        con: Any = None,
+        dialect: str | None = None,
+        as_of: Time | None = None,
+        replace: bool = False,
+        allow_repeat: bool = False,
     ) -> Model:
-        """A model that has counted these rows too, with the same columns as this one."""
+        """A model that has counted these rows too, with the same columns as this one.
+
+        `as_of` is the instant that it describes: by default, just after the latest time. With
+        `replace`, the rows take the place of all that were counted from their first time to their
+        last. `allow_repeat` counts rows that look as if they had been counted already.
+        """
         update.check_adds_up(self._fitted)
         with open_rows(
             data, self.plan.training_columns, con, dialect, remote=bool(self._fitted.resident)
         ) as rows:
-            return Model(update.update(self._fitted, rows, allow_repeat=allow_repeat))
+            fitted = update.update(
+                self._fitted, rows, as_of=as_of, replaces=replace, allow_repeat=allow_repeat
+            )
+        return Model(fitted, self._origin)
 
-    def merge(self, other: Model, *, allow_repeat: bool = False) -> Model:
+    def merge(
+        self, other: Model, *, as_of: Time | None = None, allow_repeat: bool = False
+    ) -> Model:
         """A model of the rows of both, which must have the same plan and codes."""
         if not isinstance(other, Model):
             raise PlanError(
                 f"merge takes a fitted model, not {brief(other)}. For rows, use update."
             )
         update.check_adds_up(self._fitted)
-        return Model(update.merge(self._fitted, other._fitted, allow_repeat=allow_repeat))
+        fitted = update.merge(self._fitted, other._fitted, as_of=as_of, allow_repeat=allow_repeat)
+        return Model(fitted, self._origin)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a folder, or replace the model in it.
 
-        Replacing a model that was updated with another batch meanwhile takes `overwrite=True`.
+        Replacing a model that is newer, or that has another plan, takes `overwrite=True`.
         """
-        storage.save(self._fitted, Path(path), overwrite=overwrite)
+        storage.save(self._fitted, local_path(path), overwrite=overwrite, origin=self._origin)
 
 
 def _kept(keep: Sequence[str] | None, form: str) -> tuple[str, ...] | None:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -90,52 +91,103 @@ def _tagged(name: str, identity: str, size: int = MAX_BYTES) -> str:
     return f"{_cut(name, size - 7)}_{tag}"
 
 
-class Namer:
-    """Hands out names that differ from each other and from the input columns."""
+@dataclass(frozen=True)
+class Request:
+    """What one encoder's features of one key are named from. Its place in the plan is no part."""
 
-    def __init__(self, taken: Iterable[str]) -> None:
-        self._taken = {name.casefold() for name in taken}
-        self._stems: set[str] = set()
+    stem: str
+    suffixes: Sequence[Suffix] | Numbered
+    ending: str
+    variants: Sequence[str]
+    """Words that tell it from another encoder that wants the same names, the best first."""
+    identity: str
+    """Differs between any two encoders that give different features."""
 
-    def reserve(self, names: Names) -> None:
-        if isinstance(names, Numbered):
-            self._stems.add(names.stem)
-        else:
-            self._taken.update(names)
 
-    def name(self, key: str, suffixes: Sequence[Suffix] | Numbered) -> Names:
-        stem = slug(key)
-        if len(stem.encode()) > _STEM_BYTES:
-            stem = _tagged(stem, key, _STEM_BYTES)
-        if isinstance(suffixes, Numbered):
-            return self._numbered(f"{stem}_{suffixes.stem}", key, suffixes.count)
-        wanted = [f"{stem}_{suffix.text}" for suffix in suffixes]
-        claims = Counter(wanted)
-        names = []
-        for wish, suffix in zip(wanted, suffixes, strict=True):
-            name, identity = wish, key + (suffix.identity or suffix.text)
-            if (claims[wish] > 1 and suffix.identity) or len(wish.encode()) > MAX_BYTES:
-                name = _tagged(wish, identity)
-            while self._is_taken(name):
-                identity += "+"
-                name = _tagged(wish, identity)
-            self._taken.add(name)
-            names.append(name)
-        return tuple(names)
+@dataclass(frozen=True)
+class _Claim:
+    """The wish of one feature for a name, or of numbered features for a stem."""
 
-    def _is_taken(self, name: str) -> bool:
-        stem, _, number = name.rpartition("_")
-        return name in self._taken or (number.isdigit() and stem in self._stems)
+    name: str
+    request: Request
+    feature: str
+    size: int = MAX_BYTES
 
-    def _numbered(self, wish: str, identity: str, count: int) -> Numbered:
-        pieces = (name.rpartition("_") for name in self._taken)
-        used = self._stems | {stem for stem, _, number in pieces if number.isdigit()}
-        stem = wish
-        while stem in used:
+    @property
+    def identity(self) -> str:
+        return self.request.identity + self.feature
+
+    def fallbacks(self) -> Iterator[str]:
+        for variant in self.request.variants:
+            name = f"{self.name}_{slug(variant)}"
+            fits = len(name.encode()) <= self.size
+            yield name if fits else _tagged(self.name, self.identity, self.size)
+        yield _tagged(self.name, self.identity, self.size)
+
+
+def _claims(request: Request) -> list[_Claim]:
+    key, suffixes, stem = request.stem, request.suffixes, slug(request.stem)
+    if len(stem.encode()) > _STEM_BYTES:
+        stem = _tagged(stem, key, _STEM_BYTES)
+    if isinstance(suffixes, Numbered):
+        return [_Claim(f"{stem}_{suffixes.stem}", request, key, MAX_BYTES - 11)]
+    ending = f"_{slug(request.ending)}" if request.ending else ""
+    wishes = [f"{stem}_{suffix.text}{ending}" for suffix in suffixes]
+    repeats, claims = Counter(wishes), []
+    for wish, suffix in zip(wishes, suffixes, strict=True):
+        feature = key + (suffix.identity or suffix.text) + ending
+        needs_tag = (repeats[wish] > 1 and suffix.identity) or len(wish.encode()) > MAX_BYTES
+        claims.append(_Claim(_tagged(wish, feature) if needs_tag else wish, request, feature))
+    return claims
+
+
+def _granted(
+    claims: Sequence[_Claim], kept: set[str], is_taken: Callable[[str], bool]
+) -> list[str]:
+    """A name that two different features want goes to neither, so none changes its meaning."""
+    names, contested = [claim.name for claim in claims], set(kept)
+    fallbacks = [claim.fallbacks() for claim in claims]
+    for _ in range(1 + max((len(claim.request.variants) for claim in claims), default=0)):
+        wishes = {(name, claim.request.identity) for name, claim in zip(names, claims, strict=True)}
+        contested |= {name for name, times in Counter(n for n, _ in wishes).items() if times > 1}
+        if contested.isdisjoint(names):
+            break
+        names = [next(fallbacks[at], n) if n in contested else n for at, n in enumerate(names)]
+    given = set(kept)
+    for at, claim in enumerate(claims):  # what is left clashes with an input, or is a repeat
+        name, identity = names[at], claim.feature
+        while name in given or is_taken(name):
             identity += "+"
-            stem = _tagged(wish, identity, MAX_BYTES - 11)
-        self._stems.add(stem)
-        return Numbered(stem, count)
+            name = _tagged(names[at], identity, claim.size)
+        given.add(name)
+        names[at] = name
+    return names
+
+
+def _stem_of(name: str) -> str | None:
+    stem, _, number = name.rpartition("_")
+    return stem if number.isdigit() else None
+
+
+def choose_names(
+    requests: Sequence[Request], columns: Iterable[str], kept: Collection[Names]
+) -> list[Names]:
+    """Names that differ from each other, from the input's columns and from those `kept`."""
+    inputs = {name.casefold() for name in columns}
+    kept_names = {name for own in kept if not isinstance(own, Numbered) for name in own}
+    stems = {own.stem for own in kept if isinstance(own, Numbered)}
+    numbered = [c for r in requests if isinstance(r.suffixes, Numbered) for c in _claims(r)]
+    listed = [c for r in requests if not isinstance(r.suffixes, Numbered) for c in _claims(r)]
+    new_stems = _granted(numbered, stems, set(map(_stem_of, inputs | kept_names)).__contains__)
+    stems |= set(new_stems)
+    names = _granted(listed, kept_names, lambda name: name in inputs or _stem_of(name) in stems)
+    each_stem, each_name = iter(new_stems), iter(names)
+    return [
+        Numbered(next(each_stem), len(request.suffixes))
+        if isinstance(request.suffixes, Numbered)
+        else tuple(itertools.islice(each_name, len(request.suffixes)))
+        for request in requests
+    ]
 
 
 def unique(wish: str, taken: set[str]) -> str:

@@ -236,6 +236,10 @@ class Configured:
         """What is wrong with the options taken together."""
         return ()
 
+    def idle_options(self) -> Iterable[str]:
+        """Options that the others leave with nothing to do."""
+        return ()
+
     def options(self, *, defaults: bool = True) -> dict[str, Any]:
         """The options by name; with `defaults=False`, only those that were changed."""
         return {

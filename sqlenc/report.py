@@ -37,9 +37,9 @@ class Drift:
     """Of the new rows, for each fitted level."""
 
 
-def _counts(table: pa.Table, width: int, weight: str) -> dict[Any, float]:
+def _counts(keys: pa.Table, weights: pa.ChunkedArray) -> dict[Any, float]:
     counts: dict[Any, float] = {}
-    for level, rows in zip(level_values(table, width), table[weight].to_pylist(), strict=True):
+    for level, rows in zip(level_values(keys, keys.num_columns), weights.to_pylist(), strict=True):
         counts[level] = counts.get(level, 0) + rows
     return counts
 
@@ -71,9 +71,10 @@ def _new_counts(
     plan = Spec([Count(keys)])
     with open_input(data, plan.training_columns, con).parsed_once() as rows:
         counted = fit(plan, rows, runtime.fitted)
+    tables = {block.key: counted.stats[block.groupings[0]] for block in counted.layout.blocks}
     return {
-        block.key: _counts(counted.stats[block.groupings[0]], len(block.key.parts), WEIGHT.name)
-        for block in counted.layout.blocks
+        key: _counts(table.select(range(len(key.parts))), table[WEIGHT.name])
+        for key, table in tables.items()
     }
 
 
@@ -93,7 +94,7 @@ def _bars(counts: dict[Any, float], moved: Drift | None) -> list[dict[str, Any]]
     ]
 
 
-def _shrinkage(runtime: Runtime, key: Key, table: pa.Table) -> dict[str, Any] | None:
+def _shrinkage(runtime: Runtime, key: Key, table: inspecting.LevelTable) -> dict[str, Any] | None:
     """Each level's plain mean target against its first supervised feature."""
     fitted, label = runtime.fitted, runtime.fitted.layout.label
     blocks = [
@@ -101,12 +102,12 @@ def _shrinkage(runtime: Runtime, key: Key, table: pa.Table) -> dict[str, Any] | 
         for b in fitted.layout.blocks
         if b.key == key and b.encoder.uses_target and b.stores_levels
     ]
-    names = [name for block in blocks for name in fitted.names[block] if name in table.column_names]
-    if label is None or not names or "n" not in table.column_names:
+    names = [name for block in blocks for name in fitted.names[block] if name in table.unseen]
+    if label is None or not names or "n" not in table.sums.column_names:
         return None
-    sums = table.column_names[table.column_names.index("n") + 1]
     name = next((name for name in names if name.endswith("_rate")), names[0])
-    n, s, value = (np.asarray(table[column].cast(pa.float64())) for column in ("n", sums, name))
+    columns = table.sums["n"], table.sums[2], table.features[name]
+    n, s, value = (np.asarray(column.cast(pa.float64())) for column in columns)
     usable = np.flatnonzero((n > 0) & np.isfinite(value))
     if not len(usable):
         return None
@@ -135,10 +136,8 @@ def _shrinkage(runtime: Runtime, key: Key, table: pa.Table) -> dict[str, Any] | 
 
 def _section(runtime: Runtime, key: Key, given: dict[Any, float] | None) -> dict[str, Any]:
     table = inspecting.level_table(runtime, key)
-    width, own = table.column_names.index("rows"), len(key.parts)
-    counts = _counts(
-        table.select([*range(width - own, width), width]), own, "rows"
-    )  # a parent's columns come first
+    own = table.keys.select(range(table.keys.num_columns)[-len(key.parts) :])
+    counts = _counts(own, table.sums["rows"])
     moved = None if given is None else drift(counts, given)
     return {
         "name": key.name,

@@ -129,9 +129,10 @@ class Runtime:
         self, query: ShippedQuery, grouping: Grouping, relation: Callable[[], Expr]
     ) -> str:
         name = ascii_slug("_".join(part.name for part in grouping.parts) or "fitted")
-        return query.add_stored(
-            f"{name}_stats", relation(), self.fitted.stats[grouping].slice(0, 0)
-        )
+        layout = self.fitted.layout
+        measures = (measure.name for measure in layout.served_measures(grouping))
+        columns = self.fitted.stats[grouping].select([*layout.aliases(grouping.parts), *measures])
+        return query.add_stored(f"{name}_stats", relation(), columns.slice(0, 0))
 
     def sql(
         self,

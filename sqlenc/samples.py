@@ -104,7 +104,9 @@ def _times(fitted: Fitted, name: str, rng: np.random.Generator, count: int) -> l
     """Ties, and gaps on the scale of the plan's delays and windows, around any cutoff."""
     options = [scheme.options() for scheme in fitted.plan.schemes if name in scheme.times]
     lengths = [
-        span(own.get(option)) for own in options for option in ("delay", "window", "half_life")
+        span(own.get(option))
+        for own in options
+        for option in ("delay", "window", "half_life", "refresh")
     ]
     middle = next(
         (instant(own["cutoff"]) for own in options if "cutoff" in own),
@@ -133,13 +135,17 @@ def _identity(kind: Kind, number: int) -> Any:
 def _training_columns(fitted: Fitted, count: int) -> dict[str, list[Any]]:
     layout, rng = fitted.layout, np.random.default_rng(0)
     columns = {name: _times(fitted, name, rng, count) for name in layout.kinds.times}
+    for horizon in (h for own in layout.plan.horizons.values() for h in own if h.known_at):
+        columns.setdefault(
+            str(horizon.known_at), [None, *_times(fitted, horizon.column, rng, count - 1)]
+        )
     for name, kind in layout.kinds.identities.items():
         columns[name] = [
             _identity(kind, at if name == layout.plan.row_id else at % 7) for at in range(count)
         ]
     if layout.weights:
         columns[layout.weights.column] = (
-            rng.integers(1, 5, count) / (1 if layout.weights.whole else 4)
+            rng.integers(1, 5, count) / (1 if fitted.census.extent.whole_weights else 4)
         ).tolist()
     if label := layout.label:
         numbers = [edge + side for edge in label.edges for side in (-0.5, 0)]

@@ -14,7 +14,7 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, v
 
 from sqlenc.encoders import Encoder
 from sqlenc.encoders.means import Target
-from sqlenc.errors import PlanError
+from sqlenc.errors import PlanError, brief
 from sqlenc.keys import Column
 from sqlenc.names import unique
 from sqlenc.options import Configured, is_list, one_of
@@ -23,6 +23,22 @@ from sqlenc.schemes import Scheme
 from sqlenc.schemes.folds import KFold
 
 EVERY_COLUMN = Column("*")
+
+
+def _check_target_is_absent(columns: pd.DataFrame, y: Any) -> None:
+    target = pd.Series(column_or_1d(y), columns.index)
+    for name, column in columns.items():
+        is_suspect = name == getattr(y, "name", None) or (
+            len(target) >= 30 and target.nunique() > 1
+        )
+        if is_suspect and all(
+            part.astype(object).equals(target.iloc[: len(part)].astype(object))
+            for part in (column.iloc[:30], column)
+        ):
+            raise PlanError(
+                f"Column {brief(name)} of X is the target, which would reach the learner. Drop it "
+                "from X."
+            )
 
 
 class SQLEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -44,6 +60,7 @@ class SQLEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         row_id: str | None = None,
         seed: int = 0,
         remainder: str = "drop",
+        weight_kind: str = "sampling",
     ) -> None:
         self.encoders = encoders
         self.scheme = scheme
@@ -52,6 +69,7 @@ class SQLEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.row_id = row_id
         self.seed = seed
         self.remainder = remainder
+        self.weight_kind = weight_kind
 
     def _named(self) -> dict[str, Configured]:
         """A second encoder of one class is target_2, and so on."""
@@ -120,6 +138,8 @@ class SQLEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
         options = {name: getattr(self, name) for name in ("task", "positive", "row_id", "seed")}
         options["scheme"] = self.scheme or KFold()
+        if sample_weight is not None:
+            options["weight_kind"] = self.weight_kind
         plan = Plan(
             self.encoders,
             target=free(y, "target"),
@@ -129,7 +149,7 @@ class SQLEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         every = [
             name
             for name in frame.columns
-            if name not in (*plan.identity_columns, *plan.time_columns)
+            if name not in (*plan.identity_columns, *plan.time_columns, *plan.outcome_columns)
         ]
         encoders = [
             encoder.replace(
@@ -148,14 +168,15 @@ class SQLEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         frame = self._frame(X, reset=True)
         plan = self._plan(frame, y, sample_weight)
         rows = self._labelled(frame, plan, y, sample_weight)
-        self.model_ = plan.fit(rows)
-        self.kept_ = [
-            name for name in frame.columns if passes and name not in plan.training_columns
-        ]
+        kept = [name for name in frame.columns if passes and name not in plan.training_columns]
+        if y is not None and hasattr(self, "feature_names_in_"):
+            _check_target_is_absent(
+                frame[[*frame.columns.intersection(plan.key_columns), *kept]], y
+            )
+        self.model_, self.kept_ = plan.fit(rows), kept
         return rows
 
-    def _features(self, rows: pd.DataFrame, *, training: bool) -> Any:
-        features = self.model_.transform(rows, training=training, keep=self.kept_)
+    def _as_array(self, features: pd.DataFrame) -> Any:
         is_numeric = all(map(pd.api.types.is_numeric_dtype, features.dtypes))
         return (
             features.to_numpy(float, copy=True, na_value=np.nan)
@@ -168,7 +189,10 @@ class SQLEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-        return self._features(self._fit(X, y, sample_weight), training=True)
+        rows = self._fit(X, y, sample_weight)
+        return self._as_array(
+            self.model_._own_training_features(rows, self.kept_, checks_folds=True)
+        )
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Count one more batch. The first one settles the columns and the classes.
@@ -187,7 +211,8 @@ class SQLEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self, "model_")
-        return self._features(self._frame(X, reset=False), training=False)
+        rows = self._frame(X, reset=False)
+        return self._as_array(self.model_.transform(rows, training=False, keep=self.kept_))
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         check_is_fitted(self, "model_")

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import sqlglot
 from sqlglot import TokenType, exp
@@ -189,6 +189,8 @@ class Reader:
     kinds: Kinds
     row_id: str | None
     seed: int
+    groups: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """For each column that names only a few groups, their serials."""
 
     def hash(self, text: Expr) -> Expr:
         dialect = self.source.dialect

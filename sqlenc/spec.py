@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
 from sqlenc.encoders import ENCODER, Encoder
 from sqlenc.encoders.statistic import Statistic, Supervised
 from sqlenc.errors import Faults, brief
+from sqlenc.horizon import Horizon
 from sqlenc.keys import Bucket, Key
 from sqlenc.label import Task
 from sqlenc.options import (
@@ -31,6 +32,7 @@ from sqlenc.schemes.folds import KFold
 
 MAX_KEYS = 5000
 MAX_CLASSES = 200
+_COLUMNS = list_of(COLUMN, least=0) | Rule("just one", lambda name: (COLUMN.convert(name),))
 
 
 def _encoders(value: Any) -> tuple[Encoder, ...]:
@@ -57,6 +59,7 @@ class Spec(Configured):
     target: str | None = option(None, COLUMN)
     row_id: str | None = option(None, COLUMN)
     weight: str | None = option(None, COLUMN)
+    weight_kind: str = option("sampling", one_of("sampling", "frequency"))
     task: Task | None = option(None, one_of("binary", "multiclass", "regression"))
     positive: Any = option(None, LEVEL)
     target_bins: int | tuple[float, ...] | None = option(
@@ -66,6 +69,7 @@ class Spec(Configured):
     types: tuple[tuple[str, str], ...] | None = option(
         None, pairs_of(COLUMN, one_of("text", "integer", "number", "boolean", "date"))
     )
+    drop: tuple[str, ...] = option((), _COLUMNS)
     scheme: Scheme = option(KFold(), SCHEME)
     seed: int = option(0, integer(0, 2**63 - 1))
 
@@ -106,17 +110,39 @@ class Spec(Configured):
         return list(dict.fromkeys(name for scheme in self.schemes for name in scheme.times))
 
     @property
+    def group_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for scheme in self.schemes for name in scheme.group_columns))
+
+    @property
+    def horizons(self) -> dict[str, list[Horizon]]:
+        """Those of the PointInTime schemes, by their time column."""
+        found: dict[str, list[Horizon]] = {}
+        for horizon in filter(None, (scheme.horizon for scheme in self.schemes)):
+            found.setdefault(horizon.column, []).append(horizon)
+        return found
+
+    @property
+    def outcome_columns(self) -> list[str]:
+        """Those that only rows to count have, and rows to encode need not."""
+        target = self.target if self.uses_target else None
+        known = (scheme.horizon.known_at for scheme in self.schemes if scheme.horizon)
+        return list(filter(None, (target, self.weight, *known)))
+
+    @property
     def training_columns(self) -> list[str]:
         """All that fitting reads."""
-        target = self.target if self.uses_target else None
-        roles = (*self.identity_columns, *self.time_columns, target, self.weight)
-        return list(dict.fromkeys(filter(None, (*self.key_columns, *roles))))
+        roles = (*self.identity_columns, *self.time_columns, *self.outcome_columns)
+        return list(dict.fromkeys((*self.key_columns, *roles)))
 
     @property
     def census_columns(self) -> list[str]:
         """Those whose every value a census checks, unless they are keys too."""
         roles = (self.target, self.weight, self.row_id, *self.time_columns, *self.fold_columns)
         return [name for name in roles if name is not None and name not in self.key_columns]
+
+    def without_dropped(self, columns: Iterable[str]) -> list[str]:
+        dropped = {name.strip().casefold() for name in self.drop}
+        return [name for name in columns if name.strip().casefold() not in dropped]
 
     def scheme_for(self, encoder: Encoder) -> Scheme | None:
         """The scheme that an encoder trains under; None where training is the same as serving."""

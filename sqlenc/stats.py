@@ -19,12 +19,17 @@ class Measure:
     argument: float = 0
     limb: int | None = None
     """Which stretch of a sum's bits this is, while the sum is in fixed point."""
+    weight_power: int = 1
+    """The power of its weight that each row adds. At 0 the measure counts rows, unweighted."""
 
     @property
     def name(self) -> str:
+        """Of the column in saved models and in databases, so it must never change."""
         if self.limb:
             side = "high" if self.limb > 0 else "low"
             return f"{replace(self, limb=None).name}_{side}{abs(self.limb)}"
+        if self.weight_power != 1:
+            return f"{replace(self, weight_power=1).name}_w{self.weight_power}"
         match self.kind:
             case "power":
                 return {0: "n", 1: "s"}.get(int(self.argument), f"s{self.argument}")
@@ -55,7 +60,8 @@ class Measure:
         """What is stored for this measure: every power of a 0/1 target is the same sum."""
         if label is None or label.task == "regression" or not self.sums_target:
             return self
-        return S if label.task == "binary" else Measure("class", outcome)
+        stored = S if label.task == "binary" else Measure("class", outcome)
+        return replace(stored, weight_power=self.weight_power)
 
 
 WEIGHT = Measure("weight")
@@ -66,6 +72,13 @@ S = Measure("power", 1)
 SQUARES = Measure("power", 2)
 FIRST = Measure("first")
 MODE = Measure("mode")
+ROWS = replace(WEIGHT, weight_power=0)
+LABELLED_ROWS = replace(N, weight_power=0)
+ROW_WEIGHTS = (
+    *(replace(N, weight_power=power) for power in (2, 3, 4)),
+    *(replace(measure, weight_power=2) for measure in (S, SQUARES)),
+)
+"""What it takes to tell a level's heavy rows from its light ones."""
 
 
 def stored_measures(measures: Iterable[Measure], label: Label | None) -> tuple[Measure, ...]:
@@ -92,17 +105,8 @@ class Sums(Generic[T]):
     def s(self) -> T:
         return self.get(S)
 
-    def power(self, exponent: int) -> T:
-        return self.get(Measure("power", exponent))
+    def power(self, exponent: int, weight_power: int = 1) -> T:
+        return self.get(Measure("power", exponent, weight_power=weight_power))
 
     def quantile(self, q: float) -> T:
         return self.get(Measure("quantile", q))
-
-
-@dataclass(frozen=True)
-class Horizon:
-    """How stored stats age: rows expire after `window` and fade by `half_life`."""
-
-    column: str
-    window: float | None
-    half_life: float | None

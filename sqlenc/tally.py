@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,7 +12,7 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.kinds import LARGEST_EXACT_DOUBLE
-from sqlenc.label import Extent
+from sqlenc.label import Extent, Sizes
 from sqlenc.query import Query, extended
 from sqlenc.sql import Expr
 from sqlenc.stats import FIRST, MODE, Measure, N
@@ -35,7 +37,10 @@ class Tally:
     weight: str | None = None
     """The column of weights, if there is one."""
     regression: bool = False
-    scale: float = 1.0
+    unit: float = 1.0
+    """The weight that counts as one row."""
+    repeats_rows: bool = False
+    """Whether a weight stands for that many rows of weight 1, all of whose powers are 1."""
     is_placed: bool = False
     """Whether every row is known to have a position."""
     is_one_by_one: bool = False
@@ -45,8 +50,12 @@ class Tally:
     def weighted(self) -> bool:
         return self.weight is not None
 
+    def _weight_power(self, measure: Measure) -> int:
+        highest = 0 if not self.weighted else 1 if self.repeats_rows else measure.weight_power
+        return min(measure.weight_power, highest)
+
     def _is_whole(self, measure: Measure) -> bool:
-        if self.regression and measure.sums_target:
+        if (self.regression and measure.sums_target) or self._weight_power(measure) > 1:
             return False
         fits = self.extent.weight.largest * self.extent.rows < LARGEST_EXACT_DOUBLE
         return self.extent.whole_weights and fits
@@ -60,6 +69,9 @@ class Tally:
             return max((bit + _FRACTION_BITS) // _LIMB_BITS, _LOWEST_LIMB)
 
         weight, target = self.extent.weight, self.extent.target
+        if (power := self._weight_power(measure)) != 1:
+            # Light rows hardly show in these sums, so their last bits need no limb.
+            weight = Sizes(1, max(weight.largest / self.unit, 1) ** power)
         lowest = limb(weight.smallest, target.smallest, below=53 + measure.exponent)
         return range(lowest, limb(weight.largest, target.largest, below=0) + 1)
 
@@ -79,12 +91,19 @@ class Tally:
     def _column(self, name: str) -> Expr:
         return sql.column(name, self.rows)
 
+    def _weight_factors(self, power: int) -> list[Expr]:
+        weight = self._column(str(self.weight))
+        if power < 2:
+            return [weight] * power
+        # In units of a row, and not too small, since engines raise errors on underflow.
+        relative = sql.divide(weight, self.unit)
+        return [relative, *[sql.greatest(relative, 1e-20)] * (power - 1)]
+
     def _term(self, measure: Measure) -> Expr:
         """What one row adds."""
         y = self._column("y")
-        term = self._column(self.weight) if self.weight else sql.literal(1)
-        for factor in range(measure.exponent):
-            term = y if factor == 0 and not self.weighted else term * y
+        factors = [*self._weight_factors(self._weight_power(measure)), *[y] * measure.exponent]
+        term = functools.reduce(operator.mul, factors) if factors else sql.literal(1)
         if measure.exponent or measure.kind == "weight":
             return term
         return sql.case(
@@ -105,8 +124,9 @@ class Tally:
         if limb == FIRST:
             return exp.Min(this=self._column("row_position"))
         add = (lambda term: term) if self.is_one_by_one else sql.total
-        if not (self.weighted or limb.sums_target or self.is_one_by_one) and only is None:
-            return sql.double(sql.count(self._column("y") if limb == N else None))
+        is_count = not (self._weight_power(limb) or limb.sums_target or self.is_one_by_one)
+        if is_count and only is None and limb.limb is None:
+            return sql.double(sql.count(self._column("y") if limb.kind == "power" else None))
         term = self._term(limb) if only is None else sql.case((only, self._term(limb)))
         if limb.limb is None:
             return sql.double(sql.coalesce(add(term), 0))
@@ -116,7 +136,8 @@ class Tally:
         """A partial sum as a double."""
         if limb.limb is not None:
             partial = sql.divide(sql.double(partial), _unit(limb.limb))
-        return partial * sql.literal(self.scale) if self.scale != 1 and limb.is_sum else partial
+        is_rescaled = self.unit != 1 and limb.is_sum and limb.weight_power == 1
+        return sql.divide(partial, self.unit) if is_rescaled else partial
 
     def joined(self, measure: Measure, finished: Callable[[Measure], Expr]) -> Expr:
         """A measure from its finished limbs."""
@@ -191,7 +212,7 @@ class Tally:
         dialect = self.query.dialect
         return (
             sql.total(term)
-            if self.extent.whole_weights
+            if self.extent.whole_weights and self.unit == 1
             else dialect.spell(dialect.repeatable_sum, term)
         )
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import functools
 import importlib.util
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -20,12 +20,14 @@ from sqlenc.compiler.select import check_kept, long_select, wide_select
 from sqlenc.compiler.spreading import sorted_then_spread
 from sqlenc.engines import files
 from sqlenc.engines.frames import as_frame
-from sqlenc.engines.inputs import Input, open_input
+from sqlenc.engines.inputs import Input, files_named_in, open_input
 from sqlenc.engines.local import Relation, cursor, temporary_name
-from sqlenc.engines.rows import find_columns
+from sqlenc.engines.rows import find_columns, folded
 from sqlenc.engines.typed import POSITION
 from sqlenc.errors import DataError, PlanError, UnsupportedError, brief
 from sqlenc.fitting.census import take_census
+from sqlenc.fitting.folds import check_trainable
+from sqlenc.fitting.recognition import check_are_fitted_rows
 from sqlenc.fitting.tables import has_level_like
 from sqlenc.keys import Column
 from sqlenc.kinds import Kind
@@ -48,6 +50,8 @@ class Call:
     history: Any
     form: str
     con: Any
+    checks: Collection[Literal["rows", "folds"]] = ("rows", "folds")
+    """In training: whether these are the fitted rows, and whether each fold has rows to count."""
 
 
 @dataclass(frozen=True)
@@ -89,17 +93,16 @@ class Transformer:
         check_kept(found.column_names[1:], kept)
         return rows.frame.joined(places, in_position(found))
 
-    def write(self, call: Call, path: Path) -> None:
+    def write(self, call: Call, path: Path, *, overwrite: bool) -> None:
         files.output_options(path)  # a name that cannot be written fails before the work
+        given = [call.data, call.history]
         if (frame := as_frame(call.data)) is not None:
-            con = call.con or cursor()
-            call = replace(call, data=con.from_arrow(frame.to_arrow()), con=con)
+            con, index = call.con or cursor(), frame.index()
+            keep = None if call.keep is None else list(dict.fromkeys([*index, *call.keep]))
+            call = replace(call, data=con.from_arrow(frame.to_arrow(index)), keep=keep, con=con)
         rows, request, places = self._open(call)
-        inputs = [*rows.paths, *(rows.history.paths if rows.history else ())]
-        if path.exists() and any(map(path.samefile, inputs)):
-            raise PlanError(
-                f"{brief(str(path))} is also an input, and would be lost. Write to another file."
-            )
+        if path.exists():
+            self._check_is_no_input(path, rows, given, overwrite=overwrite)
         kept = tuple(rows.columns[at] for at in places)
         query, select, _ = self._build(rows, replace(request, keep=kept, in_order=True))
         is_large = bool(
@@ -119,65 +122,94 @@ class Transformer:
                 )
             files.write(rows.engine, query.render(select), rows.all_tables | query.tables, path)
 
+    def _check_is_no_input(
+        self, path: Path, rows: Input, given: Sequence[Any], *, overwrite: bool
+    ) -> None:
+        opened = [rows, *filter(None, [rows.history])]
+        inputs = [
+            *(p for own in opened for p in own.paths),
+            *(p for own in given for p in files_named_in(own)),
+        ]
+        if any(map(path.samefile, inputs)):
+            raise PlanError(
+                f"{brief(str(path))} is also an input, and would be lost. Write to another file."
+            )
+        if overwrite or all(own.paths for own in opened):
+            return
+        # A frame or a view does not say which file it came from, so the file's columns must.
+        try:
+            columns = set(map(folded, open_input(path, []).columns))
+        except DataError:
+            return
+        has_keys = columns.issuperset(map(folded, self._fitted.plan.key_columns))
+        if has_keys and not any(
+            name in columns for own in self._fitted.names.values() for name in own
+        ):
+            raise PlanError(
+                f"{brief(str(path))} has this model's keys and none of its features, so it may be "
+                "the input, and would be lost. Write to another file, or pass overwrite=True."
+            )
+
     def _open(self, call: Call) -> tuple[Input, Request, Sequence[int]]:
         """The rows, what to compute, and the places of the columns to keep."""
+        plan = self._fitted.plan
         if not call.training:
             self._fitted.require_stats("transform")
-        rows = open_input(
-            call.data, self._columns(call.training, call.history is not None, call.form), call.con
-        )
+        rows = open_input(call.data, self._columns(call), call.con)
         if call.history is not None:
-            past = open_input(
-                call.history, self._fitted.plan.training_columns, call.con, "sqlenc_history"
-            )
+            wanted = [*plan.key_columns, *self._placing_columns, *plan.outcome_columns]
+            past = open_input(call.history, wanted, call.con, "sqlenc_history")
             engine = rows.engine if rows.engine.anchor or not past.engine.anchor else past.engine
             rows = replace(rows, engine=engine, history=past)
-        extent = self._extent(rows, rows.history) if call.training else None
+        extent = self._extent(call, rows) if call.training else None
         if call.training and rows.history is None:
-            rows = replace(rows, checked=self._fitted.plan.census_columns)
-        every = range(len(rows.columns))
-        places = (
-            every if call.keep is None else list(find_columns(call.keep, rows.columns).values())
-        )
-        return (
-            rows,
-            Request(call.form, extent=extent),
-            places,
-        )
+            rows = replace(rows, checked=plan.census_columns)
+        if call.keep is None:
+            shown = set(plan.without_dropped(rows.columns))
+            places = [at for at, name in enumerate(rows.columns) if name in shown]
+        else:
+            places = list(find_columns(call.keep, rows.columns).values())
+        return rows, Request(call.form, extent=extent), places
 
-    def _columns(self, training: bool, has_history: bool, form: str) -> list[str]:
+    @property
+    def _placing_columns(self) -> list[str]:
+        """Those that give a row its fold, order or time."""
         plan = self._fitted.plan
-        if training and not has_history:
+        row_id = [plan.row_id] if plan.row_id and self._fitted.needs_row_identity else []
+        return [*row_id, *plan.group_columns, *plan.fold_columns, *plan.time_columns]
+
+    def _columns(self, call: Call) -> list[str]:
+        plan = self._fitted.plan
+        if call.training and call.history is None:
             return plan.training_columns
-        placing = [*plan.identity_columns, *plan.time_columns] if training else []
         return [
             *plan.key_columns,
-            *placing,
-            *([plan.row_id] if form == "long" and plan.row_id else []),
+            *(self._placing_columns if call.training else []),
+            *([plan.row_id] if call.form == "long" and plan.row_id else []),
         ]
 
-    def _extent(self, rows: Input, past: Input | None) -> Extent:
-        extent, fitted = (
-            take_census(self._fitted.layout, past or rows).extent,
-            self._fitted.census.extent,
-        )
-        if past is None and extent.rows != fitted.rows:
-            raise DataError(
-                "Training features are counted from the rows passed, but there are "
-                f"{extent.rows:,} and the model was fitted on {fitted.rows:,}. Pass the whole "
-                "training set, or name it with history=. For new rows, use training=False."
-            )
-        if (
-            past is not None
-            and self._fitted.plan.row_id is None
-            and self._fitted.needs_row_identity
-        ):
+    def _extent(self, call: Call, rows: Input) -> Extent:
+        """Of the rows to count, once they are known to suit training."""
+        fitted, past = self._fitted, rows.history
+        if past is not None and fitted.plan.row_id is None and fitted.needs_row_identity:
             raise DataError(
                 "With history=, each row must be found again among the history, so that it does "
                 "not see its own target. Name a column that identifies each row: Plan(..., "
                 "row_id='id')."
             )
-        return extent
+        with (past or rows).parsed_once() as counted:
+            census = take_census(fitted.layout, counted)
+            if past is None and "rows" in call.checks:
+                remedy = (
+                    "Pass the whole training set, or name it with history=. For new rows, use "
+                    "training=False."
+                )
+                check_are_fitted_rows(fitted, counted, census, remedy)
+            # Under a time scheme, the rows to encode may well come after all of the history.
+            schemes = [s for s in fitted.plan.schemes if past is None or not s.times]
+            if "folds" in call.checks:
+                check_trainable(fitted.layout, counted, census, schemes)
+        return census.extent
 
     def _build(self, rows: Input, request: Request) -> tuple[Query, exp.Select, bool]:
         """The query, and whether it checks values as it goes."""

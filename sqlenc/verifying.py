@@ -120,7 +120,7 @@ def _on_source(
         )
     given = pa.table(found.columns[: len(wanted)], names=wanted)
     expected = Transformer(runtime).transform(
-        Call(given, training, [], given if training else None, "wide", None)
+        Call(given, training, [], given if training else None, "wide", None, checks=())
     )
     differences: list[tuple[Any, ...]] = []
     for column, (name, tolerance) in zip(

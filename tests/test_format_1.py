@@ -47,7 +47,7 @@ def served_in(database, model):
 
 
 def expected(name, mode):
-    return pd.read_csv(FOLDER / f"{name}_{mode}.csv", float_precision="round_trip")
+    return pd.read_csv(FOLDER / f"{name}_{mode}.csv")
 
 
 @pytest.mark.parametrize("name", LOCAL)

@@ -16,6 +16,7 @@ from sqlenc.cli.shared import (
     emit,
     load_for,
     reads_files,
+    refuse_idle,
     say,
 )
 
@@ -61,10 +62,10 @@ def transform(
       sqlenc transform model today.csv --serving --keep id
     """
     with tempfile.TemporaryDirectory() as scratch:
-        path = Path(output or Path(scratch, "features.csv"))
+        path = Path(scratch, "features.csv")
         load_for(model, training).write(
             reading.files(data),
-            path,
+            output or path,
             training=training,
             keep=keep,
             history=reading.files(history) if history else None,
@@ -130,6 +131,10 @@ def compile_sql(
     """
     if check == (source is not None):
         raise click.UsageError("Give --from for the features' SQL, or --check for a self-check.")
+    if check:
+        refuse_idle(["history", "keep", "features_only", "long"], "does not go with --check")
+    if not lookups:
+        refuse_idle(["schema", "location"], "is for lookup tables, so it needs --lookups")
     loaded = load_for(model, bool(training) if check else training)
     shipping: dict[str, Any] = {
         "dialect": dialect,

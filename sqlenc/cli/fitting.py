@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -10,7 +11,22 @@ import sqlenc as se
 from sqlenc.cli.shared import Command, Reading, database_url, emit, reads_files, say, with_options
 
 _FORCE = click.option(
-    "--force", is_flag=True, help="Replace a model that has counted another batch meanwhile."
+    "--force", is_flag=True, help="Replace a model that is newer, or that has another plan."
+)
+
+
+def _time_or_number(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    for number in (int, float):
+        with suppress(TypeError, ValueError):
+            return number(text)  # type: ignore[arg-type]
+    return text
+
+
+_AS_OF = click.option(
+    "--as-of",
+    metavar="TIME",
+    callback=_time_or_number,
+    help="The instant that point-in-time features describe. Default: just after the latest time.",
 )
 
 
@@ -20,6 +36,11 @@ def _describes_target(command: Command) -> Command:
         click.option("--task", help="binary, multiclass or regression. Default: from the values."),
         click.option("--positive", metavar="VALUE", help="The positive value of a binary target."),
         click.option(
+            "--scheme",
+            metavar="YAML",
+            help="The plan's, as in '{scheme: point_in_time, column: ts}'.",
+        ),
+        click.option(
             "--crosses", type=int, help="Search for up to this many useful pairs of columns."
         ),
     ]
@@ -27,7 +48,10 @@ def _describes_target(command: Command) -> Command:
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
+    from sqlenc import plan_file
+
+    given = {name: value for name, value in options.items() if value is not None}
+    return given | (plan_file.parse(f"scheme: {given['scheme']}") if "scheme" in given else {})
 
 
 @click.command()
@@ -59,6 +83,8 @@ def suggest(data: tuple[str, ...], reading: Reading, **options: Any) -> None:
 @click.option("--base", metavar="MODEL", help="An earlier model whose levels and names to keep.")
 @database_url(required=False)
 @click.option("--stats-in", metavar="SCHEMA", help="With --url: keep the stats there, as tables.")
+@_AS_OF
+@_FORCE
 @reads_files
 def fit(
     data: tuple[str, ...],
@@ -67,6 +93,8 @@ def fit(
     base: str | None,
     url: str | None,
     stats_in: str | None,
+    as_of: Any,
+    force: bool,
     reading: Reading,
     **options: Any,
 ) -> None:
@@ -99,9 +127,12 @@ def fit(
     else:
         plan = se.Plan.read(plan_path)
     model = plan.fit(
-        **reading.rows(data, url), base=se.load(base) if base else None, stats_in=stats_in
+        **reading.rows(data, url),
+        base=se.load(base) if base else None,
+        stats_in=stats_in,
+        as_of=as_of,
     )
-    model.save(output, overwrite=True)
+    model.save(output, overwrite=force)
     say(f"{model.summary()}\n\nSaved to {output}")
 
 
@@ -109,7 +140,9 @@ def fit(
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="MODEL", help="Where to save. Default: in place.")
-@click.option("--allow-repeat", is_flag=True, help="Count a batch that looks like an earlier one.")
+@_AS_OF
+@click.option("--replace", is_flag=True, help="Count the period of these rows again, from them.")
+@click.option("--allow-repeat", is_flag=True, help="Count rows that seem to be counted already.")
 @_FORCE
 @database_url(required=False)
 @reads_files
@@ -117,17 +150,18 @@ def update(
     model: str,
     data: tuple[str, ...],
     output: str | None,
-    allow_repeat: bool,
     force: bool,
     url: str | None,
     reading: Reading,
+    **options: Any,
 ) -> None:
     """Count new rows into a model. Its columns stay as they are.
 
     \b
-    Example:
+    Examples:
       sqlenc update model november.parquet
+      sqlenc update model last_45_days.parquet --replace --as-of 2024-12-01
     """
-    updated = se.load(model).update(**reading.rows(data, url), allow_repeat=allow_repeat)
+    updated = se.load(model).update(**reading.rows(data, url), **options)
     updated.save(output or model, overwrite=force)
     say(f"{updated.summary()}\n\nSaved to {output or model}")

@@ -43,7 +43,7 @@ def deploy(model: str, url: str, training: bool | None, **options: Any) -> None:
     metavar="SOURCE",
     help="Compare on rows of this table. Default: made-up rows.",
 )
-@click.option("--rows", type=int, default=1000, show_default=True, help="How many rows of SOURCE.")
+@click.option("--rows", type=int, help="How many rows of SOURCE. Default: 1,000.")
 @click.option(
     "--training/--serving", default=None, help="Compare only these features. Default: both."
 )

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import sys
-from pathlib import Path
 
 import click
 
 import sqlenc as se
-from sqlenc.cli.shared import Reading, emit, reads_files, say
+from sqlenc.cli.shared import Reading, emit, reads_files, refuse_idle, say
 
 
 @click.command()
@@ -28,6 +27,10 @@ def show(model: str, key: str | None, plan: bool, features: bool, csv: bool) -> 
       sqlenc show model dest
       sqlenc show model origin_dest --csv > routes.csv
     """
+    if plan + features + (key is not None) > 1:
+        raise click.UsageError("Give one of KEY, --plan and --features.")
+    if key is None:
+        refuse_idle(["csv"], "prints the levels of a KEY, so it needs one")
     loaded = se.load(model)
     if plan:
         emit(loaded.plan.to_yaml())
@@ -39,7 +42,8 @@ def show(model: str, key: str | None, plan: bool, features: bool, csv: bool) -> 
         emit(loaded.table(key).to_csv(index=False, lineterminator="\n"))
     else:
         table = loaded.table(key)
-        commonest = table.sort_values("rows", ascending=False, kind="stable").head(20)
+        rows = "rows_2" if "rows_2" in table else "rows"  # a key may be called rows itself
+        commonest = table.sort_values(rows, ascending=False, kind="stable").head(20)
         shown = commonest.map(lambda value: repr(value) if isinstance(value, str) else value)
         emit(
             f"{shown.to_string(index=False, na_rep='NULL')}\n"
@@ -54,7 +58,7 @@ def show(model: str, key: str | None, plan: bool, features: bool, csv: bool) -> 
     "--fail-on",
     type=click.Choice(["columns", "any", "never"]),
     default="columns",
-    help="When to exit with 1: if columns or codes changed (default), if anything did, or never.",
+    help="When to exit with 1: if columns or meanings changed (default), on any change, or never.",
 )
 @click.option(
     "--max-move",
@@ -91,11 +95,11 @@ def report(model: str, data: tuple[str, ...], output: str, reading: Reading) -> 
     Example:
       sqlenc report model december.parquet -o report.html
     """
-    from sqlenc.engines.files import replacing
+    from sqlenc.engines.files import local_path, replacing
 
     if not output.lower().endswith((".html", ".htm")):
         raise click.UsageError("The report's name must end in .html.")
     page = se.load(model).report(reading.files(data) if data else None, con=reading.con)
-    with replacing(Path(output)) as partial:
+    with replacing(local_path(output)) as partial:
         partial.write_bytes(page.encode())
     say(f"Wrote {output}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -47,9 +47,19 @@ class Reading:
         """The arguments `data` and `con`, for files or for a table in a database."""
         if url is None:
             return {"data": self.files(data), "con": self.con}
+        refuse_idle([*_FILE_OPTIONS, "threads", "memory_limit"], "is for files, so not with --url")
         if len(data) > 1:
             raise click.UsageError("With --url, DATA is one table's name, or one SELECT in quotes.")
         return {"data": data[0], "con": url}
+
+
+def refuse_idle(names: Collection[str], why: str) -> None:
+    """Refuse those of the current command's parameters that were given, and would do nothing."""
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        source = context.get_parameter_source(str(parameter.name))
+        if parameter.name in names and source is click.core.ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{parameter.opts[-1]} {why}.")
 
 
 def with_options(command: Command, options: Sequence[Callable[[Command], Command]]) -> Command:

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Sequence
 
 from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.compiler.words import PHRASE, WORD, split
-from sqlenc.fitted import Census, Grouping, Layout
+from sqlenc.fitted import Grouping, Layout
+from sqlenc.horizon import KNOWN, MOMENT
 from sqlenc.keys import Words
-from sqlenc.label import Extent, Sizes
+from sqlenc.label import Extent
 from sqlenc.query import Query
 from sqlenc.source import Reader
 from sqlenc.sql import Expr
-from sqlenc.stats import FIRST, Horizon
+from sqlenc.stats import FIRST, Measure
 from sqlenc.tally import Tally
-
-MOMENT = "moment"
-FADED = 200
-"""Half-lives after which a row counts for nothing; engines raise errors on underflow."""
 
 
 def amounts(layout: Layout, reader: Reader) -> dict[str, Expr]:
@@ -38,7 +34,8 @@ def tally(
         extent,
         weight="w" if weighted or layout.weights else None,
         regression=layout.label is not None and layout.label.task == "regression",
-        scale=layout.weights.scale if layout.weights else 1.0,
+        unit=layout.weights.unit if layout.weights else 1.0,
+        repeats_rows=layout.weights is None or layout.weights.are_frequencies,
     )
 
 
@@ -46,59 +43,51 @@ def stats_select(
     query: Query,
     layout: Layout,
     reader: Reader,
-    census: Census,
+    extent: Extent,
     grouping: Grouping,
     *,
-    as_of_latest: bool = False,
+    dated: bool = False,
+    merge_until: float | None = None,
+    measures: Sequence[Measure] | None = None,
 ) -> exp.Select:
-    """One table of stats, with its keys as plain values.
+    """The sums for each level, with its keys as plain values.
 
-    Under a horizon it has a row for each level and moment, for a model to age as it is updated.
-    With `as_of_latest` the query ages the rows itself, and has one row for each level.
+    With `dated` there is a row for each level and time, and times up to `merge_until` count as it.
     """
-    measures, horizon = layout.measures[grouping], grouping.horizon
-    keys = layout.aliases(grouping.parts)
-    columns: dict[str, sql.Operand] = {"one": 1, **amounts(layout, reader)}
-    columns |= zip(keys, (part.value(reader) for part in grouping.parts), strict=True)
+    measures = layout.measures[grouping] if measures is None else measures
+    values = (part.value(reader) for part in grouping.parts)
+    by = dict(zip(layout.aliases(grouping.parts), values, strict=True))
+    if dated:
+        by[MOMENT] = merged_moment(reader.moment(str(layout.time_column(grouping))), merge_until)
+    if dated and grouping.horizon and grouping.horizon.known_at:
+        by[KNOWN] = merged_known(grouping.horizon.known(reader), by[MOMENT], merge_until)
+    columns: dict[str, sql.Operand] = {"one": 1, **amounts(layout, reader), **by}
     if FIRST in measures:
-        columns["row_position"] = reader.source.position()
-    if horizon:
-        columns[MOMENT] = reader.moment(horizon.column)
-    adder = tally(
-        query,
-        layout,
-        query.add("fit_rows", sql.select(columns, reader.source.table)),
-        census.extent,
-    )
-    if horizon:
-        adder = _recent(adder, horizon, None if as_of_latest else census.spans[horizon.column].last)
-    select = adder.summarise(
-        "fit", [*keys, MOMENT] if horizon and not as_of_latest else keys, measures
-    )
+        columns["row_position"] = _arrival(layout, reader)
+    rows = query.add("fit_rows", sql.select(columns, reader.source.table))
+    select = tally(query, layout, rows, extent).summarise("fit", list(by), measures)
     if grouping.parts and isinstance(words := grouping.parts[0], Words):
-        select = _by_word(query, select, keys[0], words, {m.name: m.is_sum for m in measures})
+        select = _by_word(query, select, list(by), words, measures)
     return _with_plain_keys(query, layout, grouping, select)
 
 
-def _recent(adder: Tally, horizon: Horizon, latest: float | None) -> Tally:
-    """The rows inside the window. Without `latest`, the query finds it and lets rows fade."""
-    query, rows = adder.query, adder.rows
-    moment, joins, items = sql.column(MOMENT, rows), [], [sql.star(rows)]
-    age = sql.literal(latest) - moment
-    if latest is None:
-        newest = query.add("newest", sql.select({"latest": exp.Max(this=moment)}, rows))
-        joins, age = [sql.cross_join(newest)], sql.column("latest", newest) - moment
-    bounds = [age < sql.literal(horizon.window)] if horizon.window else []
-    if latest is None and horizon.half_life:
-        half_lives = sql.divide(sql.double(age), horizon.half_life)
-        fade = exp.Pow(this=sql.double(0.5), expression=sql.least(half_lives, FADED))
-        items.append(sql.alias(fade * sql.column("w", rows) if adder.weighted else fade, "faded"))
-        bounds.append(half_lives < FADED)
-        faintest = Sizes(adder.extent.weight.smallest * 0.5**FADED)
-        extent = replace(adder.extent, weight=adder.extent.weight | faintest, whole_weights=False)
-        adder = replace(adder, weight="faded", extent=extent)
-    select = sql.select(items, rows, joins, where=sql.all_of(bounds) if bounds else None)
-    return replace(adder, rows=query.add("recent_rows", select))
+def merged_moment(moment: Expr, until: float | None) -> Expr:
+    return moment if until is None else sql.greatest(moment, until)
+
+
+def merged_known(known: Expr, moment: Expr, until: float | None) -> Expr:
+    """Rows are only merged once they have expired, and then it is no matter what was known."""
+    return (
+        known if until is None else sql.case((moment > sql.literal(until), known), otherwise=until)
+    )
+
+
+def _arrival(layout: Layout, reader: Reader) -> Expr:
+    """A row's place in the order in which levels are first seen."""
+    position, horizon = reader.source.position(), layout.plan.scheme.horizon
+    if horizon is None or horizon.column not in layout.kinds.times:
+        return position
+    return sql.over(exp.RowNumber(), order=[reader.moment(horizon.column), position])
 
 
 def _text_keys(layout: Layout, grouping: Grouping) -> list[str]:
@@ -118,35 +107,48 @@ def _with_plain_keys(
     )
 
 
-def regrouped(query: Query, layout: Layout, grouping: Grouping, table: str) -> exp.Select:
-    """One row for each level of a CTE of stats that has several."""
+def regrouped(
+    query: Query,
+    layout: Layout,
+    grouping: Grouping,
+    table: str,
+    measures: Sequence[Measure],
+    dates: Sequence[str] = (),
+) -> exp.Select:
+    """One row for each level, and each value of `dates`, of a CTE of stats that has several."""
     dialect, texts = query.dialect, _text_keys(layout, grouping)
-    keys = sql.columns(layout.aliases(grouping.parts), table)
+    keys = sql.columns([*layout.aliases(grouping.parts), *dates], table)
     keys |= {key: dialect.key(dialect.spell(dialect.text, keys[key])) for key in texts}
-    names = [measure.name for measure in layout.measures[grouping]]
+    names = [measure.name for measure in measures]
     keyed = query.add(f"{table}_keyed", sql.select({**keys, **sql.columns(names, table)}, table))
     level = sql.columns(keys, keyed)
-    sums = {name: sql.total(column) for name, column in sql.columns(names, keyed).items()}
+    sums = {
+        name: sql.coalesce(dialect.spell(dialect.repeatable_sum, column), 0)
+        for name, column in sql.columns(names, keyed).items()
+    }
     return _with_plain_keys(
         query, layout, grouping, sql.select({**level, **sums}, keyed, group=level.values())
     )
 
 
 def _by_word(
-    query: Query, by_text: exp.Select, key: str, words: Words, is_sum: Mapping[str, bool]
+    query: Query, by_text: exp.Select, by: Sequence[str], words: Words, measures: Sequence[Measure]
 ) -> exp.Select:
     """Stats for each word from those for each text, in which a repeated word counts once."""
-    dialect = query.dialect
+    dialect, (key, *dates) = query.dialect, by
     texts = query.add("fit_texts", by_text)
-    phrases = query.add("fit_phrases", sql.select({PHRASE: sql.column(key, texts)}, texts))
+    phrase = sql.column(key, texts)
+    phrases = query.add("fit_phrases", sql.select({PHRASE: phrase}, texts, distinct=bool(dates)))
     pieces = split(query, "fit", phrases, words)
     pairs = query.add(
         "fit_pairs", sql.select(sql.columns([PHRASE, WORD], pieces), pieces, distinct=True)
     )
     merged = {
-        name: dialect.spell(dialect.repeatable_sum, value) if is_sum[name] else exp.Min(this=value)
-        for name, value in sql.columns(is_sum, texts).items()
+        m.name: dialect.spell(dialect.repeatable_sum if m.is_sum else "MIN(x)", value)
+        for m, value in zip(
+            measures, sql.columns((m.name for m in measures), texts).values(), strict=True
+        )
     }
-    word = sql.column(WORD, pairs)
-    join = sql.left_join(texts, [sql.equal(sql.column(PHRASE, pairs), sql.column(key, texts))])
-    return sql.select({key: word, **merged}, pairs, [join], group=[word])
+    level = {key: sql.column(WORD, pairs), **sql.columns(dates, texts)}
+    join = sql.left_join(texts, [sql.equal(sql.column(PHRASE, pairs), phrase)])
+    return sql.select(level | merged, pairs, [join], group=level.values())

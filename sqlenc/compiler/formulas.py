@@ -80,7 +80,8 @@ class Formula:
             constants=self.fitted.constants[self.block][outcome],
             shift=layout.label.shift if layout.label else 0,
             pooled=sql.column(POOLED),
-            whole=self.fitted.census.extent.whole_weights and not (horizon and horizon.half_life),
+            whole=layout.counts_whole_rows(self.fitted.census.extent)
+            and not (horizon and horizon.half_life),
             let=self._steps.let,
         )
 

@@ -15,17 +15,31 @@ POOLED = "pooled"
 
 
 def add_pooled_flag(
-    query: Query, stem: str, encoder: Fitting, table: str, keys: Sequence[str]
+    query: Query,
+    stem: str,
+    encoder: Fitting,
+    table: str,
+    keys: Sequence[str],
+    all_rows: float | None = None,
 ) -> str:
-    """Adds a CTE: a table of levels and weights, with a flag that never depends on the target."""
+    """Adds a CTE: a table of levels and weights, with a flag that never depends on the target.
+
+    `all_rows` is the weight of all rows, where the levels' weights do not add up to it.
+    """
     conditions = []
     if encoder.max_levels is not None:
         table = query.add(f"{stem}_ranks", _ranked(table, keys))
+    # Rescaled weights that should add up to the threshold can fall just short of it.
+    least = sql.literal(encoder.min_count * (1 - 1e-9) if encoder.min_count else 0)
+    if encoder.min_count and encoder.min_count < 1:
+        added = sql.over(sql.total(sql.column(WEIGHT.name, table)))
+        total = added if all_rows is None else sql.double(all_rows)
+        table = query.add(f"{stem}_totals", extended(table, {"total_weight": total}))
+        least = least * sql.column("total_weight", table)
+    if encoder.max_levels is not None:
         rank, levels = sql.columns(["size_rank", "level_count"], table).values()
         conditions.append(sql.any_of([rank < encoder.max_levels, levels <= encoder.max_levels]))
-    # Rescaled weights that should add up to the threshold can fall just short of it.
-    least = encoder.min_count * (1 - 1e-9) if encoder.min_count else 0
-    conditions.append(sql.column(WEIGHT.name, table) > sql.literal(least))
+    conditions.append(sql.column(WEIGHT.name, table) > least)
     # On ClickHouse the cast makes the column nullable, or a missing level would read as 0.
     flag = sql.cast(sql.case((sql.all_of(conditions), 0), otherwise=1), "INT")
     return query.add(f"{stem}_flags", extended(table, {POOLED: flag}))

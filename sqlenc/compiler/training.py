@@ -109,11 +109,11 @@ def _rows(c: Context, training: Training, scheme: Scheme) -> _Rows:
         return sql.select({**c.values(parts, reader), **placed, **counted}, reader.source.table)
 
     if training.history is None:
-        body: Expr = select(c.reader, amounts(layout, c.reader))
+        body: Expr = select(c.reader, amounts(layout, c.reader) | scheme.target_details(c.reader))
     else:  # the rows to encode take their places among the history, and count for nothing
-        counted = amounts(layout, training.history)
+        counted = amounts(layout, training.history) | scheme.target_details(training.history)
         counted.setdefault("w", sql.literal(1))
-        uncounted = {name: sql.literal(0 if name == "w" else None) for name in counted}
+        uncounted = {name: sql.literal(None if name == "y" else 0) for name in counted}
         body = sql.union_all([select(training.history, counted), select(c.reader, uncounted)])
     name = c.query.add(
         "training_rows", body, materialized=False if c.reader.source.is_cheap else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from sqlenc.dbt.project import Changes, Project
 from sqlenc.dbt.stats import StatsModels
 from sqlenc.dialects import Dialect, get_dialect
 from sqlenc.encoders.codes import Code
-from sqlenc.errors import PlanError, listing
+from sqlenc.errors import DataError, PlanError, listing
 from sqlenc.options import FLAG, REQUIRED, TEXT, Configured, one_of, one_or_more, option, rule
 from sqlenc.runtime import Runtime
 from sqlenc.source import Source
@@ -58,6 +58,8 @@ class DbtOptions(Configured):
             yield "name the rows to encode with either ref= or source=."
         if self.name in (self.ref, self.training_ref):
             yield "name= is the new model's name, and must differ from the one that it reads."
+        if self.allow_levels and not self.fit_in_warehouse:
+            yield "allow_levels= goes with fit_in_warehouse=. Other exports always hold the levels."
         if self.fit_in_warehouse and self.materialize == "incremental":
             yield (
                 "an incremental model would keep old features after a refit in the warehouse. "
@@ -97,6 +99,13 @@ class Export:
             raise PlanError(
                 "An incremental model must tell which rows it has. Give the plan a row_id=."
             )
+        if options.training_ref and not (self._trains or options.fit_in_warehouse):
+            raise PlanError(
+                "training_ref= would do nothing, since there is no training model. That needs a "
+                "plan with a scheme, and the row_id= that it uses."
+            )
+        if self._trains and fitted.untrainable:
+            raise DataError(fitted.untrainable)
         if not options.fit_in_warehouse:
             fitted.require_stats("An export without fit_in_warehouse")
         learned = [
@@ -137,14 +146,17 @@ class Export:
     def _dispatched(self, write: Callable[[Dialect], str]) -> str:
         return jinja.dispatched(self._dialects, write)
 
-    def _features(self, rows: str, training: bool, dialect: Dialect) -> str:
-        stored = self._stats.stored if self._stats else None
+    def _features(
+        self, rows: str, training: bool, dialect: Dialect, also: Sequence[str] = ()
+    ) -> str:
+        keep = self._fitted.default_keep(training=training)
         return self._runtime.sql(
             jinja.source(rows),
             dialect,
             training=training,
+            keep=None if keep is None else [*keep, *also],
             locate=self._seeds.locator(dialect),
-            stored=stored,
+            stored=self._stats.stored if self._stats else None,
         )
 
     def _models(self) -> Files:
@@ -155,7 +167,14 @@ class Export:
         key = row_id and self._dispatched(
             lambda dialect: dialect.render(dialect.column_name(row_id))
         )
-        yield self._file("model", name, "serving", key=key, fingerprint=fitted.fingerprint)
+        own = None
+        if (
+            fitted.plan.drop and options.materialize == "incremental"
+        ):  # the macro would lose the mark
+            own = self._dispatched(
+                functools.partial(self._features, "pending", False, also=[f"{name}_model"])
+            )
+        yield self._file("model", name, "serving", key=key, fingerprint=fitted.fingerprint, sql=own)
         described = {name: "Serving features, for new rows."}
         if self._trains:
             training = self._dispatched(
@@ -232,6 +251,17 @@ class Export:
             yield from self._stats_tests(self._stats)
 
     def _stats_tests(self, stats: StatsModels) -> Files:
+        for at, column in enumerate(self._fitted.clocks):
+            model = next(
+                n for g, n in stats.names.items() if g.horizon and g.horizon.column == column
+            )
+            body = self._dispatched(functools.partial(stats.stray_sql, column))
+            what = (
+                "goes by a stray time, far beyond the rest. Correct it and count again, or set "
+                f"the variable {self._options.name}_as_of"
+            )
+            name = f"{self._options.name}_stray_time" + (f"_{at + 1}" if at else "")
+            yield self._file("test", name, "test", model=model, sql=body, what=what)
         for grouping, model in stats.names.items():
             if not grouping.parts:
                 continue

@@ -11,12 +11,14 @@ from functools import cached_property
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.compiler.ageing import Ledger
 from sqlenc.compiler.counting import regrouped, stats_select
 from sqlenc.compiler.tables import repeats_select
 from sqlenc.dbt import jinja
 from sqlenc.dialects import Dialect
 from sqlenc.encoders.statistic import Statistic
 from sqlenc.fitted import Fitted, Grouping
+from sqlenc.horizon import Horizon, just_after, just_after_sql
 from sqlenc.kinds import Kind
 from sqlenc.names import ascii_slug
 from sqlenc.query import Query
@@ -45,19 +47,11 @@ class StatsModels:
         for grouping in dict.fromkeys(
             g for block in blocks for own in block.groupings for g in (own, own.overall)
         ):
-            definition = (
-                grouping,
-                layout.measures[grouping],
-                layout.kinds,
-                layout.label,
-                layout.weights,
-                self._mark,
-                self.source,
-            )
+            # Saved models rely on this text, so it must never change.
+            definition = f"({self.fitted.definition(grouping)}, {self._mark!r}, {self.source!r})"
             key = ascii_slug("_".join(part.name for part in grouping.parts) or "overall")[:20]
-            names[grouping] = (
-                f"{self.prefix}_stats_{key}_{hashlib.sha256(repr(definition).encode()).hexdigest()[:4]}"
-            )
+            digest = hashlib.sha256(definition.encode()).hexdigest()[:4]
+            names[grouping] = f"{self.prefix}_stats_{key}_{digest}"
         return names
 
     @cached_property
@@ -69,7 +63,9 @@ class StatsModels:
 
     def appends(self, grouping: Grouping) -> bool:
         adds_up = all(measure.is_sum for measure in self.fitted.layout.measures[grouping])
-        return adds_up and grouping.horizon is None and self._mark is not None
+        horizon = grouping.horizon
+        only_grows = horizon is None or (horizon.column == self._mark and not horizon.ages)
+        return adds_up and only_grows and self._mark is not None
 
     def _watermark(self, reader: Reader) -> Expr:
         return (
@@ -79,31 +75,90 @@ class StatsModels:
     def _reader(self, dialect: Dialect, relation: Expr | None = None) -> Reader:
         return self.fitted.layout.reader(Source(relation or jinja.relation(self.source), dialect))
 
-    def model_sql(self, grouping: Grouping, dialect: Dialect) -> str:
-        fitted, query, reader = self.fitted, Query(dialect), self._reader(dialect)
-        if not self.appends(grouping):
-            return query.render(
-                stats_select(
-                    query, fitted.layout, reader, fitted.census, grouping, as_of_latest=True
-                )
+    def _as_of(self, column: str, latest: Expr) -> Expr:
+        """A variable if it is set, and otherwise what an update with the source's rows gives."""
+        fitted, kind = self.fitted, self.fitted.layout.kinds.times[column]
+        clock, horizons = fitted.clocks[column], fitted.plan.horizons[column]
+        as_of = just_after_sql(latest, horizons, kind)
+        if clock.as_of != just_after(clock.latest, horizons, kind):
+            as_of = sql.case(
+                (sql.equal(latest, clock.latest), clock.as_of),
+                (latest > sql.literal(clock.latest), sql.greatest(as_of, clock.as_of)),
+                otherwise=as_of,
             )
-        is_new = self._watermark(reader) > jinja.value("watermark")
-        batch = query.add(
-            "new_rows", sql.select([sql.star(ALIAS)], reader.source.table, where=is_new)
+        return sql.coalesce(self._given_as_of(column), as_of)
+
+    def _given_as_of(self, column: str) -> Expr:
+        is_time = self.fitted.layout.kinds.times[column] is Kind.TIMESTAMP
+        return jinja.value(f"{self.prefix}_as_of({str(is_time).lower()})")
+
+    def _latest(self, query: Query, reader: Reader, column: str) -> str:
+        latest = {"latest": exp.Max(this=reader.moment(column))}
+        return query.add("newest", sql.select(latest, reader.source.table))
+
+    def _clock(self, query: Query, reader: Reader, horizon: Horizon) -> tuple[Expr, exp.Join]:
+        """The time of a new row, as the horizon rounds it, and the join that brings it."""
+        newest = self._latest(query, reader, horizon.column)
+        as_of = self._as_of(horizon.column, sql.column("latest", newest))
+        clock = query.add("clock", sql.select({"as_of": as_of}, newest))
+        kind = self.fitted.layout.kinds.times[horizon.column]
+        return horizon.now_sql(sql.column("as_of", clock), kind), sql.cross_join(clock)
+
+    def _sums(
+        self, query: Query, reader: Reader, grouping: Grouping, *, dated: bool = False
+    ) -> exp.Select:
+        layout, extent = self.fitted.layout, self.fitted.census.extent
+        measures = layout.served_measures(grouping)
+        return stats_select(query, layout, reader, extent, grouping, dated=dated, measures=measures)
+
+    def model_sql(self, grouping: Grouping, dialect: Dialect) -> str:
+        query, reader = Query(dialect), self._reader(dialect)
+        if self.appends(grouping):
+            return query.render(self._new_batch(query, reader, grouping))
+        if grouping.horizon is None:
+            return query.render(self._sums(query, reader, grouping))
+        layout, measures = self.fitted.layout, self.fitted.layout.served_measures(grouping)
+        now, clock = self._clock(query, reader, grouping.horizon)
+        ledger = query.add("ledger", self._sums(query, reader, grouping, dated=True))
+        served = Ledger(query, layout, grouping, ledger, measures).served(now, [clock])
+        return query.render(
+            regrouped(query, layout, grouping, query.add("served", served), measures)
         )
-        reader = self._reader(dialect, sql.table(batch))
-        stats = query.add(
-            "batch_stats", stats_select(query, fitted.layout, reader, fitted.census, grouping)
+
+    def _new_batch(self, query: Query, reader: Reader, grouping: Grouping) -> exp.Select:
+        """Under a delay, a row is left for a later batch until it counts."""
+        conditions: list[Expr] = [self._watermark(reader) > jinja.value("watermark")]
+        joins = []
+        if horizon := grouping.horizon:
+            now, clock = self._clock(query, reader, horizon)
+            conditions.append(horizon.counts(reader.moment(horizon.column), now))
+            joins.append(clock)
+        rows = sql.select(
+            [sql.star(ALIAS)], reader.source.table, joins, where=sql.all_of(conditions)
         )
+        reader = self._reader(query.dialect, sql.table(query.add("new_rows", rows)))
+        sums = self._sums(query, reader, grouping)
+        stats = query.add("batch_stats", sums)
         marks = {THROUGH: exp.Max(this=self._watermark(reader)), COUNTED: sql.count()}
         mark = query.add("batch_end", sql.select(marks, reader.source.table))
-        items = {
-            **sql.columns(fitted.stats[grouping].column_names, stats),
-            **sql.columns(marks, mark),
-        }
-        return query.render(
-            sql.select(items, stats, [sql.cross_join(mark)], where=sql.column(COUNTED, mark) > 0)
+        items = sql.columns(sums.named_selects, stats) | sql.columns(marks, mark)
+        return sql.select(items, stats, [sql.cross_join(mark)], where=sql.column(COUNTED, mark) > 0)
+
+    def stray_sql(self, column: str, dialect: Dialect) -> str:
+        """A row if the latest time stands nearly alone, far beyond the others."""
+        fitted, query, reader = self.fitted, Query(dialect), self._reader(dialect)
+        clock, span = fitted.clocks[column], fitted.census.spans[column]
+        memory = min(horizon.memory for horizon in fitted.plan.horizons[column])
+        reach = max(10 * clock.longest_gap, min(span.last - span.first, memory))
+        newest = self._latest(query, reader, column)
+        is_near = reader.moment(column) + sql.literal(reach) >= sql.column("latest", newest)
+        items = {"latest_rows": sql.total(sql.indicator(is_near)), "all_rows": sql.count()}
+        found = query.add(
+            "compared", sql.select(items, reader.source.table, [sql.cross_join(newest)])
         )
+        near, every = sql.columns(items, found).values()
+        is_stray = sql.all_of([near <= 3, every >= 20, sql.is_null(self._given_as_of(column))])
+        return query.render(sql.select([exp.Star()], found, where=is_stray))
 
     def stored(self, query: Query) -> Mapping[Grouping, Callable[[], Expr]]:
         return {
@@ -115,7 +170,8 @@ class StatsModels:
         if not self.appends(grouping):
             return relation
         batches = query.add("batches", sql.select([exp.Star()], relation))
-        return regrouped(query, self.fitted.layout, grouping, batches)
+        layout = self.fitted.layout
+        return regrouped(query, layout, grouping, batches, layout.served_measures(grouping))
 
     def repeats_sql(self, grouping: Grouping, dialect: Dialect) -> str:
         """A level has one row for each batch."""

@@ -57,7 +57,10 @@ MYSQL = Dialect(
     sqlglot_name="mysql",
     limits=Limits(columns=1000, joins=30, ctes=64, name_bytes=192),
     loading=Loading(
-        types={"TEXT": "TEXT CHARACTER SET utf8mb4"}, swap="rename", replaces=("VIEW",)
+        types={"TEXT": "TEXT CHARACTER SET utf8mb4"},
+        swap="rename",
+        replaces=("VIEW",),
+        rename="RENAME TABLE {table} TO {qualified}",
     ),
     text="CAST(x AS CHAR CHARACTER SET utf8mb4)",
     # The two servers share no collation that keeps trailing spaces.
@@ -103,6 +106,7 @@ CLICKHOUSE = Dialect(
         copy=("{create}", "INSERT INTO {table} FROM INFILE {file} FORMAT Parquet"),
         swap="rename",
         replaces=("VIEW", "TABLE"),
+        rename="RENAME TABLE {table} TO {qualified}",
         insert_rows=2000,
     ),
     text="CAST(x AS Nullable(String))",

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from sqlenc.keys import KEY, Key
 from sqlenc.options import (
     REQUIRED,
+    TEXT,
     Configured,
     integer,
     number,
@@ -28,6 +29,7 @@ class Encoder(Configured):
     serving_only: bool = False
 
     columns: tuple[Key, ...] = option(REQUIRED, one_or_more(KEY))
+    name: str | None = option(None, TEXT)
 
     @property
     def key_groups(self) -> list[tuple[Key, ...]]:

@@ -10,6 +10,7 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.encoders.base import UNSEEN
 from sqlenc.encoders.statistic import Evidence, Features, Statistic, Supervised
+from sqlenc.errors import listing
 from sqlenc.keys import Bucket, Key
 from sqlenc.options import (
     FLAG,
@@ -131,6 +132,12 @@ class BinCounts(_Counting, Supervised):
         one_or_more(one_of(*_COUNTS, *_RATIOS)),
     )
     smoothing: float = option(1, number(0))
+
+    def idle_options(self) -> Iterator[str]:
+        changed = self.options(defaults=False)
+        for name, stats in {"normalize": _COUNTS, "log": _COUNTS, "smoothing": _RATIOS}.items():
+            if name in changed and set(stats).isdisjoint(self.stats):
+                yield f"{name}= applies to {listing(stats)}, and stats= has none. Leave it out."
 
     @property
     def feature_names(self) -> Sequence[str]:

@@ -52,16 +52,68 @@ class BySize:
         return max(float(np.sum(self.squares - self.squared_sums / self.n)), 0.0)
 
 
-def best_smoothing(by: BySize) -> float:
-    """The smoothing with the least leave-one-out squared error; on a tie, the largest."""
-    n = np.maximum(by.n, 1)  # a level lighter than one row is left out whole
-    errors = np.array(
-        [
-            np.sum(((n + m) ** 2 * by.squares - (n + 2 * m) * by.squared_sums) / (n - 1 + m) ** 2)
-            for m in SMOOTHINGS
-        ]
-    )
-    return float(SMOOTHINGS[errors <= errors.min() + abs(errors.min()) * 1e-11][-1])
+@dataclass(frozen=True)
+class LeftOut:
+    """Sets of rows that have the same weight `w` and are in levels of the same size `n`.
+
+    Take a row with the centred target y, in a level whose targets add up to S. Without that row,
+    smoothing m predicts (S - w*y) / (n - w + m), which misses y by ((n + m)*y - S) / (n - w + m).
+    The weighted squares of these misses add up from the three sums below.
+    """
+
+    n: Array
+    w: Array
+    yy: Array
+    """The sum of w*y*y."""
+    ys: Array
+    """The sum of w*y*S."""
+    ss: Array
+    """The sum of w*S*S."""
+
+    @classmethod
+    def by_size(cls, level: Sums[Array], centre: Array | float) -> LeftOut:
+        """For rows that all weigh 1. A level that is lighter than that is left out whole."""
+        by = BySize.of(level, centre)
+        return cls(by.n, np.minimum(by.n, 1), by.squares, by.squared_sums, by.n * by.squared_sums)
+
+    @classmethod
+    def by_weight(cls, level: Sums[Array], centre: Array | float) -> LeftOut:
+        """For uneven rows, of which only sums are stored.
+
+        Two-point Gauss quadrature: the first four moments of a level's weights give a light and a
+        heavy weight, and the rows are split between them. That is exact for a level with up to
+        two different weights, such as one for each class, and close for the others.
+        """
+        used = level.n > 1e-30
+        shift = np.broadcast_to(centre, used.shape)[used]
+
+        def centred(weight_power: int) -> Array:
+            n, s, squares = (level.power(power, weight_power)[used] for power in range(3))
+            return np.array([n, s - n * shift, squares - shift * (2 * s - n * shift)])
+
+        whole, reweighted = centred(1), centred(2)
+        n, total = whole[0], whole[1]
+        mean, second, third = (level.power(0, power)[used] / n for power in (2, 3, 4))
+        is_uneven = second - mean**2 > 1e-7 * mean**2
+        variance = np.where(is_uneven, second - mean**2, 1)
+        lean = (third - 3 * mean * second + 2 * mean**3) / (2 * variance)
+        reach = np.sqrt(lean**2 + variance)
+        light_w, heavy_w = mean + is_uneven * (lean - reach), mean + is_uneven * (lean + reach)
+        heavy = is_uneven * (reweighted - light_w * whole) / (2 * reach)
+        weight, sums, squares = np.hstack([whole - heavy, heavy[:, is_uneven]])
+        n, total = np.append(n, n[is_uneven]), np.append(total, total[is_uneven])
+        w = np.clip(np.append(light_w, heavy_w[is_uneven]), 0, n)
+        return cls(n, w, squares, sums * total, weight * total**2)
+
+    def _error(self, m: float) -> float:
+        size = self.n + m
+        misses = size * (size * self.yy - 2 * self.ys) + self.ss
+        return float(np.sum(misses / (size - self.w) ** 2))
+
+    def best_smoothing(self) -> float:
+        """The smoothing with the least leave-one-out squared error; on a tie, the largest."""
+        errors = np.array([self._error(m) for m in SMOOTHINGS])
+        return float(SMOOTHINGS[errors <= errors.min() + abs(errors.min()) * 1e-11][-1])
 
 
 def variance_components(by: BySize) -> tuple[float, float]:

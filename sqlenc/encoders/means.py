@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from sqlenc import sql
-from sqlenc.encoders.estimation import BySize, best_smoothing, variance_components
+from sqlenc.encoders.estimation import BySize, LeftOut, variance_components
 from sqlenc.encoders.statistic import (
     Array,
     Constants,
@@ -75,6 +75,10 @@ class Target(_Mean):
         path = [*reversed(self.parent or ()), key]
         return (*(Cross(path[:length]) for length in range(len(path), 1, -1)), path[0])
 
+    @property
+    def leaves_rows_out(self) -> bool:
+        return self.smoothing == "auto"
+
     def constants(self, sample: Sample) -> Constants:
         given = self.smoothing
         if not isinstance(given, str):
@@ -82,7 +86,8 @@ class Target(_Mean):
         chosen = {}
         prior: Array | float = sample.prior
         for depth, level in reversed(list(enumerate(sample.levels))):
-            m = chosen[self._smoothing_name(depth)] = best_smoothing(BySize.of(level, prior))
+            rows = (LeftOut.by_weight if sample.has_row_weights else LeftOut.by_size)(level, prior)
+            m = chosen[self._smoothing_name(depth)] = rows.best_smoothing()
             if depth:
                 prior = ((level.s + m * prior) / (level.n + m))[sample.parents(depth - 1)]
         return dict(reversed(chosen.items()))

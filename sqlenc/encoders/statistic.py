@@ -81,6 +81,8 @@ class Sample:
     task: Task | None
     parents: Callable[[int], NDArray[np.intp]]
     """For each level of a grouping, its row in the next coarser grouping."""
+    has_row_weights: bool
+    """Whether the levels have the measures ROW_WEIGHTS. If not, each row weighs 1."""
 
     @property
     def prior(self) -> float:
@@ -116,6 +118,11 @@ class Statistic(Fitting):
     @property
     def kept_measures(self) -> tuple[Measure, ...]:
         return (WEIGHT, *self.measures)
+
+    @property
+    def leaves_rows_out(self) -> bool:
+        """Whether its constants are chosen by leaving out one row at a time."""
+        return False
 
     @property
     def adds_up(self) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import groupby
@@ -48,8 +49,27 @@ class File(Configured):
     date_format: str | None = option(None, TEXT)
     null: tuple[str, ...] | None = option(None, one_or_more(TEXT))
 
+    def check_suits(self, file_format: str) -> None:
+        for name in ("separator", "encoding", "skip", "null"):
+            if file_format != "csv" and name in self.options(defaults=False):
+                raise PlanError(
+                    f"{name}= (--{name}) is for CSV files, and would do nothing for "
+                    f"{brief(self.path[0])}. Leave it out."
+                )
+
     def paths(self) -> list[str]:
         return [found for pattern in self.path for found in _expand(pattern)]
+
+
+def local_path(path: str | os.PathLike[str]) -> Path:
+    """A URL would otherwise be taken for a folder whose name ends in a colon."""
+    if re.match(r"[A-Za-z][\w+.-]+:/", text := os.fspath(path)):
+        scheme = text.partition(":")[0]
+        raise PlanError(
+            f"{scheme}:// is a URL, and sqlenc reads and writes local paths only. Use a local "
+            "path, and copy the files yourself."
+        )
+    return Path(text).expanduser()
 
 
 def file_format(path: str) -> str | None:

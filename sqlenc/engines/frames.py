@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
 
 from sqlenc.kinds import value_text
+from sqlenc.names import unique
 
 
 class Frame:
@@ -27,8 +28,13 @@ class Frame:
     def column(self, place: int) -> Any:
         return self.frame.column(place)
 
-    def to_arrow(self) -> pa.Table:
-        return pa.table([self.column(at) for at in range(len(self.columns))], names=self.columns)
+    def index(self) -> dict[str, Any]:
+        """Columns that label the rows without being among `columns`."""
+        return {}
+
+    def to_arrow(self, index: Mapping[str, Any]) -> pa.Table:
+        columns = [self.column(at) for at in range(len(self.columns))]
+        return pa.table([*index.values(), *columns], names=[*index, *self.columns])
 
     def joined(self, keep: Sequence[int], features: pa.Table) -> Any:
         """The kept columns as they came, then the features."""
@@ -75,6 +81,19 @@ class _Pandas(Frame):
             return pa.array(
                 [None if missing else value_text(value) for value, missing in pairs], pa.string()
             )
+
+    def index(self) -> dict[str, Any]:
+        """Whole numbers without a name are only pandas' own row numbers."""
+        index = self.frame.index
+        if index.names == [None] and (index.dtype.kind in "iu" or not len(index)):
+            return {}
+        levels, taken, found = _Pandas(index.to_frame(allow_duplicates=True)), set(self.columns), {}
+        for at, name in enumerate(index.names):
+            if name not in self.frame or not self.frame[name].array.equals(
+                levels.frame.iloc[:, at].array
+            ):
+                found[unique("index" if name is None else str(name), taken)] = levels.column(at)
+        return found
 
     def joined(self, keep: Sequence[int], features: pa.Table) -> Any:
         result = self.native(features).set_axis(self.frame.index) if features.num_columns else None

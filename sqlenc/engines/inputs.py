@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import glob
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -185,6 +187,7 @@ def open_input(
         )
     file = data if isinstance(data, File) else File(data)
     paths = file.paths()
+    file.check_suits(files.common_format(paths))
     opened = Input(
         engine,
         sql.verbatim(files.scan(engine, file, paths)),
@@ -194,6 +197,18 @@ def open_input(
         may_be_collated=con is not None and _collates(engine),
     )
     return _described(opened, wanted)
+
+
+def files_named_in(data: Any) -> Iterator[str]:
+    """The files that a relation, a SELECT or a Polars LazyFrame reads, as far as its text says."""
+    text = data if isinstance(data, str) else ""
+    if isinstance(data, Relation):
+        text = data.sql_query()
+    elif "polars" in sys.modules and isinstance(data, sys.modules["polars"].LazyFrame):
+        text = data.explain(optimized=False)
+    for piece in re.split(r"""['"\[\],]""", text):
+        if files.file_format(piece):
+            yield from glob.glob(os.path.expanduser(piece.strip()), recursive=True)
 
 
 def _names_files(text: str) -> bool:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.dialects import DUCKDB, get_dialect
 from sqlenc.engines.database import Database, opened
 from sqlenc.engines.inputs import Input, open_input
 from sqlenc.engines.local import Connection
@@ -135,6 +136,11 @@ def open_rows(
             "Stats can only be kept in a database. Pass con=, and a table's name as the data."
         )
     if (con is None or isinstance(con, Connection)) and not remote:
+        if dialect is not None and get_dialect(dialect) is not DUCKDB:
+            raise PlanError(
+                f"dialect={dialect!r} says which SQL con= speaks, but these rows are counted in "
+                "DuckDB. Pass that engine's con=, or leave dialect= out."
+            )
         with open_input(data, wanted, con).parsed_once() as rows:
             yield rows
     else:

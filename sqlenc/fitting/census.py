@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from sqlglot import exp
@@ -11,7 +12,8 @@ from sqlenc.compiler.counting import amounts
 from sqlenc.engines.rows import Rows
 from sqlenc.errors import DataError, brief
 from sqlenc.fitted import Census, Layout, Span
-from sqlenc.label import Extent, Sizes, Weights
+from sqlenc.horizon import KNOWN, NEVER
+from sqlenc.label import Extent, Sizes
 from sqlenc.schemes.folds import MAX_FOLDS
 from sqlenc.source import Reader
 from sqlenc.sql import Expr
@@ -19,11 +21,11 @@ from sqlenc.stats import WEIGHT
 from sqlenc.tally import Tally
 
 
-def _columns(layout: Layout, reader: Reader) -> dict[str, Expr]:
+def _columns(layout: Layout, reader: Reader, names: Collection[str]) -> dict[str, Expr]:
     plan = layout.plan
     columns = amounts(layout, reader)
     columns |= {f"time_{at}": reader.moment(name) for at, name in enumerate(plan.time_columns)}
-    if plan.row_id is not None:
+    if plan.row_id in names:
         columns["row_key"] = reader.identity()
     return columns | {
         f"fold_{at}": reader.identity(name) for at, name in enumerate(plan.fold_columns)
@@ -33,7 +35,7 @@ def _columns(layout: Layout, reader: Reader) -> dict[str, Expr]:
 def take_census(layout: Layout, data: Rows) -> Census:
     query = data.query()
     reader = layout.reader(data.source(query))
-    columns = _columns(layout, reader)
+    columns = _columns(layout, reader, data.fields)
     rows = query.add("checked", sql.select({"one": 1, **columns}, reader.source.table))
     items = {"row_count": sql.count()}
     for name, column in sql.columns(columns, rows).items():
@@ -54,7 +56,7 @@ def take_census(layout: Layout, data: Rows) -> Census:
                 f"Column {brief(name)} names {found[key]:,} folds, and the limit is "
                 f"{MAX_FOLDS:,}. To keep each of its values in one fold, use KFold(by={name!r})."
             )
-    if layout.plan.row_id is not None and any(
+    if layout.plan.row_id in data.fields and any(
         scheme.needs_unique_ids for scheme in layout.plan.schemes
     ):
         _check_unique(layout, data)
@@ -84,13 +86,50 @@ def _check_unique(layout: Layout, data: Rows) -> None:
         )
 
 
-def weigh(layout: Layout, data: Rows, extent: Extent) -> Weights | None:
-    """The weights of these rows, with their mean."""
+def total_weight(layout: Layout, data: Rows, extent: Extent) -> float:
+    """In the weights' own unit."""
     if layout.weights is None:
-        return None
+        return extent.rows
     query = data.query()
     source = data.source(query)
     rows = query.add("weights", sql.select({"w": layout.weights.value(source)}, source.table))
     select = Tally(query, rows, extent, weight="w").summarise("all", [], [WEIGHT])
-    total = data.fetch(query, select)[0][0].as_py()
-    return replace(layout.weights, whole=extent.whole_weights, mean=total / max(extent.rows, 1))
+    return float(data.fetch(query, select)[0][0].as_py())
+
+
+def with_unit(layout: Layout, total: float, rows: int) -> Layout:
+    """The layout for rows of some total weight: sampling weights get a mean of 1."""
+    if layout.weights is None or layout.weights.are_frequencies or total <= 0:
+        return layout
+    return replace(layout, weights=replace(layout.weights, unit=total / rows))
+
+
+def check_known_times(layout: Layout, data: Rows) -> None:
+    """NULL means that a target is not known yet, which must not hold for one outcome alone."""
+    for horizon in (h for own in layout.plan.horizons.values() for h in own):
+        if horizon.known_at is None or layout.label is None:
+            continue
+        query = data.query()
+        reader = layout.reader(data.source(query))
+        columns = {"y": layout.label.value(reader.source), KNOWN: horizon.known(reader)}
+        rows = query.add("outcomes", sql.select(columns, reader.source.table))
+        y, known = sql.columns(columns, rows).values()
+        dated, undated = sql.case((known < NEVER, y)), sql.case((known >= NEVER, y))
+        figures = {
+            f"{name}_{end}": aggregate(this=value)
+            for name, value in (("dated", dated), ("undated", undated))
+            for end, aggregate in (("low", exp.Min), ("high", exp.Max), ("rows", exp.Count))
+        }
+        found = data.fetch(query, sql.select(figures, rows)).to_pylist()[0]
+        low, high = found["dated_low"], found["dated_high"]
+        is_apart = low is None or not low <= (found["undated_low"] or 0) <= high
+        if (
+            found["undated_rows"] >= 20
+            and found["undated_low"] == found["undated_high"]
+            and is_apart
+        ):
+            raise DataError(
+                f"Column {brief(horizon.known_at)} is NULL in {found['undated_rows']:,} rows that "
+                "all have the same target, so that outcome would never be counted. Give them the "
+                "time at which waiting for another outcome ended, or set their target to NULL."
+            )

@@ -45,6 +45,7 @@ def _sample(fitted: Fitted, block: Block, outcome: int) -> Sample:
         Sums(lambda measure: float(overall(measure)[0])),
         label.task if label else None,
         parents,
+        fitted.layout.has_row_weights(block.groupings[0]),
     )
 
 

@@ -15,7 +15,7 @@ from sqlenc.encoders.codes import MultiHot
 from sqlenc.encoders.hashing import Hashing
 from sqlenc.engines.rows import Rows
 from sqlenc.engines.typed import MISSING_TEXTS, NUMBER_PATTERN
-from sqlenc.errors import DataError, Faults, brief, nearest
+from sqlenc.errors import DataError, Faults, brief
 from sqlenc.keys import Column
 from sqlenc.kinds import LARGEST_EXACT_DOUBLE, Kind
 from sqlenc.source import Kinds
@@ -173,12 +173,19 @@ class Profile:
 
 
 def settle_kinds(plan: Spec, profile: Profile, base: Kinds | None) -> Kinds:
-    """A column keeps its type in the base model, if there is one."""
+    """A column keeps its type in the base model, unless the plan declares one."""
     earlier = base or Kinds({}, {}, {})
+
+    def inherited(kinds: Mapping[str, Kind], name: str) -> Kind | None:
+        return None if name in profile.declared else kinds.get(name)
+
     kinds = Kinds(
-        {name: earlier.keys.get(name) or profile.key_kind(name) for name in plan.key_columns},
         {
-            name: earlier.identities.get(name) or profile.identity_kind(name)
+            name: inherited(earlier.keys, name) or profile.key_kind(name)
+            for name in plan.key_columns
+        },
+        {
+            name: inherited(earlier.identities, name) or profile.identity_kind(name)
             for name in plan.identity_columns
         },
         {name: earlier.times.get(name) or profile.time_kind(name) for name in plan.time_columns},
@@ -191,8 +198,7 @@ def settle_kinds(plan: Spec, profile: Profile, base: Kinds | None) -> Kinds:
                 "into text."
             )
     faults = Faults()
-    for fault in (*_list_faults(plan, kinds), *_declaration_faults(plan, profile.data)):
-        faults.add(fault)
+    faults.add(*_list_faults(plan, kinds))
     for scheme in plan.schemes:
         with faults.gather():
             scheme.check(kinds)
@@ -216,11 +222,3 @@ def _list_faults(plan: Spec, kinds: Kinds) -> Iterator[str]:
                 )
             elif not lists and isinstance(encoder, MultiHot) and encoder.separator is None:
                 yield f"{key!r} is not a list, so MultiHot needs a separator= to split it at."
-
-
-def _declaration_faults(plan: Spec, data: Rows) -> Iterator[str]:
-    for name, _ in plan.types or ():
-        if name not in data.fields and name not in data.columns:
-            yield (
-                f"types= names {brief(name)}, which is not a column. {nearest(name, data.columns)}"
-            )

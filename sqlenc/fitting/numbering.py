@@ -29,7 +29,12 @@ Categories = Mapping[str, Sequence[Any]]
 
 
 def number_levels(
-    layout: Layout, block: Block, code: Code, stats: pa.Table, categories: Categories
+    layout: Layout,
+    block: Block,
+    code: Code,
+    stats: pa.Table,
+    all_rows: float,
+    categories: Categories,
 ) -> Levels:
     keys = layout.aliases(block.key.parts)
     if code.listed is not None:
@@ -39,7 +44,7 @@ def number_levels(
         pooled = np.zeros(table.num_rows, bool)
     else:
         order = _order(block, code, stats, categories)
-        table, pooled = stats.select(keys).take(order), _pooled(code, stats, keys)[order]
+        table, pooled = stats.select(keys).take(order), _pooled(code, stats, keys, all_rows)[order]
     is_null = (
         table[0].is_null().to_numpy() & ~pooled if len(keys) == 1 else np.zeros(len(pooled), bool)
     )
@@ -82,14 +87,14 @@ def _natural(part: Part, values: pa.ChunkedArray, categories: Categories) -> NDA
     return None
 
 
-def _pooled(code: Code, stats: pa.Table, keys: Sequence[str]) -> NDArray[np.bool_]:
+def _pooled(code: Code, stats: pa.Table, keys: Sequence[str], all_rows: float) -> NDArray[np.bool_]:
     if not code.pools:
         return np.zeros(stats.num_rows, bool)
     query = Query(DUCKDB)
     table = query.add_table(
         "sizes", stats.append_column("place", pa.array(np.arange(stats.num_rows)))
     )
-    flagged = add_pooled_flag(query, "sizes", code, table, keys)
+    flagged = add_pooled_flag(query, "sizes", code, table, keys, all_rows)
     select = sql.select(sql.columns([POOLED]), flagged, order=[sql.column("place")])
     return np.asarray(evaluate(query, select)[POOLED], bool)
 

@@ -6,9 +6,10 @@ import functools
 
 from sqlenc import sql
 from sqlenc.engines.remote import RemoteRows
-from sqlenc.errors import DataError
 from sqlenc.fitted import Fitted
 from sqlenc.fitting.census import take_census
+from sqlenc.fitting.folds import check_trainable
+from sqlenc.fitting.recognition import check_are_fitted_rows
 from sqlenc.fitting.tables import has_level_like
 
 
@@ -25,10 +26,7 @@ def check_types(fitted: Fitted, rows: RemoteRows) -> None:
 def check_source(fitted: Fitted, rows: RemoteRows, *, training: bool) -> None:
     check_types(fitted, rows)
     if training:
-        count, expected = take_census(fitted.layout, rows).extent.rows, fitted.census.extent.rows
-        if count != expected:
-            raise DataError(
-                f"Training features are counted from the source, but it has {count:,} rows and "
-                f"the model was fitted on {expected:,}. Name the whole training set, or fit on "
-                "this one."
-            )
+        remedy = "Name the whole training set as the source, or fit on this one."
+        census = take_census(fitted.layout, rows)
+        check_are_fitted_rows(fitted, rows, census, remedy)
+        check_trainable(fitted.layout, rows, census, fitted.plan.schemes)

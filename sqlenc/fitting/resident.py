@@ -5,20 +5,25 @@ from __future__ import annotations
 import math
 import uuid
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.compiler.counting import regrouped, stats_select
+from sqlenc.compiler.ageing import Ledger, merge_time
+from sqlenc.compiler.counting import regrouped
 from sqlenc.compiler.tables import table_named
 from sqlenc.encoders.codes import Code
 from sqlenc.engines.remote import RemoteRows
-from sqlenc.errors import UnsupportedError
-from sqlenc.fitted import Census, Fitted, Grouping, Layout, Resident
-from sqlenc.fitting.tables import fetch_stats, schema_of
-from sqlenc.source import qualified
+from sqlenc.fitted import Counts, Fitted, Grouping, Layout, Resident, Span, digest_of
+from sqlenc.fitting.id_sample import coarse_hash
+from sqlenc.fitting.tables import count_select, fetch_stats
+from sqlenc.horizon import MOMENT
+from sqlenc.query import Query
+from sqlenc.source import PRIME, qualified
+from sqlenc.sql import Expr
 
 SAMPLED_LEVELS = 200_000
 """Constants such as the smoothing are estimated from about this many levels."""
@@ -27,47 +32,123 @@ SAMPLED_LEVELS = 200_000
 def groupings(layout: Layout) -> list[Grouping]:
     """Codes number their levels here, and so need them here."""
     coded = {block.groupings[0] for block in layout.blocks if isinstance(block.encoder, Code)}
-    chosen = [grouping for grouping in layout.measures if grouping.parts and grouping not in coded]
-    if any(grouping.horizon for grouping in chosen):
-        raise UnsupportedError(
-            "Stats with a window or half-life cannot be kept in the database by stats_in=. "
-            "Leave it out, or export to dbt with fit_in_warehouse."
+    return [grouping for grouping in layout.measures if grouping.parts and grouping not in coded]
+
+
+def _stored(name: str) -> Expr:
+    return sql.named(table_named(name), "v")
+
+
+@dataclass(frozen=True)
+class Builder:
+    """Makes the tables of one grouping from new rows, and from an earlier model's tables.
+
+    `counts` is the new model, as far as it is held here. The earlier tables stay as they are.
+    """
+
+    counts: Counts
+    data: RemoteRows
+    grouping: Grouping
+    schema: str
+    earlier: Counts | None = None
+    replaced: Span | None = None
+
+    def build(self) -> Resident:
+        layout, grouping, clocks = self.counts.layout, self.grouping, self.counts.clocks
+        query, dated = self.data.query(), layout.has_ledger(grouping, clocks)
+        select = count_select(query, layout, self.data, self.counts.census.extent, clocks, grouping)
+        if self.earlier or dated:
+            batches = [*self._earlier_sums(dated=dated), select]
+            sums = query.add("batches", sql.union_all(batches))
+            if dated:
+                settled = self._ledger(query, sums).settled(merge_time(layout, grouping, clocks))
+                sums = query.add("settled", settled)
+            dates = grouping.dates if dated else []
+            select = regrouped(query, layout, grouping, sums, layout.measures[grouping], dates)
+        name, levels = self._create(query, select, dated=dated)
+        dialect = self.data.database.dialect.name
+        if not dated:
+            return Resident(dialect, self.schema, name, levels)
+        query = self.data.query()
+        return Resident(dialect, self.schema, *self._create(query, self._served(query, name)), name)
+
+    def _ledger(self, query: Query, table: str) -> Ledger:
+        layout = self.counts.layout
+        return Ledger(query, layout, self.grouping, table, layout.measures[self.grouping])
+
+    def _served(self, query: Query, ledger: str) -> exp.Select:
+        layout, grouping = self.counts.layout, self.grouping
+        as_of = self.counts.clocks[str(layout.time_column(grouping))].as_of
+        now = sql.literal(grouping.horizon.now(as_of) if grouping.horizon else as_of)
+        rows = query.add("ledger", sql.select([exp.Star()], _stored(ledger)))
+        served = query.add("served", self._ledger(query, rows).served(now))
+        return regrouped(query, layout, grouping, served, layout.measures[grouping])
+
+    def _earlier_sums(self, *, dated: bool) -> list[exp.Select]:
+        """In the new unit of weight, and without a period that is being replaced."""
+        if self.earlier is None:
+            return []
+        layout, grouping, before = self.counts.layout, self.grouping, self.earlier.layout
+        place = self.earlier.resident[grouping]
+        factor = (
+            before.weights.unit / layout.weights.unit if before.weights and layout.weights else 1
         )
-    return chosen
+        items = sql.columns(layout.schema(grouping, dated=dated).names, "v")
+        for measure in layout.measures[grouping]:
+            items[measure.name] = items[measure.name] * sql.literal(factor**measure.weight_power)
+        moment, kept = sql.column(MOMENT, "v"), None
+        if place.ledger is None and layout.time_column(grouping):
+            moment = sql.literal(merge_time(before, grouping, self.earlier.clocks))
+        if dated:
+            items[MOMENT] = moment
+        if self.replaced:
+            first, last = map(sql.literal, (self.replaced.first, self.replaced.last))
+            kept = sql.any_of([moment < first, moment > last])
+        return [sql.select(items, _stored(place.ledger or place.table), where=kept)]
+
+    def _create(self, query: Query, select: Expr, *, dated: bool = False) -> tuple[str, int]:
+        """A table named after its content, so that a fit's SQL is repeatable, and its rows."""
+        database, loading = self.data.database, self.data.database.dialect.loading
+        draft = qualified(self.schema, f"sqlenc_new_{uuid.uuid4().hex[:12]}", database.dialect)
+        self.data.run_checks()
+        with database.transaction():
+            database.execute(loading.create_as.format(table=draft, select=query.render(select)))
+        rows, checksum = self._checksum(draft, dated=dated)
+        figures = [self.counts.layout.definition(self.grouping), dated, rows, checksum]
+        totals = self.counts.stats[self.grouping.overall]
+        own = f"sqlenc_stats_{digest_of(figures, [totals], np.float32)[:12]}"
+        name = qualified(self.schema, own, database.dialect)
+        exists = database.probe(f"SELECT * FROM {name} WHERE 1 = 0") is not None
+        with database.transaction():
+            if exists:
+                database.execute(f"DROP TABLE {draft}")
+            else:
+                database.execute(loading.rename.format(table=draft, name=own, qualified=name))
+                database.index(name, [])
+        return name, rows
+
+    def _checksum(self, table: str, *, dated: bool) -> tuple[int, int]:
+        """The rows of a table, and the sum of a hash of each."""
+        layout, query = self.counts.layout, self.data.query()
+        dialect, row = query.dialect, sql.cast(0, "BIGINT")
+        for at, field in enumerate(layout.schema(self.grouping, dated=dated)):
+            value = sql.column(field.name, "v")
+            if pa.types.is_string(field.type):
+                value = dialect.spell(dialect.hash, dialect.spell(dialect.text, value))
+            elif pa.types.is_floating(field.type):
+                value = coarse_hash(sql.double(value), digits=9)
+            else:
+                value = sql.cast(value, "BIGINT")
+            row = row + sql.coalesce(value, -1) % PRIME * (at + 1)
+        hashes = query.add("row_hashes", sql.select({"h": row % PRIME}, _stored(table)))
+        row = sql.column("h", hashes)
+        # Squared, so that the sum depends on which values share a row.
+        items = {"row_count": sql.count(), "total": sql.coalesce(sql.total(row * row % PRIME), 0)}
+        rows, checksum = self.data.fetch(query, sql.select(items, hashes)).to_pylist()[0].values()
+        return int(rows), int(checksum)
 
 
-def build(
-    layout: Layout,
-    data: RemoteRows,
-    census: Census,
-    grouping: Grouping,
-    schema: str,
-    earlier: Fitted | None = None,
-) -> Resident:
-    """Make a new table from the rows, and from an earlier model's table, which stays as it is."""
-    query, database = data.query(), data.database
-    select = stats_select(query, layout, layout.reader(data.source(query)), census, grouping)
-    if earlier is not None:
-        weights = layout.weights, earlier.layout.weights
-        factor = weights[0].scale / weights[1].scale if weights[0] and weights[1] else 1
-        items = sql.columns(schema_of(layout, grouping).names, "v")
-        items |= {m.name: items[m.name] * sql.literal(factor) for m in layout.measures[grouping]}
-        before = sql.select(items, sql.named(table_named(earlier.resident[grouping].table), "v"))
-        select = regrouped(
-            query, layout, grouping, query.add("both_batches", sql.union_all([before, select]))
-        )
-    name = qualified(schema, f"sqlenc_stats_{uuid.uuid4().hex[:12]}", database.dialect)
-    data.run_checks()
-    with database.transaction():
-        database.execute(
-            database.dialect.loading.create_as.format(table=name, select=query.render(select))
-        )
-        database.index(name, [])
-    levels = int(database.fetch(f"SELECT COUNT(*) FROM {name}")[0][0].as_py())
-    return Resident(database.dialect.name, schema, name, levels)
-
-
-def sample(layout: Layout, data: RemoteRows, grouping: Grouping, resident: Resident) -> pa.Table:
+def _sample(layout: Layout, data: RemoteRows, grouping: Grouping, resident: Resident) -> pa.Table:
     """Levels chosen by their hash. A parent comes whole, since its children need it."""
     query, dialect = data.query(), data.database.dialect
     is_parent = any(
@@ -81,19 +162,17 @@ def sample(layout: Layout, data: RemoteRows, grouping: Grouping, resident: Resid
         if every > 1
         else None
     )
-    select = sql.select(
-        sql.columns(schema_of(layout, grouping).names, "v"),
-        sql.named(table_named(resident.table), "v"),
-        where=chosen,
-    )
+    columns = sql.columns(layout.schema(grouping).names, "v")
+    select = sql.select(columns, _stored(resident.table), where=chosen)
     return fetch_stats(layout, grouping, data, query, select)
 
 
-def without_samples(fitted: Fitted, resident: Mapping[Grouping, Resident]) -> Fitted:
-    empty = {grouping: fitted.stats[grouping].schema.empty_table() for grouping in resident}
-    return replace(
-        fitted,
-        stored={**fitted.stored, **empty},
-        stats={**fitted.stats, **empty},
-        resident=resident,
-    )
+def with_samples(counts: Counts, data: RemoteRows, places: Mapping[Grouping, Resident]) -> Counts:
+    """With some levels of each table that stays in the database, to choose constants from."""
+    samples = {g: _sample(counts.layout, data, g, place) for g, place in places.items()}
+    return replace(counts, stats={**counts.stats, **samples}, resident=places)
+
+
+def without_samples(fitted: Fitted) -> Fitted:
+    empty = {grouping: fitted.stats[grouping].schema.empty_table() for grouping in fitted.resident}
+    return replace(fitted, stats={**fitted.stats, **empty}) if empty else fitted

@@ -4,74 +4,83 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from sqlglot import exp
 
-from sqlenc.compiler.counting import FADED, MOMENT, stats_select
-from sqlenc.engines.local import side_by_side
+from sqlenc import sql
+from sqlenc.compiler.ageing import Ledger, merge_time, merge_time_in_count
+from sqlenc.compiler.counting import stats_select
+from sqlenc.dialects import DUCKDB
+from sqlenc.engines.local import evaluate, side_by_side
 from sqlenc.engines.rows import Rows
 from sqlenc.engines.typed import TEXT_FORMS
 from sqlenc.errors import DataError, brief
-from sqlenc.fitted import Census, Grouping, Layout
+from sqlenc.fitted import Census, Counts, Grouping, Layout, batch_digest
+from sqlenc.horizon import MOMENT, Clock
+from sqlenc.label import Extent
 from sqlenc.query import Query
 from sqlenc.sql import Expr
 from sqlenc.stats import FIRST, Measure
 
 Tables = Mapping[Grouping, pa.Table]
-
-
-def schema_of(layout: Layout, grouping: Grouping) -> pa.Schema:
-    kinds = (part.kind(layout.kinds).arrow_type for part in grouping.parts)
-    fields = list(zip(layout.aliases(grouping.parts), kinds, strict=True))
-    if grouping.horizon:
-        fields.append((MOMENT, layout.kinds.times[grouping.horizon.column].arrow_type))
-    measures = layout.measures[grouping]
-    return pa.schema(
-        fields + [(m.name, pa.int64() if m == FIRST else pa.float64()) for m in measures]
-    )
-
-
-def _keys(layout: Layout, grouping: Grouping) -> list[str]:
-    return [*layout.aliases(grouping.parts), *([MOMENT] if grouping.horizon else [])]
+Clocks = Mapping[str, Clock]
 
 
 def count(
-    layout: Layout, data: Rows, census: Census, elsewhere: Collection[Grouping] = ()
+    layout: Layout, data: Rows, extent: Extent, clocks: Clocks, elsewhere: Collection[Grouping] = ()
 ) -> Tables:
-    """Each table of stats; those kept `elsewhere` are left empty."""
+    """Each table's sums, by time if it has a ledger. Those kept `elsewhere` are left empty."""
     data = replace(data, checked=layout.plan.census_columns)
     counted = [grouping for grouping in layout.measures if grouping not in elsewhere]
-    jobs = [functools.partial(_count, layout, data, census, grouping) for grouping in counted]
+    jobs = [functools.partial(count_one, layout, data, extent, clocks, g) for g in counted]
     found = dict(
         zip(counted, side_by_side(jobs) if data.is_small else [job() for job in jobs], strict=True)
     )
-    return {
-        g: found[g] if g in found else schema_of(layout, g).empty_table() for g in layout.measures
-    }
+    return {g: found[g] if g in found else layout.schema(g).empty_table() for g in layout.measures}
 
 
-def _count(layout: Layout, data: Rows, census: Census, grouping: Grouping) -> pa.Table:
+def count_select(
+    query: Query, layout: Layout, data: Rows, extent: Extent, clocks: Clocks, grouping: Grouping
+) -> exp.Select:
+    reader = layout.reader(data.source(query, positions=FIRST in layout.measures[grouping]))
+    dated = layout.has_ledger(grouping, clocks)
+    until = merge_time_in_count(layout, grouping, clocks) if dated else None
+    return stats_select(query, layout, reader, extent, grouping, dated=dated, merge_until=until)
+
+
+def count_one(
+    layout: Layout, data: Rows, extent: Extent, clocks: Clocks, grouping: Grouping
+) -> pa.Table:
     query = data.query()
-    source = data.source(query, positions=FIRST in layout.measures[grouping])
-    select = stats_select(query, layout, layout.reader(source), census, grouping)
-    return aged(layout, grouping, census, fetch_stats(layout, grouping, data, query, select))
+    select = count_select(query, layout, data, extent, clocks, grouping)
+    dated = layout.has_ledger(grouping, clocks)
+    return fetch_stats(layout, grouping, data, query, select, dated=dated)
 
 
 def fetch_stats(
-    layout: Layout, grouping: Grouping, data: Rows, query: Query, select: Expr
+    layout: Layout,
+    grouping: Grouping,
+    data: Rows,
+    query: Query,
+    select: Expr,
+    *,
+    dated: bool = False,
 ) -> pa.Table:
-    found, schema = (
-        data.fetch_sorted(query, select, _keys(layout, grouping)),
-        schema_of(layout, grouping),
-    )
+    schema = layout.schema(grouping, dated=dated)
+    found = data.fetch_sorted(query, select, _group_columns(layout, grouping, dated=dated))
     for part, column, field in zip(grouping.parts, found.columns, schema, strict=False):
         if pa.types.is_floating(column.type) and pa.types.is_integer(field.type):
             _check_whole(part.name, column)
     return found.cast(schema)
+
+
+def _group_columns(layout: Layout, grouping: Grouping, *, dated: bool) -> list[str]:
+    return [*layout.aliases(grouping.parts), *(grouping.dates if dated else ())]
 
 
 def _check_whole(name: str, column: pa.ChunkedArray) -> None:
@@ -90,7 +99,10 @@ def regrouped(table: pa.Table, keys: Sequence[str]) -> pa.Table:
         for name in table.column_names
         if name not in keys
     ]
-    merged = table.group_by(keys, use_threads=False).aggregate(merges)
+    zero_if_empty = pc.ScalarAggregateOptions(min_count=0)
+    merged = table.group_by(keys, use_threads=False).aggregate(
+        [(name, how, zero_if_empty) for name, how in merges]
+    )
     merged = merged.rename_columns({f"{name}_{how}": name for name, how in merges})
     return (merged.sort_by([(key, "ascending") for key in keys]) if keys else merged).select(
         table.column_names
@@ -101,19 +113,23 @@ def _with(table: pa.Table, changes: Mapping[str, object]) -> pa.Table:
     return pa.table({name: changes.get(name, table[name]) for name in table.column_names})
 
 
-def rescaled(table: pa.Table, measures: Sequence[Measure], factor: object) -> pa.Table:
-    return _with(table, {m.name: table[m.name].to_numpy() * factor for m in measures if m.is_sum})
+def rescaled(table: pa.Table, measures: Sequence[Measure], factor: float) -> pa.Table:
+    """The sums that the rows would give with each weight times `factor`."""
+    sums = (measure for measure in measures if measure.is_sum)
+    return _with(table, {m.name: table[m.name].to_numpy() * factor**m.weight_power for m in sums})
 
 
 def reshifted(table: pa.Table, measures: Sequence[Measure], gap: float) -> pa.Table:
-    """The sums of powers of `y + gap`, from those of `y`."""
-    powers = {int(m.argument): table[m.name].to_numpy() for m in measures if m.kind == "power"}
+    """The sums of powers of `y + gap`, from those of `y`, by the binomial theorem."""
     moved = {
-        Measure("power", power).name: sum(
-            math.comb(power, lower) * gap ** (power - lower) * powers[lower]
-            for lower in range(power + 1)
+        measure.name: sum(
+            math.comb(measure.exponent, lower)
+            * gap ** (measure.exponent - lower)
+            * table[replace(measure, argument=lower).name].to_numpy()
+            for lower in range(measure.exponent + 1)
         )
-        for power in powers
+        for measure in measures
+        if measure.exponent
     }
     return _with(table, moved)
 
@@ -124,36 +140,66 @@ def renumbered(table: pa.Table, rows_before: int) -> pa.Table:
     return _with(table, {FIRST.name: table[FIRST.name].to_numpy() + rows_before})
 
 
-def added(
-    layout: Layout, grouping: Grouping, census: Census, tables: Sequence[pa.Table]
+def ledger_of(counts: Counts, grouping: Grouping) -> pa.Table:
+    """A table's sums by time, if it has a time. Without a ledger, all its rows have settled."""
+    layout, stats = counts.layout, counts.stats[grouping]
+    if grouping in counts.ledgers or layout.time_column(grouping) is None:
+        return counts.ledgers.get(grouping, stats)
+    moment = layout.schema(grouping, dated=True).field(MOMENT)
+    settled = pa.scalar(merge_time(layout, grouping, counts.clocks), moment.type)
+    return stats.add_column(len(grouping.parts), moment, pa.repeat(settled, len(stats)))
+
+
+def undated(layout: Layout, grouping: Grouping, table: pa.Table) -> pa.Table:
+    """One row for each level, with all of its rows in full."""
+    if MOMENT not in table.column_names:
+        return table
+    return regrouped(table.drop_columns(grouping.dates), layout.aliases(grouping.parts))
+
+
+def digest(layout: Layout, census: Census, sums: Tables) -> str:
+    """Of a batch. Its times are left out, since they are merged as the model's clock says."""
+    return batch_digest(layout, census, {g: undated(layout, g, table) for g, table in sums.items()})
+
+
+def added(layout: Layout, grouping: Grouping, clocks: Clocks, sums: Sequence[pa.Table]) -> pa.Table:
+    """Sums from several sources as one table: a ledger if the clocks call for one."""
+    dated = layout.has_ledger(grouping, clocks)
+    names = layout.schema(grouping, dated=dated).names
+    table = pa.concat_tables([own.select(names) for own in sums])
+    if dated:
+        until = merge_time(layout, grouping, clocks)
+        return _aged(layout, grouping, table, lambda ledger: ledger.settled(until), dated=True)
+    return regrouped(table, layout.aliases(grouping.parts))
+
+
+def served(layout: Layout, grouping: Grouping, clocks: Clocks, table: pa.Table) -> pa.Table:
+    """The stats at `as_of`, from a ledger or from a table that needs none."""
+    horizon = grouping.horizon
+    if horizon is None or MOMENT not in table.column_names:
+        return undated(layout, grouping, table)
+    now = sql.literal(horizon.now(clocks[horizon.column].as_of))
+    return _aged(layout, grouping, table, lambda ledger: ledger.served(now), dated=False)
+
+
+def _aged(
+    layout: Layout,
+    grouping: Grouping,
+    table: pa.Table,
+    step: Callable[[Ledger], exp.Select],
+    *,
+    dated: bool,
 ) -> pa.Table:
-    return aged(
-        layout, grouping, census, regrouped(pa.concat_tables(tables), _keys(layout, grouping))
-    )
+    query = Query(DUCKDB)
+    name = query.add_table("ledger", table)
+    rows = evaluate(query, step(Ledger(query, layout, grouping, name, layout.measures[grouping])))
+    by = _group_columns(layout, grouping, dated=dated)
+    return regrouped(rows.cast(layout.schema(grouping, dated=dated)), by)
 
 
-def aged(layout: Layout, grouping: Grouping, census: Census, table: pa.Table) -> pa.Table:
-    """Only what later updates need: moments inside the window, or else sums as of the latest."""
-    horizon = grouping.horizon
-    if horizon is None:
-        return table
-    latest = census.spans[horizon.column].last
-    if horizon.window:
-        return table.filter(pa.array(latest - table[MOMENT].to_numpy() < horizon.window))
-    current = current_stats(layout, grouping, census, table)
-    moment = pa.repeat(pa.scalar(latest, table[MOMENT].type), current.num_rows)
-    return current.add_column(len(grouping.parts), MOMENT, moment)
-
-
-def current_stats(layout: Layout, grouping: Grouping, census: Census, table: pa.Table) -> pa.Table:
-    """One row for each level, as of the latest time."""
-    horizon = grouping.horizon
-    if horizon is None:
-        return table
-    if horizon.half_life:
-        age = (census.spans[horizon.column].last - table[MOMENT].to_numpy()) / horizon.half_life
-        table = rescaled(table, layout.measures[grouping], np.where(age < FADED, 0.5**age, 0))
-    return regrouped(table.drop_columns([MOMENT]), layout.aliases(grouping.parts))
+def stats_and_ledgers(layout: Layout, clocks: Clocks, sums: Tables) -> tuple[Tables, Tables]:
+    stats = {g: served(layout, g, clocks, table) for g, table in sums.items()}
+    return stats, {g: table for g, table in sums.items() if MOMENT in table.column_names}
 
 
 def has_level_like(layout: Layout, stats: Tables, column: str, family: str) -> bool:

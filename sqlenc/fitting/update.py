@@ -3,25 +3,54 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from sqlenc.encoders.statistic import Statistic
 from sqlenc.engines.remote import RemoteRows
 from sqlenc.engines.rows import Rows
-from sqlenc.errors import DataError, PlanError, UnsupportedError, brief
-from sqlenc.fitted import Census, Fitted, Layout, batch_digest
-from sqlenc.fitting import resident, tables
-from sqlenc.fitting.census import take_census, weigh
+from sqlenc.errors import DataError, PlanError, UnsupportedError, brief, quantity
+from sqlenc.fitted import ALL_ROWS, Census, Counts, Fitted, Layout, Span
+from sqlenc.fitting import folds, id_sample, resident, tables
+from sqlenc.fitting.census import take_census, total_weight, with_unit
+from sqlenc.fitting.clocks import set_clocks
 from sqlenc.fitting.fit import conclude
 from sqlenc.fitting.remote import check_types
-from sqlenc.label import Extent, Weights
+from sqlenc.horizon import MOMENT
+from sqlenc.label import Extent
+from sqlenc.schemes.durations import time_of
+from sqlenc.stats import LABELLED_ROWS, ROWS, WEIGHT
 
 
 @dataclass(frozen=True)
-class _Counted:
+class _Part:
+    """Rows that go into a combined model, with their sums by time where they have one."""
+
     layout: Layout
     census: Census
-    stored: tables.Tables
+    sums: tables.Tables
+    id_sample: pa.Table | None
     batches: tuple[str, ...]
+    has_whole_sample: bool = True
+
+    @classmethod
+    def of(cls, counts: Counts) -> _Part:
+        sums = {grouping: tables.ledger_of(counts, grouping) for grouping in counts.stats}
+        return cls(
+            counts.layout,
+            counts.census,
+            sums,
+            counts.id_sample,
+            counts.batches,
+            counts.has_whole_sample,
+        )
+
+    @property
+    def total_weight(self) -> float:
+        unit = self.layout.weights.unit if self.layout.weights else 1
+        return float(self.sums[ALL_ROWS][WEIGHT.name].to_numpy().sum() * unit)
 
 
 def check_adds_up(fitted: Fitted) -> None:
@@ -33,29 +62,111 @@ def check_adds_up(fitted: Fitted) -> None:
             )
 
 
-def update(fitted: Fitted, data: Rows, *, allow_repeat: bool) -> Fitted:
+def update(fitted: Fitted, data: Rows, *, as_of: Any, replaces: bool, allow_repeat: bool) -> Fitted:
     if isinstance(data, RemoteRows):
         check_types(fitted, data)
+    if replaces and fitted.layout.period_column is None:
+        raise PlanError(
+            "replace=True counts a period again, so it needs a plan under PointInTime with one "
+            "time column. Fit again on all the rows, with base= to keep the columns as they are."
+        )
     census = take_census(fitted.layout, data)
-    if not census.extent.rows:
+    clocks = set_clocks(fitted.layout, as_of, [fitted], (data, census))
+    if not census.extent.rows and clocks == fitted.clocks:
         return fitted
-    layout = replace(fitted.layout, weights=weigh(fitted.layout, data, census.extent))
-    stored = tables.count(layout, data, census, fitted.resident)
-    return _combined(
-        fitted,
-        _Counted(layout, census, stored, (batch_digest(census, stored),)),
-        allow_repeat,
-        data,
+    old = _Part.of(fitted)
+    period = census.spans.get(str(fitted.layout.period_column)) if replaces else None
+    if period:
+        old = _without_period(fitted, old, period, census.extent.rows)
+    new = _count(fitted, data, census, clocks)
+    if not allow_repeat:
+        sample = old.id_sample
+        found = None if sample is None else id_sample.found_in(sample, fitted.layout, data)
+        _check_is_new(replace(old, batches=()) if replaces else old, new, found)
+    counts = _combined(old, new, clocks, fitted)
+    if isinstance(data, RemoteRows) and fitted.resident:
+        places = {
+            g: resident.Builder(counts, data, g, place.schema, fitted, period).build()
+            for g, place in fitted.resident.items()
+        }
+        counts = resident.with_samples(counts, data, places)
+    return conclude(counts, fitted.columns, fitted, {})
+
+
+def _count(fitted: Fitted, data: Rows, census: Census, clocks: tables.Clocks) -> _Part:
+    rows = census.extent.rows
+    layout = with_unit(fitted.layout, total_weight(fitted.layout, data, census.extent), rows)
+    layout = replace(layout, groups=folds.few_groups(layout, data) if layout.groups else {})
+    sums = tables.count(layout, data, census.extent, clocks, fitted.resident)
+    batches = (tables.digest(layout, census, sums),) if rows else ()
+    return _Part(layout, census, sums, id_sample.take(layout, data, rows), batches)
+
+
+def _check_is_new(old: _Part, new: _Part, found: pa.Table | None) -> None:
+    """`found` is a sample of the new ids."""
+    remedy = "Leave out the rows that are counted"
+    if old.layout.period_column:
+        remedy += ", or count their period again with replace=True (--replace)"
+    remedy += ". If they really are new rows, pass allow_repeat=True (--allow-repeat)."
+    if set(old.batches) & set(new.batches):
+        raise DataError(
+            "The model has counted these rows already: a batch with the same ids, times and "
+            f"stats. {remedy}"
+        )
+    if old.id_sample is None or found is None:
+        return
+    if id_sample.repeats(old.id_sample, found, new.census.extent.rows):
+        raise DataError(
+            "The model has counted some of these rows already, going by their ids in "
+            f"{brief(old.layout.plan.row_id)}. {remedy}"
+        )
+
+
+def _check_can_take_back(fitted: Fitted, column: str, period: Span) -> None:
+    settled, first = fitted.clocks[column].settled, fitted.census.spans[column].first
+    if settled is None or settled < max(first, period.first):
+        return
+    if period.first <= first and period.last >= settled:
+        return
+    start, end = (time_of(t, fitted.layout.kinds.times[column]) for t in (period.first, settled))
+    raise DataError(
+        f"Column {brief(column)} holds {start}, but the model can no longer take back the rows up "
+        f"to {end}. It keeps rows apart only for its window, or else for twice its delay. Pass "
+        "only later rows, or fit again with base= to keep the columns as they are."
     )
 
 
-def merge(fitted: Fitted, other: Fitted, *, allow_repeat: bool) -> Fitted:
+def _without_period(fitted: Fitted, old: _Part, period: Span, new_rows: int) -> _Part:
+    _check_can_take_back(fitted, str(fitted.layout.period_column), period)
+    outside = (pc.field(MOMENT) < period.first) | (pc.field(MOMENT) > period.last)
+    sums = {grouping: table.filter(outside) for grouping, table in old.sums.items()}
+    counted = LABELLED_ROWS if old.layout.label else ROWS
+    rows, labelled = (round(sums[ALL_ROWS][m.name].to_numpy().sum()) for m in (ROWS, counted))
+    if (removed := old.census.extent.rows - rows) > max(4 * new_rows, 100):
+        raise DataError(
+            f"replace=True would put {quantity(new_rows, 'row')} in the place of the {removed:,} "
+            "from their first time to their last. Pass all the rows of that period."
+        )
+    extent = replace(old.census.extent, rows=rows)
+    sample = old.id_sample
+    return replace(
+        old,
+        census=replace(old.census, extent=extent, unlabelled=rows - labelled),
+        sums=sums,
+        id_sample=None if sample is None else id_sample.without(sample, period.first, period.last),
+    )
+
+
+def merge(fitted: Fitted, other: Fitted, *, as_of: Any, allow_repeat: bool) -> Fitted:
     for model in (fitted, other):
         model.require_stats("merge")
     _check_alike(fitted, other)
-    return _combined(
-        fitted, _Counted(other.layout, other.census, other.stored, other.batches), allow_repeat
-    )
+    clocks = set_clocks(fitted.layout, as_of, [fitted, other])
+    first, second = _Part.of(fitted), _Part.of(other)
+    if not allow_repeat:
+        larger, smaller = sorted((first, second), key=lambda part: -part.census.extent.rows)
+        _check_is_new(larger, smaller, smaller.id_sample)
+    return conclude(_combined(first, second, clocks, fitted), fitted.columns, fitted, {})
 
 
 def _check_alike(fitted: Fitted, other: Fitted) -> None:
@@ -88,62 +199,55 @@ def _check_alike(fitted: Fitted, other: Fitted) -> None:
             )
 
 
-def _combined(
-    fitted: Fitted, more: _Counted, allow_repeat: bool, data: Rows | None = None
-) -> Fitted:
-    if not allow_repeat and set(fitted.batches) & set(more.batches):
-        raise DataError(
-            "The model has counted these rows already: a batch with the same ids, times and stats. "
-            "If they really are new rows, pass allow_repeat=True (--allow-repeat)."
-        )
-    first = _Counted(fitted.layout, fitted.census, fitted.stored, fitted.batches)
-    layout = replace(fitted.layout, weights=_weights(first, more))
-    spans = {name: span | more.census.spans[name] for name, span in first.census.spans.items()}
-    unlabelled = first.census.unlabelled + more.census.unlabelled
-    census = Census(first.census.extent | _extent(layout, more), unlabelled, spans)
-    old, new = _aligned(layout, first, 0), _aligned(layout, more, first.census.extent.rows)
-    stored = {g: tables.added(layout, g, census, [old[g], new[g]]) for g in layout.measures}
-    places = {}
-    for grouping, place in fitted.resident.items():
-        assert isinstance(data, RemoteRows)
-        places[grouping] = resident.build(layout, data, census, grouping, place.schema, fitted)
-        stored[grouping] = resident.sample(layout, data, grouping, places[grouping])
-    result = resident.without_samples(
-        conclude(layout, fitted.columns, census, stored, fitted, {}), places
+def _combined(old: _Part, new: _Part, clocks: tables.Clocks, fitted: Fitted) -> Counts:
+    rows = old.census.extent.rows + new.census.extent.rows
+    layout = replace(
+        with_unit(old.layout, old.total_weight + new.total_weight, rows),
+        groups=folds.joined_groups(old.layout.groups, new.layout.groups),
+        stores_row_weights=old.layout.stores_row_weights and new.layout.stores_row_weights,
     )
-    return replace(result, merged=first.batches + more.batches)
-
-
-def _weights(first: _Counted, second: _Counted) -> Weights | None:
-    one, two = first.layout.weights, second.layout.weights
-    if one is None or two is None:
-        return None
-    rows = first.census.extent.rows, second.census.extent.rows
-    return Weights(
-        one.column, one.whole and two.whole, (one.mean * rows[0] + two.mean * rows[1]) / sum(rows)
+    spans = {
+        name: span | new.census.spans.get(name, span) for name, span in old.census.spans.items()
+    }
+    unlabelled = old.census.unlabelled + new.census.unlabelled
+    first, second = _aligned(layout, old, 0), _aligned(layout, new, old.census.extent.rows)
+    sums = {
+        g: layout.schema(g).empty_table()
+        if g in fitted.resident
+        else tables.added(layout, g, clocks, [first[g], second[g]])
+        for g in layout.measures
+    }
+    stats, ledgers = tables.stats_and_ledgers(layout, clocks, sums)
+    return Counts(
+        layout=layout,
+        census=Census(old.census.extent | _extent(layout, new), unlabelled, spans),
+        clocks=clocks,
+        stats=stats,
+        ledgers=ledgers,
+        id_sample=id_sample.combined(old.id_sample, new.id_sample),
+        has_whole_sample=old.has_whole_sample and new.has_whole_sample,
+        digests=old.batches + new.batches,
     )
 
 
-def _gap(layout: Layout, counted: _Counted) -> float:
-    own = counted.layout.label
+def _gap(layout: Layout, part: _Part) -> float:
+    own = part.layout.label
     return own.shift - layout.label.shift if own and layout.label else 0
 
 
-def _extent(layout: Layout, counted: _Counted) -> Extent:
-    extent = counted.census.extent
-    largest = extent.target.largest + abs(_gap(layout, counted))
+def _extent(layout: Layout, part: _Part) -> Extent:
+    extent = part.census.extent
+    largest = extent.target.largest + abs(_gap(layout, part))
     return replace(extent, target=replace(extent.target, largest=largest))
 
 
-def _aligned(layout: Layout, counted: _Counted, rows_before: int) -> tables.Tables:
-    """Stats in the combined model's weight unit, shift and row numbers."""
-    own = counted.layout.weights
-    factor = layout.weights.scale / own.scale if layout.weights and own else 1.0
+def _aligned(layout: Layout, part: _Part, rows_before: int) -> tables.Tables:
+    """Sums in the combined model's weight unit, shift and row numbers."""
+    own, gap = part.layout.weights, _gap(layout, part)
+    factor = own.unit / layout.weights.unit if layout.weights and own else 1.0
     aligned = {}
-    for grouping, table in counted.stored.items():
+    for grouping, table in part.sums.items():
         measures = layout.measures[grouping]
         table = tables.renumbered(tables.rescaled(table, measures, factor), rows_before)
-        aligned[grouping] = (
-            tables.reshifted(table, measures, gap) if (gap := _gap(layout, counted)) else table
-        )
+        aligned[grouping] = tables.reshifted(table, measures, gap) if gap else table
     return aligned

@@ -9,10 +9,11 @@ from typing import Any, ClassVar
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.horizon import Horizon
 from sqlenc.options import Configured, number, option
 from sqlenc.source import Kinds, Reader
 from sqlenc.sql import Expr
-from sqlenc.stats import Horizon, Measure
+from sqlenc.stats import Measure
 from sqlenc.tally import Tally
 
 SERIAL = "row_serial"
@@ -43,10 +44,15 @@ class Scheme(Configured):
     @property
     def identities(self) -> tuple[str, ...]:
         """The columns that name groups or folds."""
-        return self.fold_columns
+        return (*self.group_columns, *self.fold_columns)
 
     @property
     def fold_columns(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        """Those whose values the scheme itself puts into folds."""
         return ()
 
     @property
@@ -61,6 +67,11 @@ class Scheme(Configured):
     def horizon(self) -> Horizon | None:
         return None
 
+    @property
+    def name_ending(self) -> str:
+        """What it adds to the feature names of an encoder that has it as its own scheme."""
+        return ""
+
     def check(self, kinds: Kinds) -> None:
         """Refuse options that do not suit the fitted types."""
 
@@ -70,6 +81,18 @@ class Scheme(Configured):
     def details(self, reader: Reader) -> dict[str, Expr]:
         """Further columns of each row that `sums` reads."""
         return {}
+
+    def target_details(self, reader: Reader) -> dict[str, Expr]:
+        """The same, for columns that only rows with a target need to have."""
+        return {}
+
+    def why_nothing_counts(self, first: Any, last: Any, latest: float) -> str | None:
+        """The fault and its remedy, if some fold or all rows would have nothing to count.
+
+        `first` and `last` are the extreme positions of the rows that can be counted, and
+        `latest` is the latest time of all rows.
+        """
+        return None
 
     def sums(self, cells: Cells) -> str:
         """Add a CTE with each cell's keys, position and visible stats, and return its name."""
@@ -104,10 +127,13 @@ class Cells:
     measures: Sequence[Measure]
     """Cut into limbs, where the tally adds in fixed point."""
 
-    def add(self, name: str, partials: Mapping[str, Expr] | None = None) -> str:
+    def add(
+        self, name: str, partials: Mapping[str, Expr] | None = None, split_by: Sequence[str] = ()
+    ) -> str:
         """Add the CTE of cells; by default it has a partial sum for each measure."""
         partials = partials or self.each(self.tally.partial)
-        cells = self.tally.grouped([*self.keys, *self.position], partials, placed=self.position)
+        by = [*self.keys, *self.position, *split_by]
+        cells = self.tally.grouped(by, partials, placed=self.position)
         return self.tally.query.add(f"{self.stem}_{name}", cells)
 
     def derive(

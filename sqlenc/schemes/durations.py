@@ -6,9 +6,14 @@ import datetime as dt
 import re
 from typing import Any
 
+import numpy as np
+
 from sqlenc.errors import PlanError, brief
 from sqlenc.kinds import Kind
 from sqlenc.options import Rule, number
+
+Time = dt.date | np.datetime64 | str | float
+"""A time, or a number for a column of numbers."""
 
 _MICROSECOND = dt.timedelta(microseconds=1)
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
@@ -47,17 +52,36 @@ def instant(time: str | float) -> float:
     return (parsed.replace(tzinfo=parsed.tzinfo or dt.UTC) - _EPOCH) // _MICROSECOND
 
 
+def time_of(instant: float, kind: Kind) -> dt.datetime | float:
+    """An instant as users write it. A time comes in UTC, without a zone."""
+    if kind is not Kind.TIMESTAMP:
+        return instant
+    epoch = _EPOCH.replace(tzinfo=None)
+    earliest, latest = ((end - epoch) // _MICROSECOND for end in (dt.datetime.min, dt.datetime.max))
+    return epoch + min(max(instant, earliest), latest) * _MICROSECOND
+
+
+def _written(length: float) -> str:
+    unit = next(unit for unit in ("d", "h", "min", "s", "us") if length % _UNITS[unit] == 0)
+    return f"{length // _UNITS[unit]}{unit}"
+
+
+def shortest(duration: str | float) -> str:
+    """One spelling for each length: both '1w' and '168 hours' are 7d."""
+    return _written(span(duration)) if isinstance(duration, str) else str(duration)
+
+
 def _duration(value: Any) -> str:
     if isinstance(value, dt.timedelta):
-        length = value // _MICROSECOND
-        unit = next(unit for unit in ("d", "h", "min", "s", "us") if length % _UNITS[unit] == 0)
-        value = f"{length // _UNITS[unit]}{unit}"
+        value = _written(value // _MICROSECOND)
     if not isinstance(value, str) or span(value) > _LONGEST:
         raise ValueError(value)
     return value
 
 
 def _time(value: Any) -> str:
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]").item()
     text = value.isoformat() if isinstance(value, dt.date) else value
     if not isinstance(text, str):
         raise ValueError(value)
@@ -71,7 +95,11 @@ TIME = Rule("a time such as '2024-01-31' or '2024-01-31 08:00'", _time) | number
 
 def check_unit(name: str, value: str | float | None, column: str, kind: Kind) -> None:
     """Times go with times, and numbers with numbers."""
-    if not value or isinstance(value, str) == (kind is Kind.TIMESTAMP):
+    if (
+        value is None
+        or (value == 0 and name == "delay")
+        or isinstance(value, str) == (kind is Kind.TIMESTAMP)
+    ):
         return
     held, remedy = (
         ("times", "text, such as '30d' for a length or '2024-01-31' for a time")

@@ -2,26 +2,54 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterator
+from typing import Any
 
 from sqlenc import sql
+from sqlenc.errors import brief
 from sqlenc.options import COLUMN, integer, option
 from sqlenc.schemes.base import Cells, Scheme
 from sqlenc.source import Reader
 from sqlenc.sql import Expr
 
 MAX_FOLDS = 1000
+FEW_GROUPS = 100
+"""Up to this many groups are dealt out evenly, and not hashed into folds."""
 
 
 class _Folds(Scheme):
     by: str | None = option(None, COLUMN)
 
     @property
-    def identities(self) -> tuple[str, ...]:
-        return self.fold_columns if self.by is None else (self.by,)
+    def group_columns(self) -> tuple[str, ...]:
+        return () if self.by is None else (self.by,)
 
     def _fold(self, reader: Reader, folds: int, purpose: str) -> Expr:
-        return reader.shuffled(reader.serial(self.by), purpose) % folds
+        """A hash could put a few groups all in one fold, so those are dealt out like cards."""
+        serial = reader.serial(self.by)
+        deck = sorted(
+            reader.groups.get(self.by or "", ()),
+            key=lambda group: hashlib.sha256(f"{reader.seed}:{purpose}:{group}".encode()).digest(),
+        )
+        hands = [
+            (sql.among(serial, sorted(deck[fold::folds])), fold)
+            for fold in range(min(folds, len(deck)))
+        ]
+        return sql.case(*hands, otherwise=reader.shuffled(serial, purpose) % folds)
+
+    def why_nothing_counts(self, first: Any, last: Any, latest: float) -> str | None:
+        if first != last:
+            return None
+        if self.identities:
+            return (
+                f"the rows that can be counted have only one value of {brief(self.identities[0])}, "
+                "so that fold has nothing to count. Use a column with more values."
+            )
+        return (
+            "the rows that can be counted all fall in one fold, which then has nothing to count. "
+            "Fit on more rows, and give each a row id of its own."
+        )
 
 
 class KFold(_Folds):
@@ -41,6 +69,10 @@ class KFold(_Folds):
     def faults(self) -> Iterator[str]:
         if self.by is not None and self.column is not None:
             yield "give by= (groups to keep together) or column= (your own folds), not both."
+
+    def idle_options(self) -> Iterator[str]:
+        if self.column is not None and "folds" in self.options(defaults=False):
+            yield "column= names your own folds, so leave out their number."
 
     @property
     def fold_columns(self) -> tuple[str, ...]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 from sqlenc import sql
+from sqlenc.errors import brief
 from sqlenc.options import COLUMN, integer, option
 from sqlenc.schemes.base import SERIAL, Cells, Scheme, row_position
 from sqlenc.source import Reader
@@ -43,6 +45,14 @@ class Ordered(Scheme):
 
     def position(self, reader: Reader) -> dict[str, Expr]:
         return row_position(reader) if self.by is None else {"moment": reader.moment(self.by)}
+
+    def why_nothing_counts(self, first: Any, last: Any, latest: float) -> str | None:
+        if self.by is None or (first is not None and first < latest):
+            return None
+        return (
+            f"no row that can be counted comes before another in {brief(self.by)}. Use a column "
+            "with more values, or leave out by=."
+        )
 
     def sums(self, cells: Cells) -> str:
         if self.by is not None:

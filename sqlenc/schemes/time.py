@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.errors import brief
+from sqlenc.horizon import KNOWN, MOMENT, Horizon
 from sqlenc.options import COLUMN, REQUIRED, option
 from sqlenc.query import extended
 from sqlenc.schemes.base import Cells, Scheme
-from sqlenc.schemes.durations import DURATION, TIME, check_unit, instant, span
+from sqlenc.schemes.durations import DURATION, TIME, check_unit, instant, shortest, span
 from sqlenc.source import Kinds, Reader
 from sqlenc.sql import Expr
-from sqlenc.stats import Horizon, Measure
+from sqlenc.stats import Measure
 
 _ERA = 100
 """Half-lives after which a running sum starts again, before its weights can overflow."""
@@ -43,6 +46,12 @@ class Holdout(_Timed):
         moment, cutoff = reader.moment(self.column), sql.literal(instant(self.cutoff))
         return {"is_after": sql.case((moment < cutoff, 0), (moment >= cutoff, 1))}
 
+    def why_nothing_counts(self, first: Any, last: Any, latest: float) -> str | None:
+        if first == 0 and latest >= instant(self.cutoff):
+            return None
+        lacking = "row is at or after" if first == 0 else "row that can be counted is before"
+        return f"no {lacking} the cutoff. Choose one within the values of {brief(self.column)}."
+
     def sums(self, cells: Cells) -> str:
         return cells.all_earlier("by_period")
 
@@ -54,7 +63,11 @@ class PointInTime(_Timed):
     """Counts the rows strictly before `time - delay`, for the prior and for `Count` too.
 
     `window` keeps only that much of the past, up to `time - delay`, and `half_life` halves a
-    row's weight each time that it passes. Serving applies both as of the latest time fitted.
+    row's weight each time that it passes. `known_at` names a column that says when each target
+    became known. `refresh` is how often the served model is updated: a row's time is rounded down
+    to a multiple of it, so that training sees a past as stale as serving will.
+
+    Serving gives what training would give a new row at the model's `as_of`.
     """
 
     tag = "point_in_time"
@@ -65,41 +78,76 @@ class PointInTime(_Timed):
     delay: str | float | None = option(None, DURATION)
     window: str | float | None = option(None, DURATION)
     half_life: str | float | None = option(None, DURATION)
+    known_at: str | None = option(None, COLUMN)
+    refresh: str | float | None = option(None, DURATION)
 
     def faults(self) -> Iterator[str]:
-        for name in ("window", "half_life"):
+        for name in ("window", "half_life", "refresh"):
             if getattr(self, name) is not None and not span(getattr(self, name)):
-                yield f"{name} must be longer than 0; leave it out to keep all of the past."
+                yield f"{name} must be longer than 0, or be left out."
 
     def check(self, kinds: Kinds) -> None:
-        for name in ("delay", "window", "half_life"):
+        for name in ("delay", "window", "half_life", "refresh"):
             check_unit(name, getattr(self, name), self.column, kinds.times[self.column])
 
     @property
-    def horizon(self) -> Horizon | None:
-        if self.window is None and self.half_life is None:
-            return None
-        return Horizon(self.column, span(self.window) or None, span(self.half_life) or None)
+    def horizon(self) -> Horizon:
+        return Horizon(
+            self.column,
+            delay=span(self.delay),
+            window=span(self.window) or None,
+            half_life=span(self.half_life) or None,
+            refresh=span(self.refresh) or None,
+            known_at=self.known_at,
+        )
+
+    @property
+    def name_ending(self) -> str:
+        lengths = {"": self.window, "hl": self.half_life}
+        return "_".join(mark + shortest(length) for mark, length in lengths.items() if length)
 
     def position(self, reader: Reader) -> dict[str, Expr]:
-        return {"moment": reader.moment(self.column)}
+        return {MOMENT: reader.moment(self.column)}
+
+    def target_details(self, reader: Reader) -> dict[str, Expr]:
+        return {KNOWN: self.horizon.known(reader)} if self.known_at else {}
+
+    def why_nothing_counts(self, first: Any, last: Any, latest: float) -> str | None:
+        if first is not None and first + span(self.delay) < self.horizon.now(latest):
+            return None
+        return (
+            f"no row that can be counted is old enough for any other, going by "
+            f"{brief(self.column)}. Fit on a longer period, or shorten delay= or refresh=."
+        )
 
     def sums(self, cells: Cells) -> str:
-        """One running sum over events: a cell asks, later enters the past, and later expires.
+        """Sweep line. Each cell emits up to three events: it reads the past at its time, is added
+        to the past after the delay, and is subtracted once the window has gone by as well. A
+        running sum in the order of the events gives each read the cells that it may count.
 
         That costs a sort. A RANGE frame is missing from some engines, and on PostgreSQL it
         adds up the whole frame again for each row.
         """
-        if not span(self.delay) and self.horizon is None:
+        if self.horizon == Horizon(self.column):
             return cells.all_earlier("by_moment")
-        events = self._events(cells, cells.add("by_moment"))
-        sums = cells.each(lambda measure: self._running(cells, events, measure))
+        awaits_targets = self.known_at and any(m.kind != "weight" for m in cells.measures)
+        known = [KNOWN] if awaits_targets else []
+        events = self._events(cells, cells.add("by_moment", split_by=known), known)
+        # Ties are broken wherever they can occur, so that rounding is the same in every run.
+        order = ["due", "turn", *([MOMENT, *known] if known or self.refresh else [])]
+        sums = cells.each(lambda measure: self._running(cells, events, order, measure))
         running = cells.derive("running", events, {**sql.columns(["turn"], events), **sums})
-        asks = sql.equal(sql.column("turn", running), 0)
-        return cells.derive("past", running, sql.columns(sums, running), where=asks)
+        reads, results = sql.equal(sql.column("turn", running), 0), sql.columns(sums, running)
+        if not known:
+            return cells.derive("past", running, results, where=reads)
+        # A cell was split by when its targets became known, and each piece read the same past.
+        cell = sql.columns([*cells.keys, MOMENT], running)
+        items = cell | {name: exp.Max(this=value) for name, value in results.items()}
+        select = sql.select(items, running, where=reads, group=cell.values())
+        return cells.tally.query.add(f"{cells.stem}_past", select)
 
     def _turns(self) -> Expr:
-        """At the same instant a cell asks before others enter or expire."""
+        """At the same instant a cell reads before others are added, and those before any leave."""
         delay, eras = span(self.delay), range(2 if self.half_life else 1)
         turns = [(0, 0, 0, 0), *((1, delay, 1, era) for era in eras)]
         if self.window:
@@ -107,18 +155,20 @@ class PointInTime(_Timed):
         names = ("turn", "wait", "effect", "next_era")[: 4 if self.half_life else 3]
         return sql.union_all([sql.select(dict(zip(names, turn, strict=False))) for turn in turns])
 
-    def _events(self, cells: Cells, table: str) -> str:
+    def _events(self, cells: Cells, table: str, known: Sequence[str]) -> str:
         query = cells.tally.query
         turns = query.once((self, "turns"), lambda: query.add("turns", self._turns()))
-        moment, turn = sql.column("moment", table), sql.column("turn", turns)
-        items = {
-            "due": moment + sql.column("wait", turns),
-            **sql.columns(["turn", "effect"], turns),
-        }
+        moment, is_read = sql.column(MOMENT, table), sql.equal(sql.column("turn", turns), 0)
+        now = self.horizon.now_sql(moment, cells.reader.kinds.times[self.column])
+        due: Expr = moment + sql.column("wait", turns)
+        if known:
+            due = sql.greatest(due, sql.column(KNOWN, table))
+        if known or self.refresh:
+            due = sql.case((is_read, now), otherwise=due)
+        items = {"due": due, **sql.columns(["turn", "effect"], turns)}
         if self.half_life:
-            asked = sql.case((sql.equal(turn, 0), span(self.delay)), otherwise=0)
             half_life = span(self.half_life)
-            since = moment - asked
+            since = sql.case((is_read, now - sql.literal(span(self.delay))), otherwise=moment)
             era = exp.Floor(this=sql.divide(sql.double(since), half_life * _ERA))
             items["era"] = sql.cast(era, "BIGINT") + sql.column("next_era", turns)
             start = items["era"] * sql.literal(half_life * _ERA)
@@ -128,9 +178,9 @@ class PointInTime(_Timed):
         select.set("joins", [sql.cross_join(turns)])
         return query.add(f"{cells.stem}_events", select)
 
-    def _running(self, cells: Cells, events: str, measure: Measure) -> Expr:
+    def _running(self, cells: Cells, events: str, by: Sequence[str], measure: Measure) -> Expr:
         partition = sql.columns([*cells.keys, "era"] if self.half_life else cells.keys, events)
-        order = list(sql.columns(["due", "turn"], events).values())
+        order = list(sql.columns(by, events).values())
         amount, effect = sql.column(measure.name, events), sql.column("effect", events)
 
         def so_far(value: Expr) -> Expr:

@@ -1,5 +1,6 @@
 """The saved model."""
 
-from sqlenc.storage.folder import load, save
+from sqlenc.storage.folder import Origin, load, save, unpickle
+from sqlenc.storage.format import encode
 
-__all__ = ["load", "save"]
+__all__ = ["Origin", "encode", "load", "save", "unpickle"]

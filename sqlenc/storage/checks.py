@@ -56,8 +56,11 @@ def check_consistent(fitted: Fitted) -> None:
     _require(type(extent.rows) is int and extent.rows > 0, "row counts")
     for sizes in (extent.target, extent.weight):
         _require(0 < sizes.smallest <= sizes.largest < 1e40, "bounds")
-    _require(layout.weights is None or layout.weights.mean > 0, "weights")
+    _require(layout.weights is None or 0 < layout.weights.unit < 1e40, "weights")
     _require(all(len(table) == 1 for g, table in fitted.stats.items() if not g.parts), "totals")
+    for grouping in fitted.stats.keys() - fitted.resident.keys():
+        has_ledger = layout.has_ledger(grouping, fitted.clocks)
+        _require(has_ledger == (grouping in fitted.ledgers), "clocks and ledgers")
     if layout.label:
         _check_label(layout.label)
     for levels in fitted.levels.values():

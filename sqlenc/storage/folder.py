@@ -9,8 +9,10 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
@@ -19,15 +21,46 @@ from sqlenc.engines.files import replacing
 from sqlenc.errors import FormatError, SqlencError, brief
 from sqlenc.fitted import Fitted
 from sqlenc.spec import Spec
-from sqlenc.storage.format import FORMAT_VERSION, Json, checksum, decode, encode, own_checksum
+from sqlenc.storage import format_1
+from sqlenc.storage.checks import check_consistent
+from sqlenc.storage.format import (
+    FORMAT_VERSION,
+    Files,
+    Json,
+    checksum,
+    decode,
+    encode,
+    own_checksum,
+)
 
 MANIFEST = "model.json"
 _LOCK = ".lock"
-_TABLE_FILE = re.compile(r"(stats|levels)-[0-9a-f]{16}\.parquet")
+_TABLE_FILE = re.compile(r"(stats|ledger|levels|ids)-[0-9a-f]{16}\.parquet")
 _PARTIAL_FILE = re.compile(r"\..*\.partial")
+_DAMAGE = (
+    SqlencError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+    pa.ArrowException,
+)
 
 
-def save(fitted: Fitted, folder: Path, *, overwrite: bool = False) -> None:
+@dataclass(frozen=True)
+class Origin:
+    """The model that another was made from, by loading, updating or `base=`."""
+
+    fingerprint: str
+    folder: Path | None = None
+    """Where it was loaded from, if the new model is meant to hold all of its rows."""
+
+
+def save(
+    fitted: Fitted, folder: Path, *, overwrite: bool = False, origin: Origin | None = None
+) -> None:
     from filelock import FileLock
 
     manifest, files = encode(fitted)
@@ -36,8 +69,11 @@ def save(fitted: Fitted, folder: Path, *, overwrite: bool = False) -> None:
         _check_folder(folder)
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / _LOCK):
-            if not overwrite:
-                _check_no_batch_is_lost(fitted, folder)
+            if not overwrite and (loss := _what_is_lost(fitted, folder, origin)):
+                raise FormatError(
+                    f"The model in {brief(str(folder))} {loss}, or replace it with "
+                    "overwrite=True (--force)."
+                )
             for name, data in files.items():
                 with replacing(folder / name) as partial:
                     partial.write_bytes(data)
@@ -60,19 +96,32 @@ def _check_folder(folder: Path) -> None:
         )
 
 
-def _check_no_batch_is_lost(fitted: Fitted, folder: Path) -> None:
-    """Two updates that started from the same model must not replace each other."""
+def _what_is_lost(fitted: Fitted, folder: Path, origin: Origin | None) -> str | None:
+    """Why the model in a folder must not be replaced by this one, and what to do instead."""
     try:
-        saved = set(_read_manifest(folder)["batches"])
-    except (FormatError, OSError, ValueError):
-        return
-    ours = set(fitted.batches)
-    if saved & ours and saved - ours and ours - saved:
-        raise FormatError(
-            f"The model in {brief(str(folder))} has counted a batch that this one has not, so "
-            "saving would lose it. Load that model and apply this update to it, or replace it "
-            "with overwrite=True (--force)."
+        saved = load(folder, type(fitted.plan))
+    except _NewerFormat:
+        return "was saved by a newer sqlenc. Save to another folder"
+    except FormatError:  # there is none, or it is of no more use
+        return None
+    if saved.fingerprint == (origin.fingerprint if origin else None):
+        return None
+    if saved.plan.options() != fitted.plan.options():
+        return "has another plan. Save to another folder"
+    is_continued = origin is not None and origin.folder == folder.resolve()
+    is_related = is_continued or not set(saved.batches).isdisjoint(fitted.batches)
+    if is_related and Counter(saved.batches) - Counter(fitted.batches):
+        return (
+            "has counted a batch that this one has not, so saving would lose it. Load that model "
+            "and apply this update to it"
         )
+    if any(clock.as_of > fitted.clocks[name].as_of for name, clock in saved.clocks.items()):
+        return "is newer: its as_of is later. Save to another folder"
+    return None
+
+
+class _NewerFormat(FormatError):
+    pass
 
 
 @contextmanager
@@ -96,38 +145,56 @@ def _read_manifest(folder: Path) -> Json:
     if not (folder / MANIFEST).is_file():
         raise FormatError(f"There is no saved model in {brief(str(folder))}: it has no {MANIFEST}.")
     manifest: Json = json.loads(_read_file(folder, MANIFEST))
-    version = manifest.get("format") if isinstance(manifest, dict) else None
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise FormatError(
-            f"The model in {brief(str(folder))} has format version {version}, and this sqlenc "
-            f"reads up to {FORMAT_VERSION}. Upgrade sqlenc."
-        )
-    if version != FORMAT_VERSION or manifest.get("checksum") != own_checksum(manifest):
-        raise ValueError(f"{MANIFEST} does not match its checksum")
+    _check_manifest(manifest, _where(folder))
     return manifest
 
 
+def _where(folder: Path) -> str:
+    return f"The model in {brief(str(folder))}"
+
+
+def _check_manifest(manifest: Json, where: str) -> None:
+    version = manifest.get("format") if isinstance(manifest, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise _NewerFormat(
+            f"{where} has format version {version}, and this sqlenc reads up to "
+            f"{FORMAT_VERSION}. Upgrade sqlenc."
+        )
+    if version not in (1, FORMAT_VERSION) or manifest.get("checksum") != own_checksum(manifest):
+        raise ValueError(f"{MANIFEST} does not match its checksum")
+
+
+@contextmanager
+def _reporting_damage(where: str) -> Iterator[None]:
+    try:
+        yield
+    except FormatError:
+        raise
+    except _DAMAGE as error:
+        raise FormatError(
+            f"{where} is damaged: {str(error)[:300]}. Restore it, or fit again."
+        ) from None
+
+
+def _restore(manifest: Json, contents: dict[str, bytes], plan_type: type[Spec]) -> Fitted:
+    files = Files(dict(contents))
+    if manifest["format"] == 1:
+        manifest = format_1.migrate(manifest, files)
+    fitted = decode(manifest, files, plan_type)
+    check_consistent(fitted)
+    return fitted
+
+
 def load(folder: Path, plan_type: type[Spec]) -> Fitted:
-    with _reporting(f"Cannot read the model in {brief(str(folder))}"):
-        try:
-            manifest, files = _read(folder)
-            return decode(manifest, files, plan_type)
-        except FormatError:
-            raise
-        except (
-            SqlencError,
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
-            ArithmeticError,
-            RecursionError,
-            pa.ArrowException,
-        ) as error:
-            raise FormatError(
-                f"The model in {brief(str(folder))} is damaged: {str(error)[:300]}. Restore it, "
-                "or fit again."
-            ) from None
+    failure = f"Cannot read the model in {brief(str(folder))}"
+    with _reporting(failure), _reporting_damage(_where(folder)):
+        return _restore(*_read(folder), plan_type)
+
+
+def unpickle(manifest: Json, files: dict[str, bytes], plan_type: type[Spec]) -> Fitted:
+    with _reporting_damage("The pickled model"):
+        _check_manifest(manifest, "The pickled model")
+        return _restore(manifest, files, plan_type)
 
 
 def _read(folder: Path) -> tuple[Json, dict[str, bytes]]:

@@ -1,28 +1,33 @@
-"""What model.json and the Parquet files hold."""
+"""What model.json and the Parquet files hold.
+
+Every entry is spelled out here, so that no name of a class or field is part of the format.
+"""
 
 from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, astuple
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sqlenc.dialects import get_dialect
-from sqlenc.fitted import Block, Census, Fitted, Grouping, Layout, Resident, Span
-from sqlenc.fitting.tables import current_stats, schema_of
+from sqlenc.fitted import Block, Census, Fitted, Grouping, Identity, Layout, Resident, Span
+from sqlenc.fitting import id_sample
+from sqlenc.horizon import Clock
 from sqlenc.kinds import Kind
 from sqlenc.label import Extent, Label, Sizes, Weights
 from sqlenc.levels import INDEX, Levels
 from sqlenc.names import Names, Numbered
 from sqlenc.source import Kinds, qualified, split_table_name
 from sqlenc.spec import Spec
-from sqlenc.storage.checks import check_consistent, check_numbers
+from sqlenc.storage.checks import check_numbers
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Json = dict[str, Any]
 
 
@@ -37,64 +42,239 @@ def own_checksum(manifest: Json) -> str:
     )
 
 
-def _grouping_entry(grouping: Grouping) -> Json:
-    horizon = grouping.horizon and asdict(grouping.horizon)
-    return {"keys": [part.to_plain() for part in grouping.parts], "horizon": horizon}
+@dataclass(frozen=True)
+class Files:
+    """A model's Parquet files, in which the first `keys` columns are called key_0 and so on."""
 
+    contents: dict[str, bytes] = field(default_factory=dict)
 
-def _numbered_keys(names: Sequence[str], width: int) -> list[str]:
-    return [*(f"key_{at}" for at in range(width)), *names[width:]]
+    @staticmethod
+    def _columns(names: list[str], keys: int) -> list[str]:
+        return [*(f"key_{at}" for at in range(keys)), *names[keys:]]
+
+    def add(self, kind: str, table: pa.Table | None, keys: int = 0) -> str | None:
+        if table is None:
+            return None
+        sink = pa.BufferOutputStream()
+        table = table.rename_columns(self._columns(table.column_names, keys)).combine_chunks()
+        pq.write_table(table, sink, compression="zstd", use_dictionary=False, store_schema=False)
+        data = sink.getvalue().to_pybytes()
+        self.contents[name := f"{kind}-{checksum(data)[:16]}.parquet"] = data
+        return name
+
+    def read(self, name: str, schema: pa.Schema, keys: int = 0) -> pa.Table:
+        file = pq.ParquetFile(pa.BufferReader(self.contents[name]))
+        return (
+            file.read(self._columns(schema.names, keys)).rename_columns(schema.names).cast(schema)
+        )
 
 
 def encode(fitted: Fitted) -> tuple[Json, dict[str, bytes]]:
-    layout, files = fitted.layout, dict[str, bytes]()
-
-    def store(kind: str, table: pa.Table, width: int) -> str:
-        sink = pa.BufferOutputStream()
-        table = table.rename_columns(_numbered_keys(table.column_names, width)).combine_chunks()
-        pq.write_table(table, sink, compression="zstd", use_dictionary=False, store_schema=False)
-        data = sink.getvalue().to_pybytes()
-        files[name := f"{kind}-{checksum(data)[:16]}.parquet"] = data
-        return name
-
+    layout, files = fitted.layout, Files()
+    kinds, label, weights = layout.kinds, layout.label, layout.weights
     manifest = {
         "format": FORMAT_VERSION,
         "fingerprint": fitted.fingerprint,
         "plan": fitted.plan.to_plain(),
-        "columns": fitted.columns,
-        "types": asdict(layout.kinds),
-        "target": layout.label and asdict(layout.label),
-        "weights": layout.weights and asdict(layout.weights),
-        "census": asdict(fitted.census),
-        "batches": fitted.batches,
-        "blocks": [_block_entry(fitted, block, store) for block in layout.blocks],
-        "stats": [
-            {
-                **_grouping_entry(grouping),
-                "file": store("stats", table, len(grouping.parts)),
-                "resident": asdict(fitted.resident[grouping])
-                if grouping in fitted.resident
-                else None,
-            }
-            for grouping, table in fitted.stored.items()
-        ],
+        "columns": list(fitted.columns),
+        "types": {
+            "keys": {name: kind.value for name, kind in kinds.keys.items()},
+            "identities": {name: kind.value for name, kind in kinds.identities.items()},
+            "times": {name: kind.value for name, kind in kinds.times.items()},
+        },
+        "target": label and _label_entry(label),
+        "weights": {"unit": weights and weights.unit, "powers": layout.stores_row_weights},
+        "groups": {name: list(serials) for name, serials in layout.groups.items()},
+        "census": _census_entry(fitted.census),
+        "clocks": {name: _clock_entry(clock) for name, clock in fitted.clocks.items()},
+        "batches": list(fitted.batches),
+        "id_sample": {"file": files.add("ids", fitted.id_sample), "whole": fitted.has_whole_sample},
+        "untrainable": fitted.untrainable,
+        "blocks": [_block_entry(fitted, block, files) for block in layout.blocks],
+        "stats": [_stats_entry(fitted, grouping, files) for grouping in fitted.stats],
+        "files": {name: checksum(data) for name, data in files.contents.items()},
     }
-    manifest["files"] = {name: checksum(data) for name, data in files.items()}
-    return {**manifest, "checksum": own_checksum(manifest)}, files
+    return {**manifest, "checksum": own_checksum(manifest)}, files.contents
 
 
-def _block_entry(fitted: Fitted, block: Block, store: Callable[[str, pa.Table, int], str]) -> Json:
+def decode(manifest: Json, files: Files, plan_type: type[Spec]) -> Fitted:
+    layout = read_layout(manifest, plan_type)
+    by_grouping = {
+        json.dumps([e["keys"], e["horizon"]], sort_keys=True): e for e in manifest["stats"]
+    }
+    entries = {
+        g: by_grouping[json.dumps(list(grouping_entry(g).values()), sort_keys=True)]
+        for g in layout.measures
+    }
+    if not re.fullmatch("[0-9a-f]{12}", manifest["fingerprint"]):  # it goes into SQL
+        raise ValueError("its fingerprint is not twelve hex digits")
+    blocks = dict(zip(layout.blocks, manifest["blocks"], strict=True))
+    sample = manifest["id_sample"]
+    return Fitted(
+        layout=layout,
+        census=_census(manifest["census"], layout.plan),
+        clocks={name: _clock(manifest["clocks"][name]) for name in layout.plan.horizons},
+        stats={
+            g: files.read(e["file"], layout.schema(g), len(g.parts)) for g, e in entries.items()
+        },
+        ledgers={
+            g: files.read(entry["ledger"], layout.schema(g, dated=True), len(g.parts))
+            for g, entry in entries.items()
+            if entry["ledger"]
+        },
+        id_sample=files.read(sample["file"], id_sample.SCHEMA) if sample["file"] else None,
+        has_whole_sample=bool(sample["whole"]),
+        digests=tuple(map(str, manifest["batches"])),
+        resident={g: _resident(e["resident"]) for g, e in entries.items() if e["resident"]},
+        columns=tuple(map(str, manifest["columns"])),
+        levels={
+            b: _levels(layout, b, e["levels"], files) for b, e in blocks.items() if "levels" in e
+        },
+        constants={b: _constants(e["constants"]) for b, e in blocks.items() if "constants" in e},
+        names={block: _names(entry["features"]) for block, entry in blocks.items()},
+        untrainable=str(manifest["untrainable"]) if manifest["untrainable"] else None,
+        saved_as=Identity(
+            manifest["fingerprint"], {g: str(entry["definition"]) for g, entry in entries.items()}
+        ),
+    )
+
+
+def read_layout(manifest: Json, plan_type: type[Spec]) -> Layout:
+    plan = plan_type(**manifest["plan"])
+
+    def kinds(role: str, names: list[str]) -> dict[str, Kind]:
+        return {name: Kind(manifest["types"][role][name]) for name in names}
+
+    weights = None
+    if plan.weight is not None:
+        unit = float(manifest["weights"]["unit"])
+        weights = Weights(plan.weight, plan.weight_kind == "frequency", unit)
+    return Layout(
+        plan,
+        Kinds(
+            kinds("keys", plan.key_columns),
+            kinds("identities", plan.identity_columns),
+            kinds("times", plan.time_columns),
+        ),
+        _label(manifest["target"], plan) if plan.uses_target else None,
+        weights,
+        groups={name: tuple(map(int, serials)) for name, serials in manifest["groups"].items()},
+        stores_row_weights=bool(manifest["weights"]["powers"]),
+    )
+
+
+def _label_entry(label: Label) -> Json:
+    return {
+        "task": label.task,
+        "kind": label.kind.value,
+        "classes": list(label.classes),
+        "edges": list(label.edges),
+        "shift": label.shift,
+    }
+
+
+def _label(entry: Json, plan: Spec) -> Label:
+    classes, edges, shift = tuple(entry["classes"]), tuple(entry["edges"]), entry["shift"]
+    check_numbers(edges, shift, [value for value in classes if not isinstance(value, str)])
+    return Label(str(plan.target), entry["task"], Kind(entry["kind"]), classes, edges, shift)
+
+
+def _census_entry(census: Census) -> Json:
+    extent = census.extent
+    return {
+        "rows": extent.rows,
+        "unlabelled": census.unlabelled,
+        "target_sizes": [extent.target.smallest, extent.target.largest],
+        "weight_sizes": [extent.weight.smallest, extent.weight.largest],
+        "whole_weights": extent.whole_weights,
+        "times": {name: [span.first, span.last] for name, span in census.spans.items()},
+    }
+
+
+def _census(entry: Json, plan: Spec) -> Census:
+    (a, b), (c, d) = entry["target_sizes"], entry["weight_sizes"]
+    times = {name: entry["times"][name] for name in plan.time_columns}
+    check_numbers(entry["rows"], entry["unlabelled"], a, b, c, d, *times.values())
+    extent = Extent(entry["rows"], Sizes(a, b), Sizes(c, d), bool(entry["whole_weights"]))
+    return Census(extent, entry["unlabelled"], {name: Span(*ends) for name, ends in times.items()})
+
+
+def _clock_entry(clock: Clock) -> Json:
+    return {
+        "as_of": clock.as_of,
+        "latest": clock.latest,
+        "settled": clock.settled,
+        "longest_gap": clock.longest_gap,
+    }
+
+
+def _clock(entry: Json) -> Clock:
+    as_of, latest, settled = entry["as_of"], entry["latest"], entry["settled"]
+    check_numbers(as_of, latest, 0 if settled is None else settled, entry["longest_gap"])
+    return Clock(as_of, latest, settled, entry["longest_gap"])
+
+
+def grouping_entry(grouping: Grouping) -> Json:
+    horizon = grouping.horizon
+    return {
+        "keys": [part.to_plain(defaults=False) for part in grouping.parts],
+        "horizon": horizon
+        and {
+            "column": horizon.column,
+            "delay": horizon.delay,
+            "window": horizon.window,
+            "half_life": horizon.half_life,
+            "refresh": horizon.refresh,
+            "known_at": horizon.known_at,
+        },
+    }
+
+
+def _stats_entry(fitted: Fitted, grouping: Grouping, files: Files) -> Json:
+    keys, place = len(grouping.parts), fitted.resident.get(grouping)
+    return {
+        **grouping_entry(grouping),
+        "definition": fitted.definition(grouping),
+        "file": files.add("stats", fitted.stats[grouping], keys),
+        "ledger": files.add("ledger", fitted.ledgers.get(grouping), keys),
+        "resident": place
+        and {
+            "dialect": place.dialect,
+            "schema": place.schema,
+            "table": place.table,
+            "levels": place.levels,
+            "ledger": place.ledger,
+        },
+    }
+
+
+def _resident(entry: Json) -> Resident:
+    dialect = get_dialect(entry["dialect"])
+
+    def checked(table: str) -> str:
+        """The name goes into SQL, so it must be nothing but a name."""
+        schema, name, _ = split_table_name(table, dialect)
+        return qualified(schema, name, dialect)
+
+    ledger = checked(entry["ledger"]) if entry["ledger"] else None
+    return Resident(
+        dialect.name, str(entry["schema"]), checked(entry["table"]), int(entry["levels"]), ledger
+    )
+
+
+def _block_entry(fitted: Fitted, block: Block, files: Files) -> Json:
     names = fitted.names[block]
     entry: Json = {
-        "of": str(block),
-        "features": asdict(names) if isinstance(names, Numbered) else names,
+        "of": f"{block.encoder.tag} of {block.name}",
+        "features": {"stem": names.stem, "count": names.count}
+        if isinstance(names, Numbered)
+        else list(names),
     }
     if block in fitted.constants:
         entry["constants"] = fitted.constants[block]
     if levels := fitted.levels.get(block):
-        file = store("levels", levels.table, len(block.key.parts))
         entry["levels"] = {
-            "file": file,
+            "file": files.add("levels", levels.table, len(block.key.parts)),
             "count": levels.count,
             "pool": levels.pool,
             "null": levels.null,
@@ -102,99 +282,18 @@ def _block_entry(fitted: Fitted, block: Block, store: Callable[[str, pa.Table, i
     return entry
 
 
-def _table(data: bytes, schema: pa.Schema, width: int) -> pa.Table:
-    table = pq.ParquetFile(pa.BufferReader(data)).read(_numbered_keys(schema.names, width))
-    return table.rename_columns(schema.names).cast(schema)
+def _levels(layout: Layout, block: Block, entry: Json, files: Files) -> Levels:
+    keys = list(layout.schema(block.groupings[0]))[: len(block.key.parts)]
+    table = files.read(entry["file"], pa.schema([*keys, (INDEX, pa.int64())]), len(keys))
+    return Levels(block.key, layout.kinds, table, entry["count"], entry["pool"], entry["null"])
 
 
-def _layout(manifest: Json, plan: Spec) -> Layout:
-    roles = {
-        "keys": plan.key_columns,
-        "identities": plan.identity_columns,
-        "times": plan.time_columns,
-    }
-    kinds = Kinds(
-        **{
-            role: {n: Kind(manifest["types"][role][n]) for n in names}
-            for role, names in roles.items()
-        }
-    )
-    label = weights = None
-    if plan.uses_target:
-        target = manifest["target"]
-        classes, edges, shift = tuple(target["classes"]), tuple(target["edges"]), target["shift"]
-        check_numbers(edges, shift, [value for value in classes if not isinstance(value, str)])
-        label = Label(str(plan.target), target["task"], Kind(target["kind"]), classes, edges, shift)
-    if plan.weight is not None:
-        weights = Weights(
-            plan.weight, bool(manifest["weights"]["whole"]), float(manifest["weights"]["mean"])
-        )
-    return Layout(plan, kinds, label, weights)
-
-
-def _census(entry: Json, plan: Spec) -> Census:
-    bounds = entry["extent"]
-    extent = Extent(**bounds | {name: Sizes(**bounds[name]) for name in ("target", "weight")})
-    spans = {name: Span(**entry["spans"][name]) for name in plan.time_columns}
-    check_numbers(
-        extent.rows,
-        entry["unlabelled"],
-        astuple(extent.target),
-        astuple(extent.weight),
-        [astuple(span) for span in spans.values()],
-    )
-    return Census(extent, entry["unlabelled"], spans, tuple(entry["ids"]))
-
-
-def _resident(dialect: str, schema: str, table: str, levels: int) -> Resident:
-    """The name goes into SQL, so it must be nothing but a name."""
-    within, name, _ = split_table_name(table, get_dialect(dialect))
-    return Resident(
-        dialect, str(schema), qualified(within, name, get_dialect(dialect)), int(levels)
-    )
+def _constants(entry: list[Json]) -> list[Json]:
+    check_numbers([list(own.values()) for own in entry])
+    return entry
 
 
 def _names(entry: Any) -> Names:
-    return (
-        Numbered(str(entry["stem"]), int(entry["count"]))
-        if isinstance(entry, dict)
-        else tuple(map(str, entry))
-    )
-
-
-def decode(manifest: Json, files: Mapping[str, bytes], plan_type: type[Spec]) -> Fitted:
-    plan = plan_type(**manifest["plan"])
-    layout, census = _layout(manifest, plan), _census(manifest["census"], plan)
-    by_grouping = {json.dumps([e["keys"], e["horizon"]]): e for e in manifest["stats"]}
-    entries = {
-        g: by_grouping[json.dumps(list(_grouping_entry(g).values()))] for g in layout.measures
-    }
-    resident = {
-        g: _resident(**entry["resident"]) for g, entry in entries.items() if entry["resident"]
-    }
-    stored = {
-        g: _table(files[entry["file"]], schema_of(layout, g), len(g.parts))
-        for g, entry in entries.items()
-    }
-    names, constants, levels = {}, {}, {}
-    for block, entry in zip(layout.blocks, manifest["blocks"], strict=True):
-        names[block] = _names(entry["features"])
-        if "constants" in entry:
-            constants[block] = entry["constants"]
-            check_numbers([list(own.values()) for own in entry["constants"]])
-        if own := entry.get("levels"):
-            width = len(block.key.parts)
-            schema = pa.schema(
-                [*list(stored[block.groupings[0]].schema)[:width], (INDEX, pa.int64())]
-            )
-            table = _table(files[own["file"]], schema, width)
-            levels[block] = Levels(
-                block.key, layout.kinds, table, own["count"], own["pool"], own["null"]
-            )
-    stats = {g: current_stats(layout, g, census, table) for g, table in stored.items()}
-    columns, batches = tuple(map(str, manifest["columns"])), tuple(map(str, manifest["batches"]))
-    fitted = Fitted(
-        layout, columns, census, stored, stats, levels, constants, names, batches, resident
-    )
-    check_consistent(fitted)
-    return fitted
+    if isinstance(entry, Mapping):
+        return Numbered(str(entry["stem"]), int(entry["count"]))
+    return tuple(map(str, entry))

@@ -36,6 +36,23 @@ Choice = tuple[list[Encoder], str]
 class _Chooser:
     label: Label | None
     scorer: Scorer | None
+    may_pool: bool
+    """False under PointInTime, where later rows must not choose which levels are rare."""
+
+    def giveaway(self, column: Facts) -> str | None:
+        """How a column gives the target away, if it does."""
+        if self.scorer is None or column.levels < 2:
+            return None
+        if column.shape not in ("other", "list", "time"):
+            as_quantity = (
+                self.scorer.as_quantity(column.name, 200)
+                if column.shape in ("whole", "fraction")
+                else 0
+            )
+            if (explained := max(as_quantity, self.scorer.as_levels(column.name))) > GIVEAWAY:
+                return f"explaining {explained:.0%} of it"
+        state = self.scorer.state_of_one_outcome(column)
+        return state and f"being {state} for one outcome only"
 
     def choose(self, column: Facts) -> Choice:
         name = column.name
@@ -43,19 +60,18 @@ class _Chooser:
             return [], "left out: it has the same value in every row"
         if column.shape == "other":
             return [], "left out: its type has no portable text; cast it to use it"
+        if column.shape == "list" and not self.may_pool:
+            return [Hashing(name, buckets=64)], "a list: its items are hashed"
         if column.shape == "list":
             return [
                 MultiHot(name, max_levels=FEW_LEVELS)
             ], "a list: an indicator for each common item"
         if column.shape == "time":
-            scheme = inline({"scheme": "point_in_time", "column": name})
-            return [], f"a time. If the model will predict later rows, set scheme: {scheme}"
-        if (explained := self._explained(column)) > GIVEAWAY:
-            return (
-                [],
-                f"left out: it gives the target away, explaining {explained:.0%} of it. Keep it "
-                "from the learner too",
+            scheme = inline({"scheme": "point_in_time", "column": name, "refresh": "1d"})
+            advice = (
+                f". If the model will predict later rows, suggest again with --scheme '{scheme}'"
             )
+            return [], "a time" + advice * (self.may_pool and not column.nulls)
         if column.shape == "fraction":
             return [], "a number with fractions: it needs no encoding"
         if column.shape == "prose" and column.levels > column.rows / 2:
@@ -65,16 +81,6 @@ class _Chooser:
             return [], "whole numbers that look like a quantity: they need no encoding"
         encoders, reason = self._for_levels(column)
         return encoders, why + reason
-
-    def _explained(self, column: Facts) -> float:
-        if self.scorer is None:
-            return 0
-        as_quantity = (
-            self.scorer.as_quantity(column.name, 200)
-            if column.shape in ("whole", "fraction")
-            else 0
-        )
-        return max(as_quantity, self.scorer.as_levels(column.name))
 
     def _why_coded(self, column: Facts) -> str | None:
         if column.is_named_like_a_code:
@@ -95,12 +101,18 @@ class _Chooser:
             return [OneHot(name)], f"{count}: an indicator for each"
         if column.levels > 0.95 * column.rows:
             return [], f"left out: {count} in {column.rows:,} rows, so hardly any repeats"
+        if column.levels <= FEW_LEVELS and not self.may_pool:
+            return [OneHot(name)], f"{count}: an indicator for each"
         if column.levels <= FEW_LEVELS:
             return [
                 OneHot(name, min_count=_RARE_ROWS)
             ], f"{count}: an indicator for each, with rare ones pooled"
         if column.levels >= SKETCHED_LEVELS:
             return [self._hashed(name)], f"{count}: hashed into a table of fixed size"
+        if not self.may_pool:
+            means: list[Encoder] = [Target(name)] if self.label else []
+            what = "the mean target and counts" if means else "the counts"
+            return [*means, Count(name, log=True)], f"{count}: {what} of earlier rows"
         common: list[Encoder] = [
             Count(name, log=True),
             OneHot(name, min_count=max(column.rows // 200, 20), max_levels=FEW_LEVELS),
@@ -128,7 +140,9 @@ def _is_row_id(column: Facts) -> bool:
 
 
 def _roles(plan: Plan, rows: Input) -> dict[str, str]:
-    roles = dict.fromkeys(plan.scheme.identities + plan.scheme.times, "the scheme reads it")
+    roles = dict.fromkeys(plan.drop, "dropped, as drop= says")
+    read = (*plan.scheme.identities, *plan.scheme.times, *plan.outcome_columns)
+    roles |= dict.fromkeys(read, "the scheme reads it")
     roles |= {
         name: f"the {role}"
         for role, name in (
@@ -159,7 +173,13 @@ def _suggest(base: Plan, rows: Input, crosses: int) -> Plan:
     }
     columns = [column for column in columns if column not in ids]
     scorer = Scorer(rows, label, columns) if label and columns else None
-    choices = {column.name: _Chooser(label, scorer).choose(column) for column in columns}
+    chooser = _Chooser(label, scorer, may_pool=not base.scheme.hides_future)
+    giveaways = {column.name: how for column in columns if (how := chooser.giveaway(column))}
+    reasons |= {
+        name: f"dropped: it gives the target away, {how}" for name, how in giveaways.items()
+    }
+    columns = [column for column in columns if column.name not in giveaways]
+    choices = {column.name: chooser.choose(column) for column in columns}
     reasons |= {name: reason for name, (_, reason) in choices.items()}
     reasons = {name: reasons[name] for name in rows.columns}
     encoders = [encoder for own, _ in choices.values() for encoder in own]
@@ -176,7 +196,10 @@ def _suggest(base: Plan, rows: Input, crosses: int) -> Plan:
             "No column needs encoding.\n"
             + "\n".join(f"  {name!r}: {why}" for name, why in reasons.items())
         )
-    return base.replace(encoders=encoders, row_id=row_id).with_reasons(reasons)
+    horizon = base.scheme.horizon
+    known_at = [horizon.known_at] if horizon and horizon.known_at else []
+    drop = list(dict.fromkeys([*base.drop, *giveaways, *known_at]))
+    return base.replace(encoders=encoders, row_id=row_id, drop=drop).with_reasons(reasons)
 
 
 def suggest(

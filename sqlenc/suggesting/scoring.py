@@ -8,11 +8,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from sqlenc import sql
 from sqlenc.encoders.means import Target
 from sqlenc.encoders.statistic import Array
 from sqlenc.engines.inputs import Input
+from sqlenc.engines.typed import MISSING_TEXTS
 from sqlenc.keys import Cross
 from sqlenc.label import Label
 from sqlenc.plan import Plan
@@ -22,6 +25,14 @@ from sqlenc.suggesting.columns import Facts
 SAMPLE_ROWS = 100_000
 _MOST_CROSSED_COLUMNS = 8
 _LEAST_GAIN = 0.002
+
+
+def _marks(state: NDArray[np.bool_], outcome: NDArray[np.bool_]) -> bool:
+    """Whether a state is common in an outcome's rows, and all but absent from the others."""
+    share = state[outcome].mean() if outcome.any() else 0
+    by_chance = share * (~outcome).sum()
+    is_telling = share >= 0.1 and min(by_chance, state[outcome].sum()) >= 20
+    return bool(is_telling and state[~outcome].sum() <= by_chance / 100)
 
 
 class Scorer:
@@ -56,7 +67,7 @@ class Scorer:
         plan = Plan(
             [Target(Cross(names) if len(names) > 1 else names[0])], target="y", task=self._task
         )
-        features = plan.fit(rows).transform(rows, training=True, keep=[])
+        features = plan.fit(rows)._own_training_features(rows, [], checks_folds=False)
         return np.column_stack([column.fill_null(0).to_numpy() for column in features.columns])
 
     def _error(self, predicted: Array) -> float:
@@ -85,6 +96,28 @@ class Scorer:
         return max(
             self._explained(pa.array(np.where(known, np.searchsorted(edges, values), -1))),
             line if self._y.std() else 0,
+        )
+
+    def state_of_one_outcome(self, column: Facts) -> str | None:
+        """Whether a column is filled in, or is empty, for just one outcome, as a refund date is.
+
+        For a numeric target the two outcomes are its commonest value, and any other.
+        """
+        values, y = self._rows[self._aliases[column.name]], self._rows["y"].to_numpy()
+        is_empty = values.is_null().to_numpy()
+        if pa.types.is_string(values.type):
+            text = pc.utf8_lower(pc.utf8_trim_whitespace(values))
+            is_empty |= pc.is_in(text, pa.array([*MISSING_TEXTS, "[]"])).to_numpy()
+        states = {"filled in": ~is_empty, "empty": is_empty}
+        if pa.types.is_floating(values.type) and column.levels > 3:
+            states["other than 0"] = np.nan_to_num(values.to_numpy()) != 0
+        outcomes, rows = np.unique(y, return_counts=True)
+        chosen = outcomes if self._task == "multiclass" else outcomes[np.argsort(-rows)[:1]]
+        sides = [side for outcome in chosen for side in (y == outcome, y != outcome)]
+        if self._task == "multiclass":
+            sides = sides[::2]
+        return next(
+            (name for name, state in states.items() for side in sides if _marks(state, side)), None
         )
 
     def _fit_error(self, features: Sequence[Array]) -> float:

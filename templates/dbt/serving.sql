@@ -18,7 +18,11 @@
   {% endif %}
 )
 {% endset %}
+<% if sql %>
+<< sql >>
+<% else %>
 {{ << name >>_encode(pending) }}
+<% endif %>
 <% else %>
 {{ config(materialized='<< options.materialize >>') }}
 

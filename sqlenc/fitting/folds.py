@@ -1,0 +1,98 @@
+"""Makes sure that every fold has something to count."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from sqlenc import sql
+from sqlenc.compiler.counting import amounts
+from sqlenc.engines.rows import Rows
+from sqlenc.errors import DataError
+from sqlenc.fitted import Census, Layout
+from sqlenc.schemes import Scheme
+from sqlenc.schemes.folds import FEW_GROUPS
+from sqlenc.source import Reader
+from sqlenc.sql import Expr
+
+Groups = Mapping[str, tuple[int, ...]]
+_HEAD_ROWS = 1000
+
+
+def _can_be_counted(layout: Layout, reader: Reader, *, needs_target: bool) -> Expr | None:
+    given = amounts(layout, reader)
+    conditions: list[Expr] = [given["w"] > 0] if "w" in given else []
+    conditions += [sql.not_null(given["y"])] if needs_target and "y" in given else []
+    return sql.all_of(conditions) if conditions else None
+
+
+def few_groups(layout: Layout, data: Rows) -> Groups:
+    """The serials of the groups that can be counted, for each column that has only a few."""
+    found = {}
+    for name in layout.plan.group_columns:
+        query = data.query()
+        reader = layout.reader(data.source(query))
+        counted, kind = (
+            _can_be_counted(layout, reader, needs_target=True),
+            layout.kinds.identities[name],
+        )
+        value = reader.source.read(name, kind)
+        items = {"v": reader.source.key(value) if kind.is_text else value}
+        some = sql.select(
+            items, reader.source.table, where=counted, distinct=True, limit=FEW_GROUPS + 1
+        )
+        value = sql.column("v", table := query.add("some_groups", some))
+        serial = (
+            reader.hash(query.dialect.spell(query.dialect.key_text, value))
+            if kind.is_text
+            else value
+        )
+        serials = data.fetch(query, sql.select({"v": sql.coalesce(serial, -1)}, table))["v"]
+        if len(serials) <= FEW_GROUPS:
+            found[name] = tuple(sorted(set(map(int, serials.to_pylist()))))
+    return found
+
+
+def joined_groups(first: Groups, second: Groups) -> Groups:
+    both = {name: sorted({*first[name], *second[name]}) for name in first if name in second}
+    return {name: tuple(groups) for name, groups in both.items() if len(groups) <= FEW_GROUPS}
+
+
+def _why(
+    layout: Layout, data: Rows, census: Census, scheme: Scheme, limit: int | None
+) -> str | None:
+    plan, query = layout.plan, data.query()
+    by_position = plan.row_id is None and not (scheme.identities or scheme.times)
+    reader = layout.reader(data.source(query, positions=by_position))
+    supervised = any(e.uses_target and plan.scheme_for(e) == scheme for e in plan.encoders)
+    counted = _can_be_counted(layout, reader, needs_target=supervised)
+    (place,) = scheme.position(reader).values()
+    rows = query.add(
+        "places", sql.select({"v": place}, reader.source.table, where=counted, limit=limit)
+    )
+    ends = {"low": exp.Min(this=sql.column("v", rows)), "high": exp.Max(this=sql.column("v", rows))}
+    first, last = data.fetch(query, sql.select(ends, rows)).to_pylist()[0].values()
+    return scheme.why_nothing_counts(
+        first, last, census.spans[scheme.times[0]].last if scheme.times else 0
+    )
+
+
+def why_untrainable(
+    layout: Layout, data: Rows, census: Census, schemes: Sequence[Scheme]
+) -> str | None:
+    """A message if a scheme leaves a fold, or every row, with nothing to count."""
+    data = replace(data, checked=layout.plan.census_columns)
+    for scheme in schemes:
+        # The first rows nearly always show that all is well.
+        if scheme.needs_unique_ids or not _why(layout, data, census, scheme, _HEAD_ROWS):
+            continue
+        if why := _why(layout, data, census, scheme, None):
+            return f"There are no training features under {scheme!r}: {why}"
+    return None
+
+
+def check_trainable(layout: Layout, data: Rows, census: Census, schemes: Sequence[Scheme]) -> None:
+    if why := why_untrainable(layout, data, census, schemes):
+        raise DataError(why)

@@ -1,0 +1,202 @@
+"""Recognises rows again by a small sample of their ids, of which only hashes leave the engine.
+
+Each id has a rank, which is a hash, and a batch keeps the ids of the lowest ranks: a bottom-k
+sketch. So the same rows give the same sample in any order and on any engine. A batch also keeps
+its last few ids, since the end of a large batch is what tends to be sent again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from sqlglot import exp
+
+from sqlenc import sql
+from sqlenc.engines.rows import Rows
+from sqlenc.fitted import Layout
+from sqlenc.horizon import MOMENT
+from sqlenc.kinds import Kind
+from sqlenc.source import PRIME, Reader
+from sqlenc.sql import Expr
+
+SIZE = 128
+LAST = 16
+BATCHES = 16
+"""The newest batches have a sample each, and all older ones share one."""
+_DESCRIBED_KEYS = 8
+
+SCHEMA = pa.schema(
+    [
+        ("id_rank", pa.int64()),
+        ("id_hash", pa.int64()),
+        ("content", pa.int64()),  # a hash of the row's keys, target and time
+        (MOMENT, pa.float64()),
+        ("below", pa.int64()),  # the sample has every id of a lower rank; 0 for the last ids
+        ("batch", pa.int64()),
+    ]
+)
+_Items = dict[str, Expr]
+
+
+def _described(layout: Layout, reader: Reader) -> tuple[_Items, _Items]:
+    """Texts and numbers that tell what a row holds."""
+    source, texts, numbers = reader.source, _Items(), _Items()
+    keys = [(name, kind) for name, kind in layout.kinds.keys.items() if kind is not Kind.LIST]
+    for at, (name, kind) in enumerate(sorted(keys)[:_DESCRIBED_KEYS]):
+        (texts if kind.is_text else numbers)[f"key_{at}"] = source.read(name, kind)
+    if layout.label:
+        numbers["y"] = sql.double(layout.label.value(source)) + sql.literal(layout.label.shift)
+    return texts, numbers
+
+
+def coarse_hash(number: Expr, digits: int = 6) -> Expr:
+    """An integer for a double of any size, which engines agree on but for rare rounding."""
+    scaled = exp.Ln(this=exp.Abs(this=sql.clamp(number, -1e300, 1e300)) + 1) * 10**digits
+    size = sql.cast(exp.Floor(this=scaled), "BIGINT")
+    return sql.case((number < 0, -size), (number >= 0, size))
+
+
+def _fetch(
+    layout: Layout, data: Rows, choose: Callable[[_Items], dict[str, object]]
+) -> list[dict[str, int]]:
+    """Hashes of the rows that some clauses choose. Only those rows are hashed in full."""
+    query = data.query()
+    reader = layout.reader(replace(data, checked=layout.plan.census_columns).source(query))
+    row_id, dialect = str(layout.plan.row_id), query.dialect
+    kind = layout.kinds.identities[row_id]
+    texts, numbers = _described(layout, reader)
+    column = next(iter(layout.plan.horizons), None)
+    items = {
+        "row_key": reader.identity(),
+        "id_rank": reader.shuffled(reader.serial(), "id sample"),
+        MOMENT: reader.moment(column) if column else sql.cast(0, "BIGINT"),
+    }
+    rows = query.add("ranked_rows", sql.select(items | texts | numbers, reader.source.table))
+    columns = sql.columns([*items, *texts, *numbers], rows)
+    chosen = query.add("chosen_rows", sql.select(columns, rows, **choose(columns)))  # type: ignore[arg-type]
+    own = sql.columns(columns, chosen)
+    id_text = dialect.spell(dialect.key_text if kind.is_text else dialect.text, own["row_key"])
+    parts = [reader.hash(own[name]) for name in texts]
+    parts += [coarse_hash(sql.double(own[name])) for name in numbers]
+    hashes = {
+        "id_rank": own["id_rank"],
+        "id_hash": reader.hash(sql.concat("id:", id_text)),
+        "content": sql.added(
+            [sql.literal(0), *(sql.coalesce(part, -1) * (at + 1) for at, part in enumerate(parts))]
+        ),
+        MOMENT: own[MOMENT],
+    }
+    found: list[dict[str, int]] = data.fetch(query, sql.select(hashes, chosen)).to_pylist()
+    return found
+
+
+def _table(rows: Sequence[dict[str, int]], below: int) -> pa.Table:
+    """Sorted, and without repeats."""
+    entries = {(r["id_rank"], r["id_hash"], r["content"], float(r[MOMENT]), below, 0) for r in rows}
+    columns = zip(*sorted(entries), strict=True) if entries else [()] * len(SCHEMA)
+    return pa.table([list(column) for column in columns], SCHEMA)
+
+
+def lowest(layout: Layout, data: Rows) -> pa.Table:
+    rows = _fetch(layout, data, lambda c: {"order": [c["id_rank"]], "limit": SIZE + 1})
+    # The limit may cut through the rows of the highest rank, so that rank is left out.
+    below = max(row["id_rank"] for row in rows) if len(rows) > SIZE else PRIME
+    return _table([row for row in rows if row["id_rank"] < below], below)
+
+
+def take(layout: Layout, data: Rows, rows: int) -> pa.Table | None:
+    """The sample of one batch, if the plan has a row id."""
+    if layout.plan.row_id is None:
+        return None
+    if rows <= SIZE:
+        return lowest(layout, data)
+
+    def at_end(columns: _Items) -> dict[str, object]:
+        order = [MOMENT, "row_key"] if layout.plan.horizons else ["row_key"]
+        return {"order": [exp.Ordered(this=columns[n], desc=True) for n in order], "limit": LAST}
+
+    last = [row | {"content": 0} for row in _fetch(layout, data, at_end)]
+    return pa.concat_tables([lowest(layout, data), _table(last, 0)])
+
+
+def _ids(sample: pa.Table) -> np.ndarray[tuple[int], np.dtype[np.int64]]:
+    return np.asarray(sample["id_rank"].to_numpy() * 2**32 + sample["id_hash"].to_numpy())
+
+
+def found_in(sample: pa.Table, layout: Layout, data: Rows) -> pa.Table:
+    """The rows of `data` that may be in a sample."""
+    ranks = sorted(set(sample["id_rank"].to_pylist()))
+    if not ranks:
+        return sample
+
+    def among(columns: _Items) -> dict[str, object]:
+        return {"where": sql.among(columns["id_rank"], ranks), "limit": 50 * len(ranks)}
+
+    return _table(_fetch(layout, data, among), PRIME)
+
+
+def repeats(sample: pa.Table, found: pa.Table, rows: int) -> bool:
+    """Whether a new batch repeats a material part of what was counted.
+
+    That is a hundredth of its `rows`, by estimate, or the whole end of an earlier batch.
+    """
+    below, batch = sample["below"].to_numpy(), sample["batch"].to_numpy()
+    is_found, is_last = np.isin(_ids(sample), _ids(found)), below == 0
+    ends = np.bincount(batch[is_found & is_last])
+    # An id is in two samples as often as it is in the thinner one.
+    reach = min(filter(None, found["below"].to_pylist()), default=PRIME)
+    estimate = np.sum(PRIME / np.minimum(below[is_found & ~is_last], reach))
+    return bool(estimate >= max(rows / 100, 1) or (ends >= LAST).any())
+
+
+def _uniform(sample: pa.Table) -> pa.Table:
+    """The ids of low rank, from all batches at the same rate."""
+    sample = sample.filter(pc.field("below") > 0)
+    ranks = np.sort(sample["id_rank"].to_numpy())
+    below = min([*sample["below"].to_pylist(), *ranks[SIZE : SIZE + 1], PRIME])
+    sample = sample.filter(pc.field("id_rank") < below)
+    return sample.set_column(
+        SCHEMA.names.index("below"), "below", pa.repeat(int(below), len(sample))
+    )
+
+
+def _numbered(sample: pa.Table, batches: object) -> pa.Table:
+    return sample.set_column(SCHEMA.names.index("batch"), "batch", pa.array(batches, pa.int64()))
+
+
+def combined(older: pa.Table | None, newer: pa.Table | None) -> pa.Table | None:
+    """One sample of bounded size, in which batch 0 is the newest."""
+    if older is None or newer is None or not len(newer):
+        return newer if older is None else older
+    steps = int(newer["batch"].to_numpy().max(initial=0)) + 1
+    older = _numbered(older, np.minimum(older["batch"].to_numpy() + steps, BATCHES))
+    both, is_old = pa.concat_tables([newer, older]), pc.field("batch") == BATCHES
+    return pa.concat_tables([both.filter(~is_old), _uniform(both.filter(is_old))])
+
+
+def without(sample: pa.Table, first: float, last: float) -> pa.Table:
+    return sample.filter((pc.field(MOMENT) < float(first)) | (pc.field(MOMENT) > float(last)))
+
+
+def difference(fitted: pa.Table, given: pa.Table) -> str | None:
+    """How the rows of a new sample differ from the fitted ones, if they are other rows.
+
+    A few rows may hold other values, as corrections do. Training counts them as they are given.
+    """
+    below = min(filter(None, pa.concat_tables([fitted, given])["below"].to_pylist()), default=0)
+    ours, theirs = (
+        own.filter((pc.field("below") > 0) & (pc.field("id_rank") < below))
+        for own in (fitted, given)
+    )
+    if set(_ids(ours)) != set(_ids(theirs)) or (len(fitted) and not len(given)):
+        return "they have other row ids than the fitted rows"
+    old, new = (
+        set(zip(_ids(own), own["content"].to_pylist(), strict=True)) for own in (ours, theirs)
+    )
+    if len(new - old) > len(new) / 2:
+        return "under the same row ids, most of them hold other values than the fitted rows"
+    return None

@@ -1,0 +1,70 @@
+"""Refuses options that would do nothing, and codes that would learn from the future.
+
+A fit makes these checks, and a plan does not, so that every saved model opens.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from sqlenc.encoders.codes import Code
+from sqlenc.engines.rows import folded
+from sqlenc.errors import brief, nearest
+from sqlenc.fitted import Block, Layout
+from sqlenc.keys import Column
+from sqlenc.kinds import Kind
+from sqlenc.spec import Spec
+
+
+def idle_options(plan: Spec, columns: Collection[str]) -> Iterator[str]:
+    changed = plan.options(defaults=False)
+    for name in ("task", "positive", "target_bins", "drop_class"):
+        if name in changed and plan.target is None:
+            yield f"{name}= describes a target, and the plan has none. Name one with target=."
+    if "weight_kind" in changed and plan.weight is None:
+        yield "weight_kind= describes weights, and the plan has none. Name them with weight=."
+    present = set(map(folded, columns))
+    for option, names in (("drop", plan.drop), ("types", dict(plan.types or ()))):
+        for name in (name for name in names if folded(name) not in present):
+            yield f"{option}= names {brief(name)}, which is not a column. {nearest(name, columns)}"
+    for name, _ in plan.types or ():
+        if folded(name) in present and name not in (*plan.key_columns, *plan.identity_columns):
+            yield f"types= is for keys and ids, and {brief(name)} is neither. Leave it out."
+    for part in (*plan.encoders, *plan.schemes):
+        yield from (f"{type(part).__name__}: {fault}" for fault in part.idle_options())
+    for scheme in plan.schemes:
+        if not any(e.uses_target and plan.scheme_for(e) == scheme for e in plan.encoders):
+            for name in sorted(scheme.options(defaults=False).keys() & {"noise", "known_at"}):
+                yield f"{name}= is about targets, and no encoder under {scheme!r} uses one."
+
+
+def idle_for_types(layout: Layout) -> Iterator[str]:
+    """Those that only the columns' types show to be idle."""
+    plan, label = layout.plan, layout.label
+    drops = plan.drop_class or any(e.options().get("drop_class") for e in plan.encoders)
+    if drops and label and label.task == "regression":
+        yield f"drop_class= needs classes, and {brief(label.column)} is a number. Leave it out."
+    for encoder in plan.encoders:
+        are_lists = (
+            isinstance(key, Column) and key.kind(layout.kinds) is Kind.LIST for key in encoder.keys
+        )
+        if encoder.options().get("separator") and all(are_lists):
+            yield f"{encoder!r}: a list has its items apart already. Leave out separator=."
+
+
+def future_in_code(layout: Layout, block: Block, code: Code) -> str | None:
+    """Under PointInTime, how often a level occurs in later rows must not shape its code."""
+    horizon = layout.plan.scheme.horizon
+    if horizon is None:
+        return None
+    by_place = code.order == "first_seen" and horizon.column not in layout.kinds.times
+    changed = code.options(defaults=False)
+    options = [name for name in ("min_count", "max_levels") if changed.get(name)]
+    options += ["order"] if code.order == "frequency" or by_place else []
+    if not options:
+        return None
+    return (
+        f"{options[0]}={changed[options[0]]!r} would choose the code from later rows, which "
+        "PointInTime forbids. Leave it out, or take the code from a model of earlier rows with "
+        "base=."
+    )

@@ -1,0 +1,65 @@
+"""Checks that the rows to train on are the fitted rows.
+
+Training features are counted from the rows passed, so a validation set passed by mistake would be
+encoded from its own targets.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+import pyarrow as pa
+
+from sqlenc.engines.rows import Rows
+from sqlenc.errors import DataError
+from sqlenc.fitted import ALL_ROWS, Census, Fitted, Grouping
+from sqlenc.fitting import id_sample, tables
+from sqlenc.keys import Words
+from sqlenc.stats import WEIGHT, N
+
+_TELLING_LEVELS = 20
+
+
+def _telling_table(fitted: Fitted) -> Grouping:
+    """A table that other rows would hardly match, and that is quick to count."""
+    held = [g for g in fitted.stats if g not in fitted.resident]
+    held = [g for g in held if not any(isinstance(part, Words) for part in g.parts)]
+    held = [g for g in held if N in fitted.layout.measures[g]] or held or [ALL_ROWS]
+    held.sort(key=lambda grouping: len(fitted.stats[grouping]))
+    return next((g for g in held if len(fitted.stats[g]) >= _TELLING_LEVELS), held[-1])
+
+
+def _has_same_sums(fitted: Fitted, data: Rows, census: Census) -> bool:
+    layout, clocks, grouping = fitted.layout, fitted.clocks, _telling_table(fitted)
+    recounted = tables.count_one(layout, data, census.extent, clocks, grouping)
+    old, new = (
+        _without_faded(tables.served(layout, grouping, clocks, table))
+        for table in (fitted.ledgers.get(grouping, fitted.stats[grouping]), recounted)
+    )
+    keys = layout.aliases(grouping.parts)
+    if len(old) != len(new) or not old.select(keys).equals(new.select(keys)):
+        return False
+    names = [m.name for m in layout.served_measures(grouping) if m.is_sum]
+    pairs = ((old[name].to_numpy(), new[name].to_numpy()) for name in names)
+    return all(np.allclose(a, b, 1e-7, 1e-9 * np.abs(a).max(initial=0)) for a, b in pairs)
+
+
+def _without_faded(stats: pa.Table) -> pa.Table:
+    return stats.filter(pa.array(stats[WEIGHT.name].to_numpy() > 1e-20))
+
+
+def _difference(fitted: Fitted, data: Rows, census: Census) -> str | None:
+    given, expected = census.extent.rows, fitted.census.extent.rows
+    if given != expected:
+        return f"there are {given:,} and the model was fitted on {expected:,}"
+    if fitted.id_sample is not None and fitted.has_whole_sample and len(fitted.id_sample):
+        return id_sample.difference(fitted.id_sample, id_sample.lowest(fitted.layout, data))
+    if census.spans != fitted.census.spans or not _has_same_sums(fitted, data, census):
+        return "their keys, targets or times are not those of the fitted rows"
+    return None
+
+
+def check_are_fitted_rows(fitted: Fitted, data: Rows, census: Census, remedy: str) -> None:
+    if difference := _difference(fitted, data, census):
+        raise DataError(
+            f"Training features are counted from the rows passed, but {difference}. {remedy}"
+        )
