@@ -149,9 +149,6 @@ class Column(Part):
     def to_plain(self, *, defaults: bool = True) -> Any:
         return self.column
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return str, (self.column,)  # whatever holds a key makes a Column of a name again
-
     def __repr__(self) -> str:
         return repr(self.column)
 

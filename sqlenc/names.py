@@ -178,6 +178,8 @@ def choose_names(
     stems = {own.stem for own in kept if isinstance(own, Numbered)}
     numbered = [c for r in requests if isinstance(r.suffixes, Numbered) for c in _claims(r)]
     listed = [c for r in requests if not isinstance(r.suffixes, Numbered) for c in _claims(r)]
+    # A level such as `bin 0` can want a name that numbered features want too.
+    stems |= {claim.name for claim in numbered} & {_stem_of(claim.name) or "" for claim in listed}
     new_stems = _granted(numbered, stems, set(map(_stem_of, inputs | kept_names)).__contains__)
     stems |= set(new_stems)
     names = _granted(listed, kept_names, lambda name: name in inputs or _stem_of(name) in stems)

@@ -260,7 +260,8 @@ class Configured:
         """A pickle holds a public name and options, so that it survives a move of the class."""
         cls = type(self)
         is_public = getattr(sqlenc, cls.__name__, None) is cls
-        return construct, (cls.__name__ if is_public else cls, self.options())
+        options = {name: _with_plain_names(value) for name, value in self.options().items()}
+        return construct, (cls.__name__ if is_public else cls, options)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"{type(self).__name__} is immutable; use .replace({name}=...)")
@@ -281,6 +282,14 @@ class Configured:
                 shown.append(repr(options.pop(name)))
         shown += [f"{name}={value!r}" for name, value in options.items()]
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def _with_plain_names(value: Any) -> Any:
+    """A column as a key has no public class, and is spelled as its name."""
+    if isinstance(value, tuple):
+        return tuple(map(_with_plain_names, value))
+    plain = value.to_plain() if isinstance(value, Configured) else None
+    return plain if isinstance(plain, str) else value
 
 
 def construct(cls: str | type[Configured], options: Mapping[str, Any]) -> Any:

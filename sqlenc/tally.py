@@ -197,7 +197,11 @@ class Tally:
     def _from_histogram(self, measure: Measure) -> Expr:
         y, height, reach = map(self._column, ("y", "height", "reach"))
         if measure == MODE:
-            tallest = sql.all_of([sql.equal(height, self._column("tallest")), height > 0])
+            # Fractional weights that should tie can differ by rounding.
+            least = self._column("tallest") * sql.literal(
+                1 if self.extent.whole_weights else 1 - 1e-12
+            )
+            tallest = sql.all_of([height >= least, height > 0])
             return sql.double(exp.Min(this=sql.case((tallest, y))))
         if measure.kind != "quantile":
             merge = exp.Min if measure == FIRST else exp.Sum

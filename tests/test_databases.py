@@ -124,6 +124,22 @@ def test_stats_can_stay_in_the_database(engine, tmp_path):
         serving(model)
 
 
+@pytest.mark.engines("postgres", "sqlite")
+def test_stats_in_the_database_are_named_after_their_content(engine):
+    plan, schema = (
+        catalog.plan([se.Target("city")]),
+        "main" if engine.dialect == "sqlite" else "public",
+    )
+    moved = TRAIN.assign(city=TRAIN.city.mask(TRAIN.city == "US", "UK"))
+    first, again, other = (
+        plan.fit(engine.load(rows), con=engine.dbapi, stats_in=schema).sql(
+            "t", dialect=engine.dialect, training=False
+        )
+        for rows in (TRAIN, TRAIN.iloc[::-1], moved)
+    )
+    assert first == again != other
+
+
 @pytest.mark.engines("postgres")
 def test_constants_come_from_a_sample_of_the_levels_that_stay(engine, monkeypatch):
     rows = data.flights()[["tailnum", "late"]].iloc[::3]
@@ -183,7 +199,7 @@ def test_deploy_checks_first_and_cleans_up_later(engine):
     for changed, message in [
         ({"source": engine.load(rows.assign(city=True))}, "'city' holds 'true'.*fitted as text"),
         ({"source": engine.load(rows.drop(columns="shop"))}, "no column 'shop'"),
-        ({"source": engine.load(rows.iloc[:9]), "training": True}, "it has 9 rows"),
+        ({"source": engine.load(rows.iloc[:9]), "training": True}, "there are 9"),
         ({"source": "nowhere"}, "nowhere.*does not exist"),
     ]:
         with pytest.raises(se.SqlencError, match=message):

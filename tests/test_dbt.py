@@ -16,7 +16,7 @@ from click.testing import CliRunner
 
 import sqlenc as se
 from sqlenc.cli import main
-from tests.support import data, servers
+from tests.support import catalog, data, servers
 from tests.support.compare import assert_same
 from tests.support.engines import DuckDB, skip_or_fail
 
@@ -178,7 +178,7 @@ def test_build_and_each_test_can_fail(warehouse):
 @both_adapters
 def test_an_incremental_model_follows_new_rows_and_a_refit(warehouse):
     first, second = flights(0, 1500), flights(1500, 500)
-    both, model = pd.concat([first, second]), PLAN.fit(first)
+    both, model = pd.concat([first, second]), PLAN.replace(drop="flight").fit(first)
     options = OPTIONS | {
         "ref": None,
         "source": "raw.flights",
@@ -242,6 +242,37 @@ def test_fitting_in_the_warehouse(warehouse):
     assert warehouse.dbt("build", "-s", "tag:features_fit+", "--full-refresh") == set()
     every = pd.concat([late, both])
     warehouse.check("features", plan.fit(every), every)
+
+
+@both_adapters
+def test_stats_in_the_warehouse_describe_an_instant(warehouse):
+    rows = data.table(240).drop(columns=["tags"]).sort_values("id", ignore_index=True)
+    first, second = rows[rows.ts < "2024-03-14"], rows[rows.ts >= "2024-03-14"]
+    schemes = [catalog.SCHEMES[name] for name in ("decay", "late_targets")]
+    schemes.append(se.PointInTime("ts", delay="2d"))
+    encoders = [se.MEstimate("shop", scheme=scheme) for scheme in schemes]
+    plan = catalog.plan(
+        [*encoders, se.Count("shop", scheme=schemes[1])],
+        "regression",
+        weight_kind="frequency",
+        drop="grade",
+    )
+    options = OPTIONS | {"ref": None, "source": "raw.flights", "fit_in_warehouse": True}
+    (model := plan.fit(first, as_of="2024-03-12 06:00")).to_dbt(warehouse.folder, **options)
+    build = ("build", "--exclude", "stg_flights", "features_drift", "-s")
+    warehouse.add(first)
+    assert warehouse.dbt(*build, "+features", "features_training") == set()
+    warehouse.check("features", model, first)
+    warehouse.check("features_training", model, first, training=True)
+    warehouse.add(second)
+    assert warehouse.dbt(*build, "tag:features_fit+") == set()
+    warehouse.check("features", model.update(second), rows)
+    assert (
+        warehouse.dbt(*build, "tag:features_fit+", "--vars", "features_as_of: 2024-03-25") == set()
+    )
+    warehouse.check("features", model.update(second, as_of="2024-03-25"), rows)
+    warehouse.add(rows[:1].assign(id=-999, ts=pd.Timestamp("2204-03-01")))
+    assert warehouse.dbt("test", "-s", "features_stray_time") == {"features_stray_time"}
 
 
 @pytest.fixture

@@ -75,3 +75,33 @@ def test_table_names_stay(load, name, tmp_path):
     assert stats >= set(TABLE_NAMES[name]["dbt"])
     lookups = model.export_lookups(tmp_path / "lookups", dialect="sqlite")
     assert lookups == TABLE_NAMES[name]["lookups"]
+
+
+def test_whole_weights_are_frequencies():
+    kinds = [se.load(FOLDER / name).plan.weight_kind for name in ("whole_weights", "regression")]
+    assert kinds == ["frequency", "sampling"]
+
+
+@pytest.mark.parametrize("name", ["delay", "regression"])
+def test_a_delay_describes_the_latest_time_plus_the_delay(name):
+    model = se.load(FOLDER / name)
+    assert model.as_of == ROWS.ts.max() + pd.Timedelta(
+        model.plan.scheme.delay.upper()
+    ) + pd.Timedelta("1us")
+    trained = model.transform(ROWS.assign(ts=model.as_of), training=True, history=ROWS, keep=[])
+    assert_same(trained, expected(name, "serving"))
+
+
+@pytest.mark.parametrize("name", ["delay", "delays", "fractional_weights", "stats_in"])
+def test_an_update_gives_what_a_new_fit_gives(name, database):
+    later = ROWS.assign(id=ROWS.id + 1000, ts=ROWS.ts + pd.Timedelta(days=8), part=ROWS.part + 3)
+    later.assign(ts=later.ts.astype(str)).to_sql("later", database, index=False)
+    model = se.load(FOLDER / name)
+    updated = model.update("later", con=database)
+    refitted = model.plan.fit(pd.concat([ROWS, later]), base=model)
+    # The saved stats cannot say what single rows weigh, so an automatic smoothing may differ.
+    pairs = zip(updated.summary().keys, refitted.summary().keys, strict=True)
+    same = [old.constants == new.constants for old, new in pairs for _ in range(old.features)]
+    assert (updated.as_of, updated.feature_names) == (refitted.as_of, model.feature_names)
+    assert sum(same) > len(same) / 2
+    assert_same(*(served_in(database, own).loc[:, same] for own in (updated, refitted)))

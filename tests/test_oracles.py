@@ -196,7 +196,7 @@ def test_logistic_glmm_finds_the_mode_of_extreme_levels():
     rows = pd.DataFrame(
         {"x": np.tile(range(300), 2), "y": np.repeat([1, 0], 300), "w": np.r_[s, n - s]}
     )
-    model = se.Plan([se.GLMM("x")], target="y", weight="w").fit(rows)
+    model = se.Plan([se.GLMM("x")], target="y", weight="w", weight_kind="frequency").fit(rows)
     constants = model.summary().keys[0].constants
     intercept = math.log(s.sum() / (n - s).sum()) + constants["offset"]
     low, high = np.full(300, -30.0), np.full(300, 30.0)

@@ -149,7 +149,9 @@ def test_plans_are_immutable_values():
     assert {encoder, se.Ordinal(["x"], order=("a", "b"))} == {encoder}
     with pytest.raises(AttributeError, match="immutable"):
         encoder.order = "sorted"
-    assert str(inspect.signature(se.Hashing)).startswith("(*columns, buckets=32, output='columns'")
+    assert str(inspect.signature(se.Hashing)).startswith(
+        "(*columns, name=None, buckets=32, output='columns'"
+    )
 
 
 _WORDS = [

@@ -28,6 +28,8 @@ SCHEMES = [
     se.PointInTime("ts", window=3),
     se.PointInTime("ts", half_life=1.5),
     se.PointInTime("ts", delay=1, window=4, half_life=2),
+    se.PointInTime("ts", refresh=3),
+    se.PointInTime("ts", delay=1, window=4, half_life=2, refresh=2),
     se.Holdout("ts", 1),
 ]
 
@@ -62,6 +64,10 @@ def close(actual, expected):
 def test_binary_targets(scheme, rows):
     encoders = [se.Target("k", smoothing=2), se.BinCounts("k", stats="total")]
     model = se.Plan(encoders, target="y", weight="w", row_id="id", scheme=scheme).fit(rows)
+    if brute.has_nothing_to_count(scheme, rows, rows):
+        with pytest.raises(se.DataError, match="no training features"):
+            model.transform(rows, training=True)
+        return
     found = model.transform(rows, training=True)
     mean, total = brute.expected(scheme, rows, rows, rows, m=2)
     close(found.k_target, mean)
@@ -84,6 +90,7 @@ def test_numeric_targets_with_another_history(scheme, rows):
         rows.iloc[1:],
         rows.assign(k=["unseen", *rows.k[1:-1], "b"]).drop(columns=["y", "w"]),
     )
+    assume(scheme.times or not brute.has_nothing_to_count(scheme, history, rows))
     found = plan.fit(rows).transform(given_rows, training=True, history=history)
     np.testing.assert_allclose(
         found.k_target,
@@ -97,13 +104,20 @@ def test_numeric_targets_with_another_history(scheme, rows):
 @given(rows=tables([-2.5, 0.1, 7, 30, None]))
 def test_order_statistics(scheme, rows):
     rows = rows.assign(w=np.ceil(rows.w))
+    assume(not brute.has_nothing_to_count(scheme, rows, rows))
     encoders = [se.Quantile("k", q=0.3, m=0), se.TargetStats("k", stats="mode")]
     model = se.Plan(
-        encoders, target="y", task="regression", weight="w", row_id="id", scheme=scheme
+        encoders,
+        target="y",
+        task="regression",
+        weight="w",
+        weight_kind="frequency",
+        row_id="id",
+        scheme=scheme,
     ).fit(rows)
     found = model.transform(rows, training=True, keep=[]).to_numpy()
     for row in range(len(rows)):
-        seen = rows[brute.views(scheme, rows, row, rows)[0]].dropna(subset="y")
+        seen = rows[brute.views(scheme, rows, row, rows, rows)[0]].dropna(subset="y")
         seen = seen.loc[seen.index.repeat(seen.w)]
         level = seen[seen.k.fillna("-") == rows.k.fillna("-")[row]]
         y = (level if len(level) else seen).y
@@ -113,6 +127,7 @@ def test_order_statistics(scheme, rows):
 @given(rows=tables([0, 1, None]))
 def test_the_back_off_bin_is_counted_out_of_fold(rows):
     rows = rows.assign(w=1.0)
+    assume(not brute.has_nothing_to_count(se.KFold(), rows, rows))
     model = se.Plan([se.Target("k", smoothing=1, min_count=3)], target="y", row_id="id").fit(rows)
     rare = rows.groupby("k", dropna=False).w.transform("sum") < 3
     pooled = rows.assign(k=rows.k.mask(rare, "pool"))

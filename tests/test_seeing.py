@@ -48,6 +48,36 @@ def test_diff_sees_columns_change_even_under_the_same_names():
     )
 
 
+def test_diff_sees_a_changed_meaning():
+    rows = OLD.assign(t=range(7), z=1 - OLD.y)
+    plan = se.Plan(
+        [se.Count("k"), se.Target("k")], target="y", scheme=se.PointInTime("t", window=5)
+    )
+
+    def changed(**options):
+        return se.diff(plan.fit(rows), plan.replace(**options).fit(rows)).recoded
+
+    assert changed(scheme=se.PointInTime("t", window=3)) == ["Count('k')", "Target('k')"]
+    assert changed(encoders=[se.Count("k", log=True), se.Target("k", smoothing=9)]) == [
+        "Count('k')"
+    ]
+    assert changed(target="z") == changed(positive=0) == ["Target('k')"]
+    assert changed(seed=1) == []
+
+
+@pytest.mark.parametrize("key", ["k", "rows", "n"])
+def test_diff_counts_levels_that_have_left_the_window(key):
+    rows = OLD.assign(t=range(7)).rename(columns={"k": key})
+    old = se.Plan([se.Count(key)], scheme=se.PointInTime("t", window=7)).fit(rows)
+    (moved,) = se.diff(old, old.update(rows[:0], as_of=20)).keys
+    counts = pd.Series([4, 4, 4, 4, 2, 2, 1])
+    assert moved.mean_move == pytest.approx(counts.mean() / counts.std(ddof=0))
+    assert (moved.lost, moved.moves[0].level, moved.moves[0].new) == (["a", "b", "c"], "a", 0)
+    means = old.plan.replace(encoders=[se.Target(key, smoothing=1)], target="y").fit(rows)
+    assert se.diff(means, means.update(rows[:0], as_of=20)).keys[0].mean_move == math.inf
+    assert Page(means.report(rows)).tags.count("circle") == 3
+
+
 @pytest.mark.parametrize(
     ("arguments", "code"),
     [

@@ -27,11 +27,14 @@ EXCEPTIONS = {
 
 
 def exceptions(estimator):
-    return EXCEPTIONS if estimator.encoders[0].uses_target else {}
+    unitless = {"check_sample_weight_equivalence_on_dense_data": "weights are not repeated rows"}
+    own = EXCEPTIONS if estimator.encoders[0].uses_target else {}
+    return own | (unitless if estimator.weight_kind == "sampling" else {})
 
 
 @parametrize_with_checks(
-    [SQLEncoder(task="regression"), SQLEncoder([se.Count("*")])], expected_failed_checks=exceptions
+    [SQLEncoder(task="regression", weight_kind="frequency"), SQLEncoder([se.Count("*")])],
+    expected_failed_checks=exceptions,
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
@@ -72,6 +75,14 @@ def test_arrays_polars_and_column_transformers():
         "encode__dest_target",
         "keep__hour",
     ]
+
+
+@pytest.mark.parametrize("y", [Y, Y.to_numpy()], ids=["series", "array"])
+def test_the_target_left_in_x_is_refused(y):
+    for encoder in (SQLEncoder(), SQLEncoder([se.Target("dest")], remainder="passthrough")):
+        with pytest.raises(se.PlanError, match="'late' of X is the target"):
+            encoder.fit(X.assign(late=Y), y)
+    assert SQLEncoder([se.Target("dest")]).fit_transform(X.assign(late=Y), y).shape == (len(X), 1)
 
 
 def test_partial_fit_equals_fit():

@@ -3,13 +3,17 @@
 import contextlib
 import hashlib
 import json
+import pickle
+import re
 import shutil
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sqlenc as se
+from sqlenc.options import number, option
 from tests.support import catalog, data
 
 ROWS = data.table()
@@ -18,6 +22,7 @@ PLAN = catalog.plan(
     "regression",
 )
 MODEL = PLAN.fit(ROWS)
+FINGERPRINT = MODEL.fingerprint
 
 
 def contents(folder):
@@ -89,8 +94,51 @@ def test_two_updates_of_one_model_lose_no_batch(saved):
         two.save(saved)
     assert se.load(saved).fingerprint == one.fingerprint
     two.save(saved, overwrite=True)
-    MODEL.save(saved)  # going back is a choice, not a race
-    assert se.load(saved).fingerprint == MODEL.fingerprint
+    assert se.load(saved).fingerprint == two.fingerprint
+
+
+def test_a_newer_model_is_not_replaced(saved):
+    stale = se.load(saved)
+    (newer := se.load(saved).update(data.table(seed=1))).save(saved)
+    for older in (stale, stale.update(ROWS.iloc[:0]), MODEL):
+        with pytest.raises(se.FormatError, match="would lose it.*overwrite=True"):
+            older.save(saved)
+    assert se.load(saved).fingerprint == newer.fingerprint
+
+    (refitted := PLAN.fit(data.table(seed=5))).save(saved)
+    with pytest.raises(se.FormatError, match="would lose it"):
+        stale.update(data.table(seed=2)).save(saved)
+    earlier = data.table(seed=6).assign(ts=ROWS.ts - pd.Timedelta(days=1))
+    with pytest.raises(se.FormatError, match="its as_of is later"):
+        PLAN.fit(earlier).save(saved)
+    assert se.load(saved).fingerprint == refitted.fingerprint
+
+    rewrite(saved, {"format": 99})
+    with pytest.raises(se.FormatError, match="newer sqlenc"):
+        MODEL.save(saved)
+
+
+def test_a_model_with_another_plan_is_replaced_only_by_its_own_refit(saved):
+    other = PLAN.replace(encoders=[*PLAN.encoders, se.Count("shop")])
+    with pytest.raises(se.FormatError, match="has another plan.*--force"):
+        other.fit(ROWS).save(saved)
+    other.fit(ROWS, base=se.load(saved)).save(saved)
+    assert se.load(saved).plan == other
+
+
+def test_a_pickle_is_the_saved_format_and_names_no_inner_module(saved):
+    for thing in (MODEL, PLAN, se.Target(catalog.ROUTE, scheme=se.KFold())):
+        modules = set(re.findall(rb"sqlenc[\w.]*", pickle.dumps(thing, protocol=2)))
+        assert modules <= {b"sqlenc.plan", b"sqlenc.options"}
+    assert len(pickle.dumps(MODEL)) < 1.1 * sum(map(len, contents(saved).values()))
+    assert pickle.loads(pickle.dumps(PLAN.with_reasons({"a": "why"}))).reasons == {"a": "why"}
+
+
+def test_a_new_option_changes_no_fingerprint(monkeypatch):
+    monkeypatch.setattr(se.Target, "declared", se.Target.declared | {"novel": option(3, number())})
+    plan = PLAN.replace(encoders=[encoder.replace() for encoder in PLAN.encoders])
+    assert plan.encoders[1].novel == 3
+    assert plan.fit(ROWS).fingerprint == FINGERPRINT
 
 
 def places(node):

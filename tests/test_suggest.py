@@ -1,5 +1,7 @@
 """Suggested plans."""
 
+import shlex
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -113,3 +115,48 @@ def test_commands(tmp_path):
     )
     assert printed in fitted.stderr
     assert se.load(tmp_path / "m").plan == se.Plan.from_yaml(printed)
+
+
+@pytest.mark.parametrize("form", ["frame", "csv"])
+def test_columns_that_are_filled_in_for_one_outcome_are_dropped(form, tmp_path):
+    rng = np.random.default_rng(0)
+    y = pd.Series(rng.random(5000) < 0.05)
+    some, days = pd.Series(rng.random(5000) < 0.6), pd.Series(pd.date_range("2020", periods=5000))
+    rows = pd.DataFrame(
+        {
+            "k": rng.choice(list("abc"), 5000),
+            "collector": pd.Series(rng.choice(list("uvw"), 5000)).where(y & some),
+            "defaulted_on": days.where(y),
+            "paid_on": days.where(~y & some),
+            "recovered": (y & some) * rng.random(5000),
+            "rating": pd.Series(rng.choice(list("xyz"), 5000)).mask(y & some),
+            "note": pd.Series(rng.choice(list("pq"), 5000)).where(some),
+            "y": y,
+        }
+    )
+    if form == "csv":
+        rows.to_csv(rows := tmp_path / "loans.csv", index=False)
+    plan = se.suggest(rows, target="y")
+    assert plan.drop == ("collector", "defaulted_on", "paid_on", "recovered", "rating")
+    assert "being filled in for one outcome" in plan.reasons["defaulted_on"]
+    assert list(plan.fit(rows).transform(rows, training=True).columns)[:3] == ["k", "note", "y"]
+
+
+def test_the_advice_for_a_time_gives_a_plan_that_fits(tmp_path):
+    shop().to_parquet(path := tmp_path / "shop.parquet")
+    advice = se.suggest(path, target="bought").reasons["ordered"].partition("again with ")[2]
+    command = [
+        "fit",
+        str(path),
+        "--target",
+        "bought",
+        "-o",
+        str(tmp_path / "m"),
+        *shlex.split(advice),
+    ]
+    assert CliRunner().invoke(main, command, catch_exceptions=False).exit_code == 0
+    plan = se.load(tmp_path / "m").plan
+    assert (plan.scheme, plan.drop) == (
+        se.PointInTime("ordered", refresh="1d"),
+        ("refund", "score"),
+    )

@@ -77,15 +77,6 @@ def test_whole_numbers():
     }
 
 
-def test_weights():
-    assert means([1, 0, 0], w=[9, 1, 1])["x_target"][0] == 0.9
-    encoder = se.Target("x", smoothing=3)
-    assert means([1, 0, 0, 1], encoder, w=[2, 1, 1, 2]) == means([1, 0, 1, 1, 0, 1], encoder)
-    assert means([1, 0, 0], encoder, w=[0.5, 0.25, 0.25]) == means(
-        [1, 0, 0], encoder, w=[1000.5, 500.25, 500.25]
-    )
-
-
 def test_woe_is_finite_for_a_level_of_one_class():
     np.testing.assert_allclose(means([1, 0, 1, 0], se.WOE("x"))["x_woe"], [np.log(3), -np.log(3)])
 

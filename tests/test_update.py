@@ -49,6 +49,7 @@ def test_updating_and_merging_equal_one_fit(task, scheme, tmp_path):
 
 
 @given(
+    kind=st.sampled_from(["sampling", "frequency"]),
     batches=st.lists(
         st.lists(
             st.tuples(
@@ -61,18 +62,22 @@ def test_updating_and_merging_equal_one_fit(task, scheme, tmp_path):
         ),
         min_size=2,
         max_size=4,
-    )
+    ),
 )
-def test_any_batches_add_up(batches):
+def test_any_batches_add_up(kind, batches):
     frames = [pd.DataFrame(batch, columns=["k", "y", "w"]) for batch in batches]
     plan = se.Plan(
-        [se.Target("k", smoothing=2), se.Count("k")], target="y", task="regression", weight="w"
+        [se.Target("k", smoothing=2), se.Count("k")],
+        target="y",
+        task="regression",
+        weight="w",
+        weight_kind=kind,
     )
     model = plan.fit(frames[0])
     for frame in frames[1:]:
         model = model.update(frame, allow_repeat=True)
     rows = pd.concat(frames, ignore_index=True).fillna({"k": "-"})
-    w = rows.w if (rows.w % 1 == 0).all() else rows.w / rows.w.mean()
+    w = rows.w if kind == "frequency" else rows.w / rows.w.mean()
     n, s = w.groupby(rows.k).transform("sum"), (w * rows.y).groupby(rows.k).transform("sum")
     expected = np.c_[(s + 2 * np.average(rows.y, weights=w)) / (n + 2), n]
     np.testing.assert_allclose(serving(model, pd.concat(frames)), expected, atol=1e-12)
@@ -120,6 +125,15 @@ def test_a_refit_can_add_encoders_to_its_base():
     model = se.Plan([se.Count("k"), se.OneHot("k")]).fit(pd.DataFrame({"k": ["y"]}), base=base)
     assert model.feature_names[1:] == ["k_count", "k_x"]
     assert model.feature_names[0].startswith("k_count_")
+
+
+def test_the_edges_of_target_bins_stay():
+    first, second = (
+        pd.DataFrame({"k": "a", "y": [1, 2, 3, 4]}),
+        pd.DataFrame({"k": "a", "y": [10, 20]}),
+    )
+    model = se.Plan([se.Target("k")], target="y", target_bins=2).fit(first).update(second)
+    assert list(serving(model, second).k_target) == pytest.approx([4 / 6] * 2)
 
 
 def test_a_level_leaves_the_back_off_bin():

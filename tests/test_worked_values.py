@@ -13,7 +13,9 @@ import sqlenc as se
 
 def encode(encoder, levels, given=None, **columns):
     plan = se.Plan(
-        [encoder], target="y" if "y" in columns else None, weight="w" if "w" in columns else None
+        [encoder],
+        target="y" if "y" in columns else None,
+        **({"weight": "w", "weight_kind": "frequency"} if "w" in columns else {}),
     )
     model = plan.fit(pd.DataFrame({"x": levels, **columns}))
     return model.transform(

@@ -48,7 +48,8 @@ def add_pooled_flag(
 def _ranked(table: str, keys: Sequence[str]) -> exp.Select:
     """A step of its own, since MariaDB miscomputes window functions inside AND and OR."""
     weight = sql.column(WEIGHT.name, table)
-    order: list[sql.Expr] = [exp.Ordered(this=weight, desc=True)]
+    rounded = exp.Floor(this=weight * 1_000_000 + sql.literal(0.5))  # so that a tie stays a tie
+    order: list[sql.Expr] = [exp.Ordered(this=rounded, desc=True)]
     for key in sql.columns(keys, table).values():
         order += [sql.indicator(sql.is_null(key)), key]
     rank, levels = (

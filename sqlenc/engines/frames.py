@@ -87,7 +87,11 @@ class _Pandas(Frame):
         index = self.frame.index
         if index.names == [None] and (index.dtype.kind in "iu" or not len(index)):
             return {}
-        levels, taken, found = _Pandas(index.to_frame(allow_duplicates=True)), set(self.columns), {}
+        levels, taken, found = (
+            _Pandas(index.set_names([None] * index.nlevels).to_frame()),
+            set(self.columns),
+            {},
+        )
         for at, name in enumerate(index.names):
             if name not in self.frame or not self.frame[name].array.equals(
                 levels.frame.iloc[:, at].array

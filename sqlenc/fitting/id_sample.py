@@ -175,11 +175,16 @@ def combined(older: pa.Table | None, newer: pa.Table | None) -> pa.Table | None:
     steps = int(newer["batch"].to_numpy().max(initial=0)) + 1
     older = _numbered(older, np.minimum(older["batch"].to_numpy() + steps, BATCHES))
     both, is_old = pa.concat_tables([newer, older]), pc.field("batch") == BATCHES
-    return pa.concat_tables([both.filter(~is_old), _uniform(both.filter(is_old))])
+    return pa.concat_tables([both.filter(~is_old), _uniform(both.filter(is_old))]).combine_chunks()
 
 
 def without(sample: pa.Table, first: float, last: float) -> pa.Table:
     return sample.filter((pc.field(MOMENT) < float(first)) | (pc.field(MOMENT) > float(last)))
+
+
+def is_telling(sample: pa.Table) -> bool:
+    """False if nearly all the rows have one rank, as they do with a constant id."""
+    return bool(sample["below"].to_numpy().any())
 
 
 def difference(fitted: pa.Table, given: pa.Table) -> str | None:
@@ -192,7 +197,7 @@ def difference(fitted: pa.Table, given: pa.Table) -> str | None:
         own.filter((pc.field("below") > 0) & (pc.field("id_rank") < below))
         for own in (fitted, given)
     )
-    if set(_ids(ours)) != set(_ids(theirs)) or (len(fitted) and not len(given)):
+    if set(_ids(ours)) != set(_ids(theirs)) or not len(given):
         return "they have other row ids than the fitted rows"
     old, new = (
         set(zip(_ids(own), own["content"].to_pylist(), strict=True)) for own in (ours, theirs)

@@ -65,7 +65,7 @@ def _order(block: Block, code: Code, stats: pa.Table, categories: Categories) ->
     """The stats arrive sorted by bytes, which stays as the last word between levels that tie."""
     if code.order == "first_seen":
         return np.argsort(stats[FIRST.name].to_numpy(), kind="stable")
-    criteria = [-stats[WEIGHT.name].to_numpy()] if code.order == "frequency" else []
+    criteria = [-stats[WEIGHT.name].to_numpy().round(6)] if code.order == "frequency" else []
     natural = [_natural(part, stats[at], categories) for at, part in enumerate(block.key.parts)]
     if any(ranks is not None for ranks in natural):
         for at, ranks in enumerate(natural):

@@ -51,7 +51,11 @@ def _difference(fitted: Fitted, data: Rows, census: Census) -> str | None:
     given, expected = census.extent.rows, fitted.census.extent.rows
     if given != expected:
         return f"there are {given:,} and the model was fitted on {expected:,}"
-    if fitted.id_sample is not None and fitted.has_whole_sample and len(fitted.id_sample):
+    if (
+        fitted.id_sample is not None
+        and fitted.has_whole_sample
+        and id_sample.is_telling(fitted.id_sample)
+    ):
         return id_sample.difference(fitted.id_sample, id_sample.lowest(fitted.layout, data))
     if census.spans != fitted.census.spans or not _has_same_sums(fitted, data, census):
         return "their keys, targets or times are not those of the fitted rows"

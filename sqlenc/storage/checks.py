@@ -54,6 +54,7 @@ def _check_levels(levels: Levels) -> None:
 def check_consistent(fitted: Fitted) -> None:
     layout, extent = fitted.layout, fitted.census.extent
     _require(type(extent.rows) is int and extent.rows > 0, "row counts")
+    _require(type(fitted.census.unlabelled) is int, "row counts")
     for sizes in (extent.target, extent.weight):
         _require(0 < sizes.smallest <= sizes.largest < 1e40, "bounds")
     _require(layout.weights is None or 0 < layout.weights.unit < 1e40, "weights")

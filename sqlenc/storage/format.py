@@ -192,11 +192,12 @@ def _census_entry(census: Census) -> Json:
 
 
 def _census(entry: Json, plan: Spec) -> Census:
-    (a, b), (c, d) = entry["target_sizes"], entry["weight_sizes"]
-    times = {name: entry["times"][name] for name in plan.time_columns}
-    check_numbers(entry["rows"], entry["unlabelled"], a, b, c, d, *times.values())
-    extent = Extent(entry["rows"], Sizes(a, b), Sizes(c, d), bool(entry["whole_weights"]))
-    return Census(extent, entry["unlabelled"], {name: Span(*ends) for name, ends in times.items()})
+    target, weight = (
+        Sizes(*map(_number, entry[name])) for name in ("target_sizes", "weight_sizes")
+    )
+    extent = Extent(entry["rows"], target, weight, bool(entry["whole_weights"]))
+    spans = {name: Span(*map(_number, entry["times"][name])) for name in plan.time_columns}
+    return Census(extent, entry["unlabelled"], spans)
 
 
 def _clock_entry(clock: Clock) -> Json:
@@ -209,9 +210,15 @@ def _clock_entry(clock: Clock) -> Json:
 
 
 def _clock(entry: Json) -> Clock:
-    as_of, latest, settled = entry["as_of"], entry["latest"], entry["settled"]
-    check_numbers(as_of, latest, 0 if settled is None else settled, entry["longest_gap"])
-    return Clock(as_of, latest, settled, entry["longest_gap"])
+    settled = None if entry["settled"] is None else _number(entry["settled"])
+    return Clock(
+        _number(entry["as_of"]), _number(entry["latest"]), settled, _number(entry["longest_gap"])
+    )
+
+
+def _number(value: Any) -> Any:
+    check_numbers(value + 0)
+    return value
 
 
 def grouping_entry(grouping: Grouping) -> Json:

@@ -176,7 +176,8 @@ def _suggest(base: Plan, rows: Input, crosses: int) -> Plan:
     chooser = _Chooser(label, scorer, may_pool=not base.scheme.hides_future)
     giveaways = {column.name: how for column in columns if (how := chooser.giveaway(column))}
     reasons |= {
-        name: f"dropped: it gives the target away, {how}" for name, how in giveaways.items()
+        name: f"left out: it gives the target away, {how}. drop keeps it from the learner"
+        for name, how in giveaways.items()
     }
     columns = [column for column in columns if column.name not in giveaways]
     choices = {column.name: chooser.choose(column) for column in columns}

@@ -15,20 +15,59 @@ def remainder(value, modulus):
     return abs(value) % modulus * (1 if value >= 0 else -1)
 
 
+def serial(value):
+    if isinstance(value, str):
+        return int(hashlib.md5(value.encode()).hexdigest()[:8], 16)
+    return -1 if pd.isna(value) else int(value)
+
+
 def shuffled(values, purpose, seed=0):
     digest = hashlib.sha256(f"{seed}:{purpose}".encode()).digest()
     a, b, c = (int.from_bytes(digest[at : at + 8]) % (PRIME - 1) + 1 for at in (0, 8, 16))
 
     def one(value):
-        if isinstance(value, str):
-            value = int(hashlib.md5(value.encode()).hexdigest()[:8], 16)
-        x = remainder(-1 if pd.isna(value) else int(value), PRIME)
+        x = remainder(serial(value), PRIME)
         return abs(remainder(remainder(x * a + b, PRIME) * x + c, PRIME))
 
     return np.array([one(value) for value in values])
 
 
-def views(scheme, rows, row, counted):
+def folds_of(scheme, rows, fitted, count, purpose):
+    """The fitted groups, of which these tests have few, are dealt out in a seeded order."""
+    hashed = shuffled(rows[scheme.by or "id"], purpose) % count
+    if scheme.by is None:
+        return hashed
+    groups = set(map(serial, fitted[scheme.by][(fitted.w > 0) & fitted.y.notna()]))
+    deck = sorted(groups, key=lambda g: hashlib.sha256(f"0:{purpose}:{g}".encode()).digest())
+    each = zip(map(serial, rows[scheme.by]), hashed, strict=True)
+    return np.array([deck.index(group) % count if group in deck else fold for group, fold in each])
+
+
+def past(scheme, counted, time, *, of_targets):
+    """How much each row counts for a new one at `time`, under PointInTime."""
+    now = time // scheme.refresh * scheme.refresh if scheme.refresh else time
+    age = now - (scheme.delay or 0) - counted[scheme.column].to_numpy()
+    visible = (age > 0) & (age <= (scheme.window or np.inf))
+    if scheme.known_at and of_targets:
+        visible &= counted[scheme.known_at].to_numpy(float, na_value=np.inf) < now
+    return visible * 0.5 ** (np.abs(age) / (scheme.half_life or np.inf))
+
+
+def has_nothing_to_count(scheme, rows, fitted):
+    """Whether every row, or all the rows of some fold that counts, would see no target."""
+    counts = ((rows.w > 0) & rows.y.notna()).to_numpy()
+    if isinstance(scheme, se.OtherRows) or (isinstance(scheme, se.Ordered) and not scheme.by):
+        return False
+    seen = [
+        any((v * counts).any() for v in views(scheme, rows, at, rows, fitted))
+        for at in range(len(rows))
+    ]
+    return not any(
+        np.array(seen)[counts] if isinstance(scheme, se.KFold | se.NestedKFold) else seen
+    )
+
+
+def views(scheme, rows, row, counted, fitted):
     """For each view, how much every row of `counted` counts for one of `rows`."""
     both = pd.concat([counted, rows.iloc[[row]]])
 
@@ -40,12 +79,12 @@ def views(scheme, rows, row, counted):
         folds, own = split(
             both[scheme.column]
             if scheme.column
-            else shuffled(both[scheme.by or "id"], "fold") % scheme.folds
+            else folds_of(scheme, both, fitted, scheme.folds, "fold")
         )
         return [folds != own]
     if isinstance(scheme, se.NestedKFold):
-        folds, own = split(shuffled(both[scheme.by or "id"], "fold") % scheme.outer)
-        inner = shuffled(counted[scheme.by or "id"], "inner fold") % scheme.inner
+        folds, own = split(folds_of(scheme, both, fitted, scheme.outer, "fold"))
+        inner = folds_of(scheme, counted, fitted, scheme.inner, "inner fold")
         return [(folds != own) & (inner != at) for at in range(scheme.inner)]
     if isinstance(scheme, se.OtherRows):
         return [np.not_equal(*split(both.id))]
@@ -59,15 +98,12 @@ def views(scheme, rows, row, counted):
     times, own = split(both[scheme.column])
     if isinstance(scheme, se.Holdout):
         return [(times < scheme.cutoff) & (own >= scheme.cutoff)]
-    age = own - (scheme.delay or 0) - times
-    visible = (age > 0) & (age <= (scheme.window or np.inf))
-    return [visible * 0.5 ** (np.abs(age) / (scheme.half_life or np.inf))]
+    return [past(scheme, counted, own, of_targets=True)]
 
 
 def expected(scheme, rows, fitted, counted, m):
     """Target(smoothing=m) and BinCounts' total, for the columns k, y and w."""
-    whole = (fitted.w == fitted.w.round()).all()
-    scale = 1 if whole else 1 / fitted.w.mean()
+    scale = 1 / fitted.w.mean()
     weight, y = (
         (counted.w * scale * counted.y.notna()).to_numpy(float),
         counted.y.fillna(0).to_numpy(float),
@@ -78,7 +114,7 @@ def expected(scheme, rows, fitted, counted, m):
         key = rows.k.iloc[row]
         same = (counted.k.isna() if pd.isna(key) else counted.k == key).to_numpy(bool)
         row_means, row_totals = [], []
-        for share in views(scheme, rows, row, counted):
+        for share in views(scheme, rows, row, counted, fitted):
             seen = weight * share
             prior = seen @ y / seen.sum() if seen.sum() else np.nan
             if isinstance(scheme, se.Ordered | se.OtherRows):

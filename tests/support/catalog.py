@@ -68,6 +68,7 @@ SCHEMES = {
     "past": se.PointInTime("ts"),
     "window": se.PointInTime("ts", delay="12h", window="5d"),
     "decay": se.PointInTime("ts", delay="1d", window="12d", half_life="2d"),
+    "late_targets": se.PointInTime("ts", window="9d", known_at="settled", refresh="2d"),
     "holdout": se.Holdout("ts", "2024-03-12"),
 }
 
@@ -76,7 +77,9 @@ def suits(encoder, task, scheme=SCHEMES["k_fold"]):
     if isinstance(encoder, Supervised) and task not in encoder.tasks:
         return False
     if not isinstance(encoder, Statistic):
-        return True
+        options = encoder.options()
+        counts_rows = options.get("min_count") or options.get("max_levels")
+        return not (counts_rows and scheme.hides_future)
     return (encoder.adds_up or scheme.serves_order_statistics) and not (
         encoder.pools and scheme.hides_future
     )

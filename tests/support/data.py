@@ -16,7 +16,7 @@ AWKWARD = [
 TASKS = {
     "binary": {"target": "late"},
     "regression": {"target": "amount", "weight": "share"},
-    "multiclass": {"target": "grade", "weight": "times"},
+    "multiclass": {"target": "grade", "weight": "times", "weight_kind": "frequency"},
 }
 
 
@@ -36,7 +36,7 @@ def table(rows=160, seed=0, levels=AWKWARD):
     shop = draw(["north", "North", "south", None, "east"])
     effect = shop.map({"north": 1.0, "south": -1.0}).fillna(0).to_numpy(float)
     start = dt.datetime(2024, 3, 1, 23, 59, 59, 999_600)
-    return pd.DataFrame(
+    frame = pd.DataFrame(
         {
             "id": rng.permutation(rows) * 3 - 20 + seed * 10_000,
             "city": draw(levels),
@@ -55,6 +55,8 @@ def table(rows=160, seed=0, levels=AWKWARD):
             "times": rng.integers(0, 4, rows),
         }
     )
+    lag = pd.to_timedelta(rng.integers(0, 8, rows) * 12, unit="h")
+    return frame.assign(settled=(frame.ts + lag).mask(rng.random(rows) < 0.05))
 
 
 def new_rows():
