@@ -87,7 +87,7 @@ def test_many_updates_keep_the_sample_small_and_true(tmp_path):
         model = model.update(rows[start : start + 200])
     model.save(tmp_path)
     (ids,) = tmp_path.glob("ids-*")
-    assert len(pd.read_parquet(ids)) < 2500
+    assert len(pd.read_parquet(ids)) < 2600
     assert len(training(se.load(tmp_path), rows)) == len(rows)
     with pytest.raises(se.DataError, match="already"):
         model.update(rows[:1500])

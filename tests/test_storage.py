@@ -136,7 +136,7 @@ def test_a_pickle_is_the_saved_format_and_names_no_inner_module(saved):
 
 def test_a_new_option_changes_no_fingerprint(monkeypatch):
     monkeypatch.setattr(se.Target, "declared", se.Target.declared | {"novel": option(3, number())})
-    plan = PLAN.replace(encoders=[encoder.replace() for encoder in PLAN.encoders])
+    plan = PLAN.replace(encoders=[PLAN.encoders[0], se.Target("city"), PLAN.encoders[2]])
     assert plan.encoders[1].novel == 3
     assert plan.fit(ROWS).fingerprint == FINGERPRINT
 
