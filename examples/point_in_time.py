@@ -11,15 +11,16 @@ train, november, december = (
     flights[flights.month.between(*months)] for months in [(1, 10), (11, 11), (12, 12)]
 )
 
-# A flight's delay is known within a day, and only the last two months say much about it.
+# A flight's delay is known within a day, only the last two months say much about it, and the
+# served model is updated at most once a day.
 plan = se.Plan(
     [se.Target("carrier", "dest", "tailnum", se.Cross("carrier", "flight"))],
     target="late",
     row_id="id",
-    scheme=se.PointInTime("time_hour", delay="1d", window="60d"),
+    scheme=se.PointInTime("time_hour", delay="1d", window="60d", refresh="1d"),
 )
 model = plan.fit(train)
-features = model.transform(train, training=True, keep=[]).dropna()  # the first day has no past
+features = model.transform(train, training=True, keep=[]).dropna()  # the first days have no past
 classifier = LogisticRegression().fit(features, train.late[features.index])
 
 
