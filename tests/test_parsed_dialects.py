@@ -28,7 +28,7 @@ ROWS = pd.DataFrame(
         "Is Open": [True, False, True, None],
         "day": [dt.date(2024, 1, 5)] * 4,
         "text": ["a b", "b", "", None],
-        "ts": pd.to_datetime(["2024-01-01 10:00"] * 4),
+        "ts": pd.date_range("2024-01-01 10:00", periods=4),
         "y": [0.5, 2.25, 4.0, None],
     }
 )
@@ -83,11 +83,8 @@ def parse_errors(sql, dialect):
 
 @pytest.mark.parametrize("dialect", PARSED_ONLY)
 def test_snapshot(dialect, tmp_path):
-    script = load_script(
-        dialect,
-        tmp_path,
-        location="@stage/lookups" if dialect == "snowflake" else "s3://bucket/lookups",
-    )
+    location = {"snowflake": "@stage/lookups", "tsql": None}.get(dialect, "s3://bucket/lookups")
+    script = load_script(dialect, tmp_path, location=location)
     text = ";\n\n".join([*queries(dialect), script])
     if os.environ.get("UPDATE_SNAPSHOTS"):
         (SNAPSHOTS / f"{dialect}.sql").write_text(text, encoding="utf-8")

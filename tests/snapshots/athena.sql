@@ -1,5 +1,5 @@
 -- Features.
--- Compiled for athena by sqlenc, from model 476fab9ddbe7 (4 rows, 12 features).
+-- Compiled for athena by sqlenc, from model 00b532b8f355 (4 rows, 12 features).
 WITH size_base_n_codes AS (
   SELECT
     CAST(v.column1 AS DOUBLE) AS size__key,
@@ -187,7 +187,7 @@ LEFT JOIN text_multi_hot_sums
   ON CAST(src."text" AS VARCHAR) = text_multi_hot_sums.phrase;
 
 -- Training features (KFold, PointInTime). The source must be the whole training set.
--- Compiled for athena by sqlenc, from model 32a69398529c (4 rows, 4 features).
+-- Compiled for athena by sqlenc, from model f0946ddf3cff (4 rows, 4 features).
 WITH training_rows AS (
   SELECT
     CAST(src."city" AS VARCHAR) AS city__key,
@@ -208,7 +208,9 @@ WITH training_rows AS (
 ), city_sigmoid_targ_ranks AS (
   SELECT
     *,
-    ROW_NUMBER() OVER (ORDER BY weight DESC, CASE WHEN city__key IS NULL THEN 1 ELSE 0 END, city__key) AS size_rank,
+    ROW_NUMBER() OVER (
+      ORDER BY FLOOR(weight * 1000000 + 0.5e0) DESC, CASE WHEN city__key IS NULL THEN 1 ELSE 0 END, city__key
+    ) AS size_rank,
     SUM(CASE WHEN weight > 0 THEN 1 ELSE 0 END) OVER () AS level_count
   FROM city_sigmoid_targ_sizes
 ), city_sigmoid_targ_flags AS (
@@ -540,11 +542,11 @@ WITH training_rows AS (
     turns.turn AS turn,
     turns.effect AS effect,
     CAST(FLOOR(
-      CAST(size_by_moment.moment - CASE WHEN turns.turn = 0 THEN 86400000000 ELSE 0 END AS DOUBLE) / 17280000000000
+      CAST(CASE WHEN turns.turn = 0 THEN size_by_moment.moment - 86400000000 ELSE size_by_moment.moment END AS DOUBLE) / 17280000000000
     ) AS BIGINT) + turns.next_era AS era,
     POWER(
       CAST(2 AS DOUBLE),
-      CAST(size_by_moment.moment - CASE WHEN turns.turn = 0 THEN 86400000000 ELSE 0 END - (CAST(FLOOR(CAST(size_by_moment.moment - CASE WHEN turns.turn = 0 THEN 86400000000 ELSE 0 END AS DOUBLE) / 17280000000000) AS BIGINT) + turns.next_era) * 17280000000000 AS DOUBLE) / 172800000000
+      CAST(CASE WHEN turns.turn = 0 THEN size_by_moment.moment - 86400000000 ELSE size_by_moment.moment END - (CAST(FLOOR(CAST(CASE WHEN turns.turn = 0 THEN size_by_moment.moment - 86400000000 ELSE size_by_moment.moment END AS DOUBLE) / 17280000000000) AS BIGINT) + turns.next_era) * 17280000000000 AS DOUBLE) / 172800000000
     ) AS growth
   FROM size_by_moment
   CROSS JOIN turns
@@ -583,11 +585,11 @@ WITH training_rows AS (
     turns.turn AS turn,
     turns.effect AS effect,
     CAST(FLOOR(
-      CAST(overall_by_moment.moment - CASE WHEN turns.turn = 0 THEN 86400000000 ELSE 0 END AS DOUBLE) / 17280000000000
+      CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END AS DOUBLE) / 17280000000000
     ) AS BIGINT) + turns.next_era AS era,
     POWER(
       CAST(2 AS DOUBLE),
-      CAST(overall_by_moment.moment - CASE WHEN turns.turn = 0 THEN 86400000000 ELSE 0 END - (CAST(FLOOR(CAST(overall_by_moment.moment - CASE WHEN turns.turn = 0 THEN 86400000000 ELSE 0 END AS DOUBLE) / 17280000000000) AS BIGINT) + turns.next_era) * 17280000000000 AS DOUBLE) / 172800000000
+      CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END - (CAST(FLOOR(CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END AS DOUBLE) / 17280000000000) AS BIGINT) + turns.next_era) * 17280000000000 AS DOUBLE) / 172800000000
     ) AS growth
   FROM overall_by_moment
   CROSS JOIN turns
@@ -621,7 +623,7 @@ WITH training_rows AS (
   SELECT
     size__key,
     moment,
-    LN(weight + 1) AS size_count
+    LN(weight + 1) AS size_count_9d_hl2d
   FROM size_count_inputs
 )
 SELECT
@@ -629,7 +631,7 @@ SELECT
   city_sigmoid_targ_features.city_sigmoid AS "city_sigmoid",
   size_target_stats_features.size_median AS "size_median",
   size_target_stats_features.size_skewness AS "size_skewness",
-  size_count_features.size_count AS "size_count"
+  size_count_features.size_count_9d_hl2d AS "size_count_9d_hl2d"
 FROM analytics.shops AS src
 LEFT JOIN city_sigmoid_targ_features
   ON COALESCE(CAST(src."city" AS VARCHAR), '') = COALESCE(city_sigmoid_targ_features.city__key, '')
@@ -656,7 +658,7 @@ LEFT JOIN size_count_features
   ) AS BIGINT) = size_count_features.moment;
 
 -- Features.
--- Compiled for athena by sqlenc, from model 859652e79037 (4 rows, 2 features).
+-- Compiled for athena by sqlenc, from model c56813187de4 (4 rows, 2 features).
 WITH source_rows AS (
   SELECT * FROM shops
 ), size_effect_codes AS (
@@ -769,7 +771,7 @@ SELECT
   amount AS "value"
 FROM entries;
 
--- Self-check of sqlenc model 2b66237d76a6 on athena, for serving.
+-- Self-check of sqlenc model 3b08b08f2d7f on athena, for serving.
 -- No rows: this engine computes the same features as DuckDB. Otherwise each row is a difference.
 WITH sample_rows AS (
   SELECT
@@ -848,10 +850,10 @@ WHERE
   OR (tolerant = 1 AND CASE WHEN ABS(actual - expected) <= ABS(expected) * 1e-09 + 1e-11 OR (actual IS NULL AND expected IS NULL) THEN 1 ELSE 0 END = 0)
   OR cell_count <> 6;
 
--- Lookup tables of sqlenc model 056043bcfedc, for athena.
+-- Lookup tables of sqlenc model 1132489af84c, for athena.
 
-CREATE EXTERNAL TABLE analytics.sqlenc_056043bcfedc_k_count_lookup (k__key STRING, k_count BIGINT)
+CREATE EXTERNAL TABLE analytics.sqlenc_1132489af84c_k_count_lookup (k__key STRING, k_count BIGINT)
 ROW FORMAT SERDE 'org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe'
 STORED AS INPUTFORMAT 'org.apache.hadoop.hive.ql.io.parquet.MapredParquetInputFormat'
 OUTPUTFORMAT 'org.apache.hadoop.hive.ql.io.parquet.MapredParquetOutputFormat'
-LOCATION 's3://bucket/lookups/sqlenc_056043bcfedc_k_count_lookup/';
+LOCATION 's3://bucket/lookups/sqlenc_1132489af84c_k_count_lookup/';

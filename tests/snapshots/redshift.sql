@@ -1,5 +1,5 @@
 -- Features.
--- Compiled for redshift by sqlenc, from model 323ed6ab719e (4 rows, 10 features).
+-- Compiled for redshift by sqlenc, from model 1abba769b122 (4 rows, 10 features).
 WITH size_base_n_codes AS (
   SELECT
     CAST(v.column1 AS DOUBLE PRECISION) AS size__key,
@@ -211,7 +211,7 @@ LEFT JOIN city_size_hashing_hits
   ) = city_size_hashing_hits.phrase;
 
 -- Training features (KFold, PointInTime). The source must be the whole training set.
--- Compiled for redshift by sqlenc, from model 32a69398529c (4 rows, 4 features).
+-- Compiled for redshift by sqlenc, from model f0946ddf3cff (4 rows, 4 features).
 WITH training_rows AS (
   SELECT
     COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') AS city__key,
@@ -233,7 +233,7 @@ WITH training_rows AS (
   SELECT
     city_sigmoid_targ_sizes.*,
     ROW_NUMBER() OVER (
-      ORDER BY city_sigmoid_targ_sizes.weight DESC, CASE WHEN city_sigmoid_targ_sizes.city__key IS NULL THEN 1 ELSE 0 END, city_sigmoid_targ_sizes.city__key
+      ORDER BY FLOOR(city_sigmoid_targ_sizes.weight * 1000000 + CAST('0.5e0' AS DOUBLE PRECISION)) DESC, CASE WHEN city_sigmoid_targ_sizes.city__key IS NULL THEN 1 ELSE 0 END, city_sigmoid_targ_sizes.city__key
     ) AS size_rank,
     SUM(CASE WHEN city_sigmoid_targ_sizes.weight > 0 THEN 1 ELSE 0 END) OVER () AS level_count
   FROM city_sigmoid_targ_sizes
@@ -607,11 +607,11 @@ WITH training_rows AS (
     turns.turn AS turn,
     turns.effect AS effect,
     CAST(FLOOR(
-      CAST(size_by_moment.moment - CASE WHEN turns.turn = 0 THEN 86400000000 ELSE 0 END AS DOUBLE PRECISION) / 17280000000000
+      CAST(CASE WHEN turns.turn = 0 THEN size_by_moment.moment - 86400000000 ELSE size_by_moment.moment END AS DOUBLE PRECISION) / 17280000000000
     ) AS BIGINT) + turns.next_era AS era,
     POWER(
       CAST(2 AS DOUBLE PRECISION),
-      CAST(size_by_moment.moment - CASE WHEN turns.turn = 0 THEN 86400000000 ELSE 0 END - (CAST(FLOOR(CAST(size_by_moment.moment - CASE WHEN turns.turn = 0 THEN 86400000000 ELSE 0 END AS DOUBLE PRECISION) / 17280000000000) AS BIGINT) + turns.next_era) * 17280000000000 AS DOUBLE PRECISION) / 172800000000
+      CAST(CASE WHEN turns.turn = 0 THEN size_by_moment.moment - 86400000000 ELSE size_by_moment.moment END - (CAST(FLOOR(CAST(CASE WHEN turns.turn = 0 THEN size_by_moment.moment - 86400000000 ELSE size_by_moment.moment END AS DOUBLE PRECISION) / 17280000000000) AS BIGINT) + turns.next_era) * 17280000000000 AS DOUBLE PRECISION) / 172800000000
     ) AS growth
   FROM size_by_moment
   CROSS JOIN turns
@@ -658,11 +658,11 @@ WITH training_rows AS (
     turns.turn AS turn,
     turns.effect AS effect,
     CAST(FLOOR(
-      CAST(overall_by_moment.moment - CASE WHEN turns.turn = 0 THEN 86400000000 ELSE 0 END AS DOUBLE PRECISION) / 17280000000000
+      CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END AS DOUBLE PRECISION) / 17280000000000
     ) AS BIGINT) + turns.next_era AS era,
     POWER(
       CAST(2 AS DOUBLE PRECISION),
-      CAST(overall_by_moment.moment - CASE WHEN turns.turn = 0 THEN 86400000000 ELSE 0 END - (CAST(FLOOR(CAST(overall_by_moment.moment - CASE WHEN turns.turn = 0 THEN 86400000000 ELSE 0 END AS DOUBLE PRECISION) / 17280000000000) AS BIGINT) + turns.next_era) * 17280000000000 AS DOUBLE PRECISION) / 172800000000
+      CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END - (CAST(FLOOR(CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END AS DOUBLE PRECISION) / 17280000000000) AS BIGINT) + turns.next_era) * 17280000000000 AS DOUBLE PRECISION) / 172800000000
     ) AS growth
   FROM overall_by_moment
   CROSS JOIN turns
@@ -704,7 +704,7 @@ WITH training_rows AS (
   SELECT
     size__key,
     moment,
-    LN(weight + 1) AS size_count
+    LN(weight + 1) AS size_count_9d_hl2d
   FROM size_count_inputs
 )
 SELECT
@@ -712,7 +712,7 @@ SELECT
   city_sigmoid_targ_features.city_sigmoid AS "city_sigmoid",
   size_target_stats_features.size_median AS "size_median",
   size_target_stats_features.size_skewness AS "size_skewness",
-  size_count_features.size_count AS "size_count"
+  size_count_features.size_count_9d_hl2d AS "size_count_9d_hl2d"
 FROM analytics.shops AS src
 LEFT JOIN city_sigmoid_targ_features
   ON COALESCE(COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive'), '') = COALESCE(city_sigmoid_targ_features.city__key, '')
@@ -753,7 +753,7 @@ LEFT JOIN size_count_features
   ) = size_count_features.moment;
 
 -- Features.
--- Compiled for redshift by sqlenc, from model 859652e79037 (4 rows, 2 features).
+-- Compiled for redshift by sqlenc, from model c56813187de4 (4 rows, 2 features).
 WITH source_rows AS (
   SELECT * FROM shops
 ), size_effect_codes AS (
@@ -866,7 +866,7 @@ SELECT
   entries.amount AS "value"
 FROM entries;
 
--- Self-check of sqlenc model 2b66237d76a6 on redshift, for serving.
+-- Self-check of sqlenc model 3b08b08f2d7f on redshift, for serving.
 -- No rows: this engine computes the same features as DuckDB. Otherwise each row is a difference.
 WITH sample_rows AS (
   SELECT
@@ -945,8 +945,8 @@ WHERE
   OR (compared.tolerant = 1 AND CASE WHEN ABS(compared.actual - compared.expected) <= ABS(compared.expected) * CAST('1e-09' AS DOUBLE PRECISION) + CAST('1e-11' AS DOUBLE PRECISION) OR (compared.actual IS NULL AND compared.expected IS NULL) THEN 1 ELSE 0 END = 0)
   OR compared.cell_count <> 6;
 
--- Lookup tables of sqlenc model 056043bcfedc, for redshift.
+-- Lookup tables of sqlenc model 1132489af84c, for redshift.
 
-CREATE TABLE analytics.sqlenc_056043bcfedc_k_count_lookup (k__key VARCHAR(MAX), k_count BIGINT);
+CREATE TABLE analytics.sqlenc_1132489af84c_k_count_lookup (k__key VARCHAR(MAX), k_count BIGINT);
 
-COPY analytics.sqlenc_056043bcfedc_k_count_lookup FROM 's3://bucket/lookups/sqlenc_056043bcfedc_k_count_lookup/rows.parquet' IAM_ROLE default FORMAT AS PARQUET;
+COPY analytics.sqlenc_1132489af84c_k_count_lookup FROM 's3://bucket/lookups/sqlenc_1132489af84c_k_count_lookup/rows.parquet' IAM_ROLE default FORMAT AS PARQUET;

@@ -1,5 +1,5 @@
 -- Features.
--- Compiled for snowflake by sqlenc, from model 476fab9ddbe7 (4 rows, 12 features).
+-- Compiled for snowflake by sqlenc, from model 00b532b8f355 (4 rows, 12 features).
 WITH size_base_n_codes AS (
   SELECT
     CAST(v.column1 AS DOUBLE) AS size__key,
@@ -144,7 +144,7 @@ LEFT JOIN text_multi_hot_sums
   ON COLLATE(CAST(src."TEXT" AS VARCHAR), '') = text_multi_hot_sums.phrase;
 
 -- Training features (KFold, PointInTime). The source must be the whole training set.
--- Compiled for snowflake by sqlenc, from model 32a69398529c (4 rows, 4 features).
+-- Compiled for snowflake by sqlenc, from model f0946ddf3cff (4 rows, 4 features).
 WITH training_rows AS (
   SELECT
     COLLATE(CAST(src."CITY" AS VARCHAR), '') AS city__key,
@@ -166,7 +166,7 @@ WITH training_rows AS (
   SELECT
     city_sigmoid_targ_sizes.*,
     ROW_NUMBER() OVER (
-      ORDER BY city_sigmoid_targ_sizes.weight DESC, CASE WHEN city_sigmoid_targ_sizes.city__key IS NULL THEN 1 ELSE 0 END, city_sigmoid_targ_sizes.city__key
+      ORDER BY FLOOR(city_sigmoid_targ_sizes.weight * 1000000 + CAST('0.5e0' AS DOUBLE)) DESC, CASE WHEN city_sigmoid_targ_sizes.city__key IS NULL THEN 1 ELSE 0 END, city_sigmoid_targ_sizes.city__key
     ) AS size_rank,
     SUM(CASE WHEN city_sigmoid_targ_sizes.weight > 0 THEN 1 ELSE 0 END) OVER () AS level_count
   FROM city_sigmoid_targ_sizes
@@ -523,11 +523,11 @@ WITH training_rows AS (
     turns.turn AS turn,
     turns.effect AS effect,
     CAST(FLOOR(
-      CAST(size_by_moment.moment - CASE WHEN turns.turn = 0 THEN 86400000000 ELSE 0 END AS DOUBLE) / 17280000000000
+      CAST(CASE WHEN turns.turn = 0 THEN size_by_moment.moment - 86400000000 ELSE size_by_moment.moment END AS DOUBLE) / 17280000000000
     ) AS BIGINT) + turns.next_era AS era,
     POWER(
       CAST(2 AS DOUBLE),
-      CAST(size_by_moment.moment - CASE WHEN turns.turn = 0 THEN 86400000000 ELSE 0 END - (CAST(FLOOR(CAST(size_by_moment.moment - CASE WHEN turns.turn = 0 THEN 86400000000 ELSE 0 END AS DOUBLE) / 17280000000000) AS BIGINT) + turns.next_era) * 17280000000000 AS DOUBLE) / 172800000000
+      CAST(CASE WHEN turns.turn = 0 THEN size_by_moment.moment - 86400000000 ELSE size_by_moment.moment END - (CAST(FLOOR(CAST(CASE WHEN turns.turn = 0 THEN size_by_moment.moment - 86400000000 ELSE size_by_moment.moment END AS DOUBLE) / 17280000000000) AS BIGINT) + turns.next_era) * 17280000000000 AS DOUBLE) / 172800000000
     ) AS growth
   FROM size_by_moment
   CROSS JOIN turns
@@ -574,11 +574,11 @@ WITH training_rows AS (
     turns.turn AS turn,
     turns.effect AS effect,
     CAST(FLOOR(
-      CAST(overall_by_moment.moment - CASE WHEN turns.turn = 0 THEN 86400000000 ELSE 0 END AS DOUBLE) / 17280000000000
+      CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END AS DOUBLE) / 17280000000000
     ) AS BIGINT) + turns.next_era AS era,
     POWER(
       CAST(2 AS DOUBLE),
-      CAST(overall_by_moment.moment - CASE WHEN turns.turn = 0 THEN 86400000000 ELSE 0 END - (CAST(FLOOR(CAST(overall_by_moment.moment - CASE WHEN turns.turn = 0 THEN 86400000000 ELSE 0 END AS DOUBLE) / 17280000000000) AS BIGINT) + turns.next_era) * 17280000000000 AS DOUBLE) / 172800000000
+      CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END - (CAST(FLOOR(CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END AS DOUBLE) / 17280000000000) AS BIGINT) + turns.next_era) * 17280000000000 AS DOUBLE) / 172800000000
     ) AS growth
   FROM overall_by_moment
   CROSS JOIN turns
@@ -620,7 +620,7 @@ WITH training_rows AS (
   SELECT
     size__key,
     moment,
-    LN(weight + 1) AS size_count
+    LN(weight + 1) AS size_count_9d_hl2d
   FROM size_count_inputs
 )
 SELECT
@@ -628,7 +628,7 @@ SELECT
   city_sigmoid_targ_features.city_sigmoid AS "CITY_SIGMOID",
   size_target_stats_features.size_median AS "SIZE_MEDIAN",
   size_target_stats_features.size_skewness AS "SIZE_SKEWNESS",
-  size_count_features.size_count AS "SIZE_COUNT"
+  size_count_features.size_count_9d_hl2d AS "SIZE_COUNT_9D_HL2D"
 FROM analytics.shops AS src
 LEFT JOIN city_sigmoid_targ_features
   ON COLLATE(CAST(src."CITY" AS VARCHAR), '') IS NOT DISTINCT FROM city_sigmoid_targ_features.city__key
@@ -646,7 +646,7 @@ LEFT JOIN size_count_features
   AND DATE_PART('epoch_microsecond', DATEADD('microsecond', 0, src."TS")) = size_count_features.moment;
 
 -- Features.
--- Compiled for snowflake by sqlenc, from model 859652e79037 (4 rows, 2 features).
+-- Compiled for snowflake by sqlenc, from model c56813187de4 (4 rows, 2 features).
 WITH source_rows AS (
   SELECT * FROM shops
 ), size_effect_codes AS (
@@ -709,7 +709,7 @@ SELECT
   entries.amount AS "VALUE"
 FROM entries;
 
--- Self-check of sqlenc model 2b66237d76a6 on snowflake, for serving.
+-- Self-check of sqlenc model 3b08b08f2d7f on snowflake, for serving.
 -- No rows: this engine computes the same features as DuckDB. Otherwise each row is a difference.
 WITH sample_rows AS (
   SELECT
@@ -781,8 +781,8 @@ WHERE
   OR (compared.tolerant = 1 AND CASE WHEN ABS(compared.actual - compared.expected) <= ABS(compared.expected) * CAST('1e-09' AS DOUBLE) + CAST('1e-11' AS DOUBLE) OR (compared.actual IS NULL AND compared.expected IS NULL) THEN 1 ELSE 0 END = 0)
   OR compared.cell_count <> 6;
 
--- Lookup tables of sqlenc model 056043bcfedc, for snowflake.
+-- Lookup tables of sqlenc model 1132489af84c, for snowflake.
 
-CREATE TABLE analytics.sqlenc_056043bcfedc_k_count_lookup (k__key VARCHAR, k_count BIGINT);
+CREATE TABLE analytics.sqlenc_1132489af84c_k_count_lookup (k__key VARCHAR, k_count BIGINT);
 
-COPY INTO analytics.sqlenc_056043bcfedc_k_count_lookup FROM '@stage/lookups/sqlenc_056043bcfedc_k_count_lookup/rows.parquet' FILE_FORMAT = (TYPE = PARQUET) MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE;
+COPY INTO analytics.sqlenc_1132489af84c_k_count_lookup FROM '@stage/lookups/sqlenc_1132489af84c_k_count_lookup/rows.parquet' FILE_FORMAT = (TYPE = PARQUET) MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE;
