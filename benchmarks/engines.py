@@ -14,7 +14,7 @@ from pyarrow import csv
 
 import sqlenc as se
 from benchmarks.harness import publish, seconds, skewed, timed
-from sqlenc.engines import database
+from sqlenc.backends import database
 from tests.support import servers
 from tests.support.engines import ENGINES
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from sqlenc.adapters.fitted_encoders import from_fitted as from_fitted
     from sqlenc.api import *  # noqa: F403
-    from sqlenc.importing import from_fitted as from_fitted
-    from sqlenc.suggesting import suggest as suggest
+    from sqlenc.suggestion import suggest as suggest
 else:
     # The names load on first use, so that `sqlenc --help` need not wait for DuckDB and sqlglot,
     # nor a fit for pandas and YAML.
-    _HOMES = {"from_fitted": "importing", "suggest": "suggesting"}
+    _HOMES = {"from_fitted": "adapters.fitted_encoders", "suggest": "suggestion"}
     _HOMES |= dict.fromkeys(("diff", "load", "register_md5"), "api")
 
     def __getattr__(name: str) -> Any:

@@ -1,7 +1,7 @@
 """The public names, which `import sqlenc` offers."""
 
-from sqlenc.comparing import diff
-from sqlenc.dialects import register_md5
+from sqlenc.backends.files import File
+from sqlenc.columns.keys import Bucket, Cross
 from sqlenc.encoders.codes import BaseN, Binary, Dummy, Effect, Gray, MultiHot, OneHot, Ordinal
 from sqlenc.encoders.contrasts import BackwardDifference, Helmert, Polynomial, RankHot
 from sqlenc.encoders.counts import BinCounts, Count, CountMin
@@ -19,7 +19,6 @@ from sqlenc.encoders.means import (
     Target,
     TargetGroups,
 )
-from sqlenc.engines.files import File
 from sqlenc.errors import (
     DatabaseError,
     DataError,
@@ -28,12 +27,13 @@ from sqlenc.errors import (
     SqlencError,
     UnsupportedError,
 )
-from sqlenc.keys import Bucket, Cross
 from sqlenc.model import Model
 from sqlenc.plan import Plan, load
+from sqlenc.reporting.comparison import diff
 from sqlenc.schemes.folds import KFold, NestedKFold
 from sqlenc.schemes.rows import Ordered, OtherRows
 from sqlenc.schemes.time import Holdout, PointInTime
+from sqlenc.sql.dialects import register_md5
 
 __all__ = [
     "GLMM",

@@ -7,6 +7,9 @@ import reprlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+MESSAGE_MARK = "sqlenc: "
+"""Starts a message that generated SQL raises, to tell it from the engine's own."""
+
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 80
 _brief.maxlevel = 2

@@ -8,28 +8,32 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, cast
 
-from sqlenc import checking, inspecting, storage, verifying
-from sqlenc.deploying import Deployment
-from sqlenc.dialects import Dialect, get_dialect
-from sqlenc.engines.database import opened
-from sqlenc.engines.files import local_path
-from sqlenc.engines.remote import open_rows
+from sqlenc.backends.database import opened
+from sqlenc.backends.remote import open_rows
+from sqlenc.columns.keys import KEY, Key
+from sqlenc.columns.times import Time
 from sqlenc.errors import DataError, PlanError, brief
-from sqlenc.fitted import Fitted
+from sqlenc.execution.inverse import inverse
+from sqlenc.execution.runtime import Runtime
+from sqlenc.execution.transform import Call, Transformer
+from sqlenc.export.deployment import Deployment
+from sqlenc.export.lookup_tables import LookupTables, export
 from sqlenc.fitting import update
-from sqlenc.inverse import inverse
-from sqlenc.keys import KEY, Key
-from sqlenc.lookups import LookupTables, export
 from sqlenc.options import COLUMN, integer, list_of, one_of
-from sqlenc.runtime import Runtime
-from sqlenc.schemes.durations import Time
-from sqlenc.source import parse_source
-from sqlenc.transforming import Call, Transformer
+from sqlenc.parity.self_check import check_sql
+from sqlenc.parity.verification import Verification, verify
+from sqlenc.paths import local_path
+from sqlenc.reporting.levels import level_table
+from sqlenc.reporting.summary import Summary, served_instants, summarise
+from sqlenc.sql.dialects import Dialect, get_dialect
+from sqlenc.sql.relations import parse_source
+from sqlenc.state import storage
+from sqlenc.state.fitted import Fitted
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from sqlenc.dbt.project import Changes
+    from sqlenc.export.dbt.project import Changes
     from sqlenc.plan import Plan
 
 
@@ -65,11 +69,11 @@ class Model:
     @property
     def as_of(self) -> dt.datetime | float | None:
         """The instant that serving features describe, in UTC; None without PointInTime."""
-        return next(iter(inspecting.as_of(self._fitted).values()), None)
+        return next(iter(served_instants(self._fitted).values()), None)
 
-    def summary(self) -> inspecting.Summary:
+    def summary(self) -> Summary:
         """Rows, levels, NULLs and chosen constants."""
-        return inspecting.summarise(self._fitted)
+        return summarise(self._fitted)
 
     def __repr__(self) -> str:
         return str(self.summary())
@@ -81,15 +85,13 @@ class Model:
 
     def report(self, data: Any = None, *, con: Any = None) -> str:
         """One self-contained HTML page. With `data`, it also shows how those rows have drifted."""
-        from sqlenc import report
+        from sqlenc.reporting import report
 
         return report.page(self._runtime, data, con)
 
     def table(self, key: str | Key) -> pd.DataFrame:
         """One key's levels, their sums and their serving features."""
-        frame: pd.DataFrame = (
-            inspecting.level_table(self._runtime, KEY.apply("key", key)).joined().to_pandas()
-        )
+        frame: pd.DataFrame = level_table(self._runtime, KEY.apply("key", key)).joined().to_pandas()
         return frame
 
     def transform(
@@ -202,7 +204,7 @@ class Model:
     ) -> str:
         """A query over made-up rows that returns nothing if the engine agrees with DuckDB."""
         spoken, is_training = get_dialect(dialect), self._runtime.is_training(training)
-        return checking.check_sql(
+        return check_sql(
             self._runtime,
             spoken,
             training=is_training,
@@ -236,7 +238,7 @@ class Model:
         training: bool | None = None,
         rows: int | None = None,
         dialect: str | None = None,
-    ) -> verifying.Verification:
+    ) -> Verification:
         """Compare an engine's features with DuckDB's, on made-up rows or on some of `source`.
 
         `rows` is how many of those, 1,000 by default.
@@ -246,7 +248,7 @@ class Model:
             raise PlanError("rows= is how many rows of a source to compare, so it needs source=.")
         count = integer(1).apply("rows", 1000 if rows is None else rows)
         with opened(con, dialect) as database:
-            return verifying.verify(self._runtime, database, source, training, count)
+            return verify(self._runtime, database, source, training, count)
 
     def _call(
         self, data: Any, training: bool | None, keep: Any, history: Any, form: str, con: Any
@@ -283,7 +285,7 @@ class Model:
         The other options are `source`, `training_ref`, `materialize`, `lookups`,
         `fit_in_warehouse`, `allow_levels` and `force`.
         """
-        from sqlenc.dbt.export import DbtOptions, Export
+        from sqlenc.export.dbt.export import DbtOptions, Export
 
         checked = DbtOptions(dialect=dialect, name=name, ref=ref, **options)
         return Export(self._runtime, checked).write(local_path(project_dir))
@@ -310,7 +312,7 @@ class Model:
         """
         update.check_adds_up(self._fitted)
         with open_rows(
-            data, self.plan.training_columns, con, dialect, remote=bool(self._fitted.resident)
+            data, self.plan.training_columns, con, dialect, remote=bool(self._fitted.in_warehouse)
         ) as rows:
             fitted = update.update(
                 self._fitted, rows, as_of=as_of, replaces=replace, allow_repeat=allow_repeat

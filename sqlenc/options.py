@@ -183,13 +183,13 @@ class Configured:
     @classmethod
     def _signature(cls) -> inspect.Signature:
         """Lets help() and editors list the options."""
-        kinds = inspect.Parameter
+        types = inspect.Parameter
         parameters = [
-            kinds(name, kinds.VAR_POSITIONAL)
+            types(name, types.VAR_POSITIONAL)
             if f"*{name}" in cls.positional
-            else kinds(
+            else types(
                 name,
-                kinds.POSITIONAL_OR_KEYWORD if name in cls.positional else kinds.KEYWORD_ONLY,
+                types.POSITIONAL_OR_KEYWORD if name in cls.positional else types.KEYWORD_ONLY,
                 default=declared.default,
             )
             for name, declared in cls.declared.items()

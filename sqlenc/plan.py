@@ -7,15 +7,15 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
-from sqlenc import storage
-from sqlenc.engines.files import local_path
-from sqlenc.engines.remote import open_rows
+from sqlenc.backends.remote import open_rows
+from sqlenc.columns.times import Time
 from sqlenc.errors import PlanError, brief
 from sqlenc.fitting.fit import fit
 from sqlenc.model import Model
 from sqlenc.options import from_options
-from sqlenc.schemes.durations import Time
-from sqlenc.spec import Spec
+from sqlenc.paths import local_path
+from sqlenc.state import storage
+from sqlenc.state.spec import Spec
 
 
 class Plan(Spec):
@@ -68,7 +68,7 @@ class Plan(Spec):
 
     @classmethod
     def from_yaml(cls, text: str) -> Plan:
-        from sqlenc import plan_file
+        from sqlenc.state import plan_file
 
         plan: Plan = from_options(cls, plan_file.parse(text))
         return plan
@@ -76,7 +76,7 @@ class Plan(Spec):
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Plan:
         """A plan from a YAML file."""
-        from sqlenc import plan_file
+        from sqlenc.state import plan_file
 
         try:
             with open(path, encoding="utf-8-sig") as file:
@@ -88,7 +88,7 @@ class Plan(Spec):
         return cls.from_yaml(text)
 
     def to_yaml(self) -> str:
-        from sqlenc import plan_file
+        from sqlenc.state import plan_file
 
         return plan_file.dump(self.to_plain(defaults=False), self.reasons)
 

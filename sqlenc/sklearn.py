@@ -12,15 +12,15 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
 
+from sqlenc.columns.keys import Column
 from sqlenc.encoders import Encoder
 from sqlenc.encoders.means import Target
 from sqlenc.errors import PlanError, brief
-from sqlenc.keys import Column
-from sqlenc.names import unique
 from sqlenc.options import Configured, is_list, one_of
 from sqlenc.plan import Plan
 from sqlenc.schemes import Scheme
 from sqlenc.schemes.folds import KFold
+from sqlenc.sql.identifiers import unique
 
 EVERY_COLUMN = Column("*")
 

@@ -14,9 +14,9 @@ import sqlalchemy
 from click.testing import CliRunner
 
 import sqlenc as se
+from sqlenc.backends.database import Database
 from sqlenc.cli import main
-from sqlenc.engines.database import Database
-from sqlenc.fitting import resident
+from sqlenc.fitting import warehouse_tables
 from tests.support import catalog, data
 from tests.support.compare import assert_same
 
@@ -144,7 +144,7 @@ def test_stats_in_the_database_are_named_after_their_content(engine):
 def test_constants_come_from_a_sample_of_the_levels_that_stay(engine, monkeypatch):
     rows = data.flights()[["tailnum", "late"]].iloc[::3]
     plan = se.Plan([se.Target("tailnum"), se.WOE("tailnum")], target="late")
-    monkeypatch.setattr(resident, "SAMPLED_LEVELS", 2000)
+    monkeypatch.setattr(warehouse_tables, "SAMPLED_LEVELS", 2000)
     there, here = plan.fit(engine.load(rows), con=engine.con, stats_in="public"), plan.fit(rows)
     for found, expected in zip(there.summary().keys, here.summary().keys, strict=True):
         assert found.constants == pytest.approx(expected.constants, rel=0.45)
@@ -308,7 +308,7 @@ def test_verify(engine):
 
 
 def test_verify_names_what_differs(monkeypatch):
-    monkeypatch.setattr("sqlenc.engines.database.register_md5", lambda connection: None)
+    monkeypatch.setattr("sqlenc.backends.database.register_md5", lambda connection: None)
     con = sqlite3.connect(":memory:")
     con.create_function("md5", 1, lambda text: "0" * 32)
     rows = pd.DataFrame({"pet": ["a"]})

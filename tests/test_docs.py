@@ -15,8 +15,8 @@ from click.testing import CliRunner
 import sqlenc as se
 from sqlenc.cli import main
 from sqlenc.cli.shared import DIALECT_NAMES
-from sqlenc.dialects import DIALECTS
 from sqlenc.encoders import ENCODERS
+from sqlenc.sql.dialects import DIALECTS
 from tests.support.engines import ENGINES
 
 ROOT = Path(__file__).parents[1]

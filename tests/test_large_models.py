@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import sqlenc as se
-from sqlenc.dialects import DIALECTS
+from sqlenc.sql.dialects import DIALECTS
 from tests.support import catalog, data
 from tests.support.compare import assert_sql_matches
 from tests.support.engines import ENGINES

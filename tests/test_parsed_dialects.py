@@ -13,7 +13,7 @@ import pytest
 from sqlfluff.core import FluffConfig, Linter
 
 import sqlenc as se
-from sqlenc.dialects import DIALECTS
+from sqlenc.sql.dialects import DIALECTS
 from tests.support import catalog, data
 from tests.support.engines import ENGINES
 

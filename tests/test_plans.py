@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sqlenc as se
-from sqlenc import plan_file
+from sqlenc.state import plan_file
 from tests.support import catalog, data
 
 

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 import sqlenc as se
 from sqlenc.cli import main
-from sqlenc.suggesting import choice
+from sqlenc.suggestion import choice
 
 
 def shop(size=6000):

@@ -48,7 +48,7 @@ def _describes_target(command: Command) -> Command:
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
-    from sqlenc import plan_file
+    from sqlenc.state import plan_file
 
     given = {name: value for name, value in options.items() if value is not None}
     return given | (plan_file.parse(f"scheme: {given['scheme']}") if "scheme" in given else {})

@@ -95,7 +95,7 @@ def report(model: str, data: tuple[str, ...], output: str, reading: Reading) -> 
     Example:
       sqlenc report model december.parquet -o report.html
     """
-    from sqlenc.engines.files import local_path, replacing
+    from sqlenc.paths import local_path, replacing
 
     if not output.lower().endswith((".html", ".htm")):
         raise click.UsageError("The report's name must end in .html.")

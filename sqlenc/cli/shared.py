@@ -15,7 +15,7 @@ import click
 import sqlenc as se
 
 if TYPE_CHECKING:
-    from sqlenc.engines.local import Connection
+    from sqlenc.backends.local import Connection
 
 Command = Callable[..., None]
 DIALECT_NAMES = (
@@ -84,7 +84,7 @@ def reads_files(command: Command) -> Command:
 
     @functools.wraps(command)
     def run(threads: int | None, memory_limit: str | None, **arguments: Any) -> None:
-        from sqlenc.engines.local import connect
+        from sqlenc.backends.local import connect
 
         given = {name: arguments.pop(name) for name in _FILE_OPTIONS}
         options = {name: value for name, value in given.items() if value not in (None, ())}

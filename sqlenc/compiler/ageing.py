@@ -14,11 +14,11 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.compiler.counting import merged_known, merged_moment
-from sqlenc.fitted import Grouping, Layout
-from sqlenc.horizon import KNOWN, MOMENT, Clock, Horizon
-from sqlenc.query import Query, extended
 from sqlenc.sql import Expr
-from sqlenc.stats import WEIGHT, Measure
+from sqlenc.sql.query import Query, extended
+from sqlenc.state.layout import Grouping, Layout
+from sqlenc.stats.horizon import KNOWN, MOMENT, Clock, Horizon
+from sqlenc.stats.measures import WEIGHT, Measure
 
 _FADED = 200
 """Half-lives after which a row counts for nothing; engines raise errors on underflow."""
@@ -28,7 +28,7 @@ def merge_time(layout: Layout, grouping: Grouping, clocks: Mapping[str, Clock]) 
     """The time up to which a ledger's rows are merged into one for each level."""
     column, horizon = str(layout.time_column(grouping)), grouping.horizon
     if horizon and horizon.window:
-        return horizon.settled(clocks[column].as_of, layout.kinds.times[column])
+        return horizon.settled(clocks[column].as_of, layout.types.times[column])
     return clocks[column].settled
 
 
@@ -117,6 +117,6 @@ class Ledger:
     def _keeps_levels(self) -> bool:
         """Under unseen="error" a level that counts no rows for now must not become an error."""
         return any(
-            self.grouping in block.groupings and block.encoder.options().get("unseen") == "error"
-            for block in self.layout.blocks
+            self.grouping in group.groupings and group.encoder.options().get("unseen") == "error"
+            for group in self.layout.groups
         )

@@ -10,23 +10,24 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.columns.keys import Column
+from sqlenc.columns.types import ColumnType
 from sqlenc.compiler.context import Context, Encoded, Entries, Lookup
 from sqlenc.encoders.codes import Code, Numbers
-from sqlenc.fitted import Block, Fitted
-from sqlenc.keys import Column
-from sqlenc.kinds import Kind
-from sqlenc.levels import INDEX, Levels
-from sqlenc.query import Query
+from sqlenc.encoders.levels import INDEX, Levels
 from sqlenc.sql import Expr
+from sqlenc.sql.query import Query
+from sqlenc.state.fitted import Fitted
+from sqlenc.state.layout import FeatureGroup
 
 MOST_LEVELS_IN_CASE = 100
 MOST_COMPARISONS = 120
 """For each row, over all of a code's columns; past this a join is quicker."""
-_PLAIN_KINDS = (Kind.TEXT, Kind.INTEGER, Kind.BIGINT)
+_PLAIN_KINDS = (ColumnType.TEXT, ColumnType.INTEGER, ColumnType.BIGINT)
 
 
-def code_numbers(fitted: Fitted, block: Block, code: Code) -> Lookup:
-    levels = fitted.levels[block]
+def code_numbers(fitted: Fitted, group: FeatureGroup, code: Code) -> Lookup:
+    levels = fitted.levels[group]
     numbers = code.numbers(levels)
     indexes = levels.table[INDEX].to_numpy()
     table = levels.table.drop_columns([INDEX])
@@ -40,10 +41,10 @@ def code_numbers(fitted: Fitted, block: Block, code: Code) -> Lookup:
 
 
 def level_features(
-    query: Query, fitted: Fitted, block: Block, code: Code, numbers: Lookup
+    query: Query, fitted: Fitted, group: FeatureGroup, code: Code, numbers: Lookup
 ) -> exp.Select:
     """The features of each level in `numbers`, and of an unseen one, which has `seen` 0."""
-    keys = fitted.layout.aliases(block.key.parts)
+    keys = fitted.layout.aliases(group.key.parts)
     known = query.add_table("known", numbers.table)
     unseen = {
         **dict.fromkeys(keys),
@@ -53,7 +54,7 @@ def level_features(
     rows = sql.select({**sql.columns([*keys, *numbers.unseen], known), "seen": 1}, known)
     cases = query.add("cases", sql.union_all([rows, sql.select(unseen)]))
     found = sql.equal(sql.column("seen"), 1)
-    features = _features(code, fitted.levels[block], sql.columns(numbers.unseen), found)
+    features = _features(code, fitted.levels[group], sql.columns(numbers.unseen), found)
     numbered = {f"f{at}": feature for at, feature in enumerate(features)}
     return sql.select({**sql.columns([*keys, "seen"]), **numbered}, cases)
 
@@ -63,13 +64,13 @@ def _features(code: Code, levels: Levels, numbers: Numbers, found: Expr) -> list
     return [sql.case((found, f)) for f in features] if code.unseen_is_null(levels) else features
 
 
-def _joined(c: Context, block: Block, code: Code) -> tuple[exp.Join, Numbers, Expr]:
+def _joined(c: Context, group: FeatureGroup, code: Code) -> tuple[exp.Join, Numbers, Expr]:
     """The join to a code's numbers, those numbers, and whether the level was found."""
-    lookup = c.numbers(block)
-    join, read = c.join_table(f"{c.label(block)}_codes", block.key.parts, lookup.table)
+    lookup = c.numbers(group)
+    join, read = c.join_table(f"{c.label(group)}_codes", group.key.parts, lookup.table)
     found = sql.not_null(read(next(iter(lookup.unseen))))
     numbers = {
-        name: sql.case((found, read(name)), otherwise=c.refuse_unseen(block.key))
+        name: sql.case((found, read(name)), otherwise=c.refuse_unseen(group.key))
         if code.unseen == "error"
         else sql.coalesce(read(name), sql.constant(unseen))
         for name, unseen in lookup.unseen.items()
@@ -77,30 +78,30 @@ def _joined(c: Context, block: Block, code: Code) -> tuple[exp.Join, Numbers, Ex
     return join, numbers, found
 
 
-def wide(c: Context, block: Block, code: Code) -> Encoded:
-    if spelled := _spelled_out(c, block, code):
+def wide(c: Context, group: FeatureGroup, code: Code) -> Encoded:
+    if spelled := _spelled_out(c, group, code):
         return spelled
-    join, numbers, found = _joined(c, block, code)
-    return Encoded([join], _features(code, c.fitted.levels[block], numbers, found))
+    join, numbers, found = _joined(c, group, code)
+    return Encoded([join], _features(code, c.fitted.levels[group], numbers, found))
 
 
-def long(c: Context, block: Block, code: Code) -> list[Entries] | None:
-    levels = c.fitted.levels[block]
-    if code.unseen_is_null(levels) or not code.entry(sql.columns(c.numbers(block).unseen)):
+def long(c: Context, group: FeatureGroup, code: Code) -> list[Entries] | None:
+    levels = c.fitted.levels[group]
+    if code.unseen_is_null(levels) or not code.entry(sql.columns(c.numbers(group).unseen)):
         return None
-    join, numbers, _ = _joined(c, block, code)
+    join, numbers, _ = _joined(c, group, code)
     entry = code.entry(numbers)
     return [Entries([join], *entry)] if entry else None
 
 
-def _spelled_out(c: Context, block: Block, code: Code) -> Encoded | None:
+def _spelled_out(c: Context, group: FeatureGroup, code: Code) -> Encoded | None:
     """CASE expressions that name the levels, where there are few of them."""
-    key = block.key
-    plain = isinstance(key, Column) and key.kind(c.reader.kinds) in _PLAIN_KINDS
-    few = c.numbers(block).table.num_rows <= MOST_LEVELS_IN_CASE
+    key = group.key
+    plain = isinstance(key, Column) and key.kind(c.reader.types) in _PLAIN_KINDS
+    few = c.numbers(group).table.num_rows <= MOST_LEVELS_IN_CASE
     if not (c.for_reading and plain and few) or code.unseen == "error":
         return None
-    lookup = c.features(block)
+    lookup = c.features(group)
     levels = lookup.table.column(0).to_pylist()
     by_value: dict[str, dict[Any, list[Any]]] = {name: defaultdict(list) for name in lookup.unseen}
     for name, unseen in lookup.unseen.items():

@@ -9,17 +9,16 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.columns.keys import Key, Part
+from sqlenc.columns.reader import Reader
 from sqlenc.compiler.formulas import Stat, columns_of, fitted_totals
-from sqlenc.dialects.base import NULL_SAFE_EQUAL
-from sqlenc.errors import brief
-from sqlenc.fitted import Block, Fitted, Grouping
-from sqlenc.keys import Key, Part
-from sqlenc.label import Extent
-from sqlenc.query import Query
-from sqlenc.source import Reader
+from sqlenc.errors import MESSAGE_MARK, brief
 from sqlenc.sql import Expr
-
-MESSAGE_MARK = "sqlenc: "
+from sqlenc.sql.dialects.base import NULL_SAFE_EQUAL
+from sqlenc.sql.query import Query
+from sqlenc.state.fitted import Fitted
+from sqlenc.state.layout import FeatureGroup, Grouping
+from sqlenc.stats.bounds import Bounds
 
 
 @dataclass(frozen=True)
@@ -33,11 +32,11 @@ class Lookup:
 
 @dataclass(frozen=True)
 class Training:
-    extent: Extent
+    bounds: Bounds
     history: Reader | None = None
     """The rows to count, where they are not the rows to encode."""
     is_checked: bool = False
-    """Whether a census has found each row's position present, and its id unique where needed."""
+    """Whether each row is known to have a position, and a unique id where one is needed."""
 
 
 @dataclass(frozen=True)
@@ -46,10 +45,10 @@ class Context:
     fitted: Fitted
     reader: Reader
     training: Training | None
-    numbers: Callable[[Block], Lookup]
+    numbers: Callable[[FeatureGroup], Lookup]
     """A code's numbers for each level."""
-    features: Callable[[Block], Lookup]
-    """A block's serving features for each level, worked out beforehand."""
+    features: Callable[[FeatureGroup], Lookup]
+    """A group's serving features for each level, worked out beforehand."""
     for_reading: bool = False
     """Whether people will read the SQL, so that small codes should name their levels."""
     tolerant: bool = False
@@ -57,16 +56,16 @@ class Context:
     stored: Mapping[Grouping, Callable[[], str]] = field(default_factory=dict)
     """The stats that the engine holds itself; each adds a CTE of them and gives its name."""
 
-    def totals(self, block: Block) -> tuple[Stat, list[exp.Join]]:
+    def totals(self, group: FeatureGroup) -> tuple[Stat, list[exp.Join]]:
         """The stats of all fitted rows, and any join that they need."""
-        grouping = block.groupings[0].overall
+        grouping = group.groupings[0].overall
         if grouping not in self.stored:
-            return fitted_totals(self.fitted, block), []
+            return fitted_totals(self.fitted, group), []
         table = self.query.once(grouping, self.stored[grouping])
         return columns_of(table), [sql.cross_join(table)]
 
-    def label(self, block: Block) -> str:
-        return self.fitted.layout.labels[block]
+    def label(self, group: FeatureGroup) -> str:
+        return self.fitted.layout.labels[group]
 
     def aliases(self, parts: Sequence[Part]) -> list[str]:
         return self.fitted.layout.aliases(parts)
@@ -90,7 +89,7 @@ class Context:
             sql.equal(own[name], sql.column(name, table))
             if rows is not None and not rows[name].null_count
             else self.query.dialect.same(
-                own[name], sql.column(name, table), text=part.kind(self.reader.kinds).is_text
+                own[name], sql.column(name, table), text=part.kind(self.reader.types).is_text
             )
             for name, part in zip(names, parts, strict=True)
         ]
@@ -127,11 +126,11 @@ class Context:
         pieces: list[sql.Operand] = []
         for part in key.parts:
             value = part.value(self.reader)
-            is_text = part.kind(self.reader.kinds).is_text
+            is_text = part.kind(self.reader.types).is_text
             pieces += [
                 ", ",
                 sql.coalesce(
-                    dialect.spell(dialect.key_text if is_text else dialect.text, value), "NULL"
+                    dialect.apply(dialect.key_text if is_text else dialect.text, value), "NULL"
                 ),
             ]
         message = sql.concat(
@@ -139,7 +138,7 @@ class Context:
             *pieces[1:],
             "). Fit again, or leave out unseen=error.",
         )
-        return dialect.spell(dialect.fail, message)
+        return dialect.apply(dialect.fail, message)
 
 
 @dataclass(frozen=True)
@@ -153,7 +152,7 @@ class Entries:
 
 @dataclass(frozen=True)
 class Encoded:
-    """A block's features, as expressions over the source and some joins to it."""
+    """A group's features, as expressions over the source and some joins to it."""
 
     joins: Sequence[exp.Join]
     features: Sequence[Expr]

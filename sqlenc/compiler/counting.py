@@ -7,16 +7,16 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.columns.keys import Words
+from sqlenc.columns.reader import Reader
 from sqlenc.compiler.words import PHRASE, WORD, split
-from sqlenc.fitted import Grouping, Layout
-from sqlenc.horizon import KNOWN, MOMENT
-from sqlenc.keys import Words
-from sqlenc.label import Extent
-from sqlenc.query import Query
-from sqlenc.source import Reader
 from sqlenc.sql import Expr
-from sqlenc.stats import FIRST, Measure
-from sqlenc.tally import Tally
+from sqlenc.sql.query import Query
+from sqlenc.state.layout import Grouping, Layout
+from sqlenc.stats.aggregator import Aggregator
+from sqlenc.stats.bounds import Bounds
+from sqlenc.stats.horizon import KNOWN, MOMENT
+from sqlenc.stats.measures import FIRST, Measure
 
 
 def amounts(layout: Layout, reader: Reader) -> dict[str, Expr]:
@@ -25,13 +25,13 @@ def amounts(layout: Layout, reader: Reader) -> dict[str, Expr]:
     return {name: column.value(reader.source) for name, column in given.items() if column}
 
 
-def tally(
-    query: Query, layout: Layout, rows: str, extent: Extent, *, weighted: bool = False
-) -> Tally:
-    return Tally(
+def aggregator(
+    query: Query, layout: Layout, rows: str, bounds: Bounds, *, weighted: bool = False
+) -> Aggregator:
+    return Aggregator(
         query,
         rows,
-        extent,
+        bounds,
         weight="w" if weighted or layout.weights else None,
         regression=layout.label is not None and layout.label.task == "regression",
         unit=layout.weights.unit if layout.weights else 1.0,
@@ -43,7 +43,7 @@ def stats_select(
     query: Query,
     layout: Layout,
     reader: Reader,
-    extent: Extent,
+    bounds: Bounds,
     grouping: Grouping,
     *,
     dated: bool = False,
@@ -65,7 +65,7 @@ def stats_select(
     if FIRST in measures:
         columns["row_position"] = _arrival(layout, reader)
     rows = query.add("fit_rows", sql.select(columns, reader.source.table))
-    select = tally(query, layout, rows, extent).summarise("fit", list(by), measures)
+    select = aggregator(query, layout, rows, bounds).summarise("fit", list(by), measures)
     if grouping.parts and isinstance(words := grouping.parts[0], Words):
         select = _by_word(query, select, list(by), words, measures)
     return _with_plain_keys(query, layout, grouping, select)
@@ -85,13 +85,13 @@ def merged_known(known: Expr, moment: Expr, until: float | None) -> Expr:
 def _arrival(layout: Layout, reader: Reader) -> Expr:
     """A row's place in the order in which levels are first seen."""
     position, horizon = reader.source.position(), layout.plan.scheme.horizon
-    if horizon is None or horizon.column not in layout.kinds.times:
+    if horizon is None or horizon.column not in layout.types.times:
         return position
     return sql.over(exp.RowNumber(), order=[reader.moment(horizon.column), position])
 
 
 def _text_keys(layout: Layout, grouping: Grouping) -> list[str]:
-    return layout.aliases([part for part in grouping.parts if part.kind(layout.kinds).is_text])
+    return layout.aliases([part for part in grouping.parts if part.kind(layout.types).is_text])
 
 
 def _with_plain_keys(
@@ -103,7 +103,7 @@ def _with_plain_keys(
     table = query.add("by_key", select)
     items = sql.columns(select.named_selects, table)
     return sql.select(
-        items | {key: dialect.spell(dialect.key_text, items[key]) for key in texts}, table
+        items | {key: dialect.apply(dialect.key_text, items[key]) for key in texts}, table
     )
 
 
@@ -118,12 +118,12 @@ def regrouped(
     """One row for each level, and each value of `dates`, of a CTE of stats that has several."""
     dialect, texts = query.dialect, _text_keys(layout, grouping)
     keys = sql.columns([*layout.aliases(grouping.parts), *dates], table)
-    keys |= {key: dialect.key(dialect.spell(dialect.text, keys[key])) for key in texts}
+    keys |= {key: dialect.key(dialect.apply(dialect.text, keys[key])) for key in texts}
     names = [measure.name for measure in measures]
     keyed = query.add(f"{table}_keyed", sql.select({**keys, **sql.columns(names, table)}, table))
     level = sql.columns(keys, keyed)
     sums = {
-        name: sql.coalesce(dialect.spell(dialect.repeatable_sum, column), 0)
+        name: sql.coalesce(dialect.apply(dialect.repeatable_sum, column), 0)
         for name, column in sql.columns(names, keyed).items()
     }
     return _with_plain_keys(
@@ -144,7 +144,7 @@ def _by_word(
         "fit_pairs", sql.select(sql.columns([PHRASE, WORD], pieces), pieces, distinct=True)
     )
     merged = {
-        m.name: dialect.spell(dialect.repeatable_sum if m.is_sum else "MIN(x)", value)
+        m.name: dialect.apply(dialect.repeatable_sum if m.is_sum else "MIN(x)", value)
         for m, value in zip(
             measures, sql.columns((m.name for m in measures), texts).values(), strict=True
         )

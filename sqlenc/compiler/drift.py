@@ -7,51 +7,52 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.columns.keys import Key, Words
 from sqlenc.compiler.context import Context
 from sqlenc.compiler.serving import SEEN, known_levels
 from sqlenc.encoders.statistic import Statistic
-from sqlenc.fitted import Block, Fitted
-from sqlenc.keys import Key, Words
-from sqlenc.query import extended
 from sqlenc.sql import Expr
-from sqlenc.stats import WEIGHT
+from sqlenc.sql.query import extended
+from sqlenc.state.fitted import Fitted
+from sqlenc.state.layout import FeatureGroup
+from sqlenc.stats.measures import WEIGHT
 
 
-def usual_shares(fitted: Fitted, block: Block) -> tuple[float, float]:
+def usual_shares(fitted: Fitted, group: FeatureGroup) -> tuple[float, float]:
     """The shares of unseen levels and of NULLs to expect in rows like the fitted ones.
 
     The first is the Good-Turing estimate: the share of rows that are alone in their level.
     """
-    table = fitted.stats[block.groupings[0]]
+    table = fitted.stats[group.groupings[0]]
     weight = table[WEIGHT.name].to_numpy()
     is_null = (
-        sum(table[key].is_null().to_numpy() for key in fitted.layout.aliases(block.key.parts)) > 0
+        sum(table[key].is_null().to_numpy() for key in fitted.layout.aliases(group.key.parts)) > 0
     )
     total = weight.sum() or 1
     return float(weight[weight <= 1].sum() / total), float(weight[is_null].sum() / total)
 
 
-def watched(fitted: Fitted) -> list[Block]:
+def watched(fitted: Fitted) -> list[FeatureGroup]:
     """For each key whose levels are stored, the block that knows the most of them."""
-    best: dict[Key, Block] = {}
-    for block in sorted(
-        fitted.layout.blocks, key=lambda block: not isinstance(block.encoder, Statistic)
+    best: dict[Key, FeatureGroup] = {}
+    for group in sorted(
+        fitted.layout.groups, key=lambda group: not isinstance(group.encoder, Statistic)
     ):
-        if block.stores_levels and not isinstance(block.key, Words):
-            best.setdefault(block.key, block)
+        if group.stores_levels and not isinstance(group.key, Words):
+            best.setdefault(group.key, group)
     return list(best.values())
 
 
-def _shares(c: Context, block: Block) -> str:
-    parts, encoder = block.groupings[0].parts, block.encoder
+def _shares(c: Context, group: FeatureGroup) -> str:
+    parts, encoder = group.groupings[0].parts, group.encoder
     if isinstance(encoder, Statistic):
-        known = known_levels(c, block, encoder)
+        known = known_levels(c, group, encoder)
     else:
-        known = c.query.add_table(f"{c.label(block)}_codes", c.numbers(block).table)
+        known = c.query.add_table(f"{c.label(group)}_codes", c.numbers(group).table)
     marked = c.query.add(
-        f"{c.label(block)}_known", extended(known, {f"is_{SEEN}": sql.cast(1, "INT")})
+        f"{c.label(group)}_known", extended(known, {f"is_{SEEN}": sql.cast(1, "INT")})
     )
-    is_null = sql.any_of(map(sql.is_null, c.values(block.key.parts).values()))
+    is_null = sql.any_of(map(sql.is_null, c.values(group.key.parts).values()))
     is_unseen = sql.all_of(
         [sql.is_null(sql.column(f"is_{SEEN}", marked)), exp.Not(this=exp.Paren(this=is_null))]
     )
@@ -61,20 +62,20 @@ def _shares(c: Context, block: Block) -> str:
     }
     join = sql.left_join(marked, c.matches(parts, marked))
     return c.query.add(
-        f"{c.label(block)}_shares", sql.select(shares, c.reader.source.table, [join])
+        f"{c.label(group)}_shares", sql.select(shares, c.reader.source.table, [join])
     )
 
 
-def _findings(c: Context, block: Block, margins: tuple[Expr, Expr]) -> Iterator[exp.Select]:
-    table, levels = _shares(c, block), c.fitted.levels.get(block)
+def _findings(c: Context, group: FeatureGroup, margins: tuple[Expr, Expr]) -> Iterator[exp.Select]:
+    table, levels = _shares(c, group), c.fitted.levels.get(group)
     pooled = levels is not None and levels.pool is not None  # its lookup leaves the long tail out
     for name, usual, margin in zip(
-        ("unseen", "missing"), usual_shares(c.fitted, block), margins, strict=True
+        ("unseen", "missing"), usual_shares(c.fitted, group), margins, strict=True
     ):
         share, most = sql.column(name, table), sql.double(round(usual, 2)) + margin
         if not (pooled and name == "unseen"):
             items: dict[str, sql.Operand] = {
-                "key_name": block.name,
+                "key_name": group.name,
                 "measure": name,
                 "found_share": share,
                 "allowed_share": most,
@@ -86,7 +87,7 @@ def drift_select(c: Context, unseen_margin: Expr, null_margin: Expr) -> Expr:
     """A row for each key with more unseen levels or NULLs than its usual share plus a margin."""
     findings = [
         row
-        for block in watched(c.fitted)
-        for row in _findings(c, block, (unseen_margin, null_margin))
+        for group in watched(c.fitted)
+        for row in _findings(c, group, (unseen_margin, null_margin))
     ]
     return sql.select([exp.Star()], c.query.add("findings", sql.union_all(findings)))

@@ -9,11 +9,12 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.compiler.pooling import POOLED
-from sqlenc.encoders.statistic import Evidence, Features, Statistic
-from sqlenc.fitted import Block, Fitted
-from sqlenc.query import Query, Steps
+from sqlenc.encoders.statistic import Features, FormulaInputs, Statistic
 from sqlenc.sql import Expr
-from sqlenc.stats import Measure, Sums
+from sqlenc.sql.query import Query, Steps
+from sqlenc.state.fitted import Fitted
+from sqlenc.state.layout import FeatureGroup
+from sqlenc.stats.measures import Measure, Sums
 
 Stat = Callable[[Measure, int], Expr]
 """Gives a stored measure in one of a scheme's views."""
@@ -36,8 +37,8 @@ class Cases:
     """The flag for the long tail, if it is not a column of the table."""
 
 
-def fitted_totals(fitted: Fitted, block: Block) -> Stat:
-    return lambda measure, view: sql.double(fitted.total(block.groupings[0], measure))
+def fitted_totals(fitted: Fitted, group: FeatureGroup) -> Stat:
+    return lambda measure, view: sql.double(fitted.total(group.groupings[0], measure))
 
 
 @dataclass
@@ -45,7 +46,7 @@ class Formula:
     """One CTE names the stats that the formula reads; the next ones compute with the names."""
 
     fitted: Fitted
-    block: Block
+    group: FeatureGroup
     encoder: Statistic
     cases: Cases
     _named: dict[str, Expr] = field(default_factory=dict)
@@ -63,11 +64,11 @@ class Formula:
 
         return Sums(get)
 
-    def _evidence(self, outcome: int, view: int) -> Evidence:
+    def _inputs(self, outcome: int, view: int) -> FormulaInputs:
         cases, layout = self.cases, self.fitted.layout
-        horizon = self.block.groupings[0].horizon
+        horizon = self.group.groupings[0].horizon
         overall = self._sums("all_", cases.overall, outcome, view)
-        return Evidence(
+        return FormulaInputs(
             levels=[
                 self._sums(f"g{at}_" if at else "", stat, outcome, view)
                 for at, stat in enumerate(cases.levels)
@@ -77,16 +78,16 @@ class Formula:
             if cases.counted
             else overall,
             full=self._sums("fitted_", cases.full, outcome, view) if cases.full else None,
-            constants=self.fitted.constants[self.block][outcome],
+            constants=self.fitted.constants[self.group][outcome],
             shift=layout.label.shift if layout.label else 0,
             pooled=sql.column(POOLED),
-            whole=layout.counts_whole_rows(self.fitted.census.extent)
+            whole=layout.counts_whole_rows(self.fitted.row_summary.bounds)
             and not (horizon and horizon.half_life),
             let=self._steps.let,
         )
 
     def _view(self, outcome: int, view: int) -> Features:
-        x = self._evidence(outcome, view)
+        x = self._inputs(outcome, view)
         values = self.encoder.formula(x)
         unseen = self.encoder.unseen
         if unseen in ("value", "error"):
@@ -115,7 +116,7 @@ class Formula:
         outputs = self.fitted.layout.outputs(self.encoder)
         finished = {}
         for outcome in dict.fromkeys(output.outcome for output in outputs):
-            constants = self.fitted.constants[self.block][outcome]
+            constants = self.fitted.constants[self.group][outcome]
             finished[outcome] = self.encoder.finish(
                 self.values(outcome), constants, self._steps.let
             )
@@ -123,7 +124,7 @@ class Formula:
 
     def select(self, query: Query, items: Sequence[Expr]) -> exp.Select:
         """The carried columns and `items`, which must come from `values` or `features`."""
-        cases, stem = self.cases, self.fitted.layout.labels[self.block]
+        cases, stem = self.cases, self.fitted.layout.labels[self.group]
         flag = (
             {POOLED: cases.pooled or sql.column(POOLED, cases.table)} if self.encoder.pools else {}
         )
@@ -136,7 +137,7 @@ class Formula:
         return sql.select([*sql.columns(cases.carried).values(), *items], table)
 
     def feature_select(self, query: Query) -> exp.Select:
-        named = zip(self.features(), self.fitted.names[self.block], strict=True)
+        named = zip(self.features(), self.fitted.names[self.group], strict=True)
         return self.select(query, [sql.alias(value, name) for value, name in named])
 
 

@@ -8,8 +8,8 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.encoders.base import Fitting
-from sqlenc.query import Query, extended
-from sqlenc.stats import WEIGHT
+from sqlenc.sql.query import Query, extended
+from sqlenc.stats.measures import WEIGHT
 
 POOLED = "pooled"
 

@@ -1,4 +1,4 @@
-"""Puts the blocks together into one SELECT, in wide or long form."""
+"""Puts the feature groups together into one SELECT, in wide or long form."""
 
 from __future__ import annotations
 
@@ -9,51 +9,51 @@ from dataclasses import replace
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.compiler import codes, hits, serving, training
+from sqlenc.columns.source import ALIAS
+from sqlenc.compiler import codes, hashed, serving, training
 from sqlenc.compiler.context import Context, Encoded, Entries
 from sqlenc.encoders.codes import Code
 from sqlenc.encoders.statistic import Statistic
 from sqlenc.errors import PlanError, UnsupportedError, brief
-from sqlenc.fitted import Block
-from sqlenc.source import ALIAS
 from sqlenc.sql import Expr
+from sqlenc.state.layout import FeatureGroup
 
 LONG_COLUMNS = ("feature", "value")
 
 
 @contextmanager
-def _naming(block: Block) -> Iterator[None]:
+def _naming(group: FeatureGroup) -> Iterator[None]:
     try:
         yield
     except UnsupportedError as error:
-        raise UnsupportedError(f"{block}: {error}") from None
+        raise UnsupportedError(f"{group}: {error}") from None
 
 
-def _wide(c: Context, block: Block) -> Encoded:
-    encoder = block.encoder
+def _wide(c: Context, group: FeatureGroup) -> Encoded:
+    encoder = group.encoder
     if isinstance(encoder, Statistic):
         scheme = c.fitted.plan.scheme_for(encoder)
         if c.training and scheme:
-            return training.wide(c, c.training, block, encoder, scheme)
-        return serving.wide(c, block, encoder)
+            return training.wide(c, c.training, group, encoder, scheme)
+        return serving.wide(c, group, encoder)
     if isinstance(encoder, Code) and not encoder.takes_words:
-        return codes.wide(c, block, encoder)
-    return hits.wide(c, block)
+        return codes.wide(c, group, encoder)
+    return hashed.wide(c, group)
 
 
-def _long(c: Context, block: Block) -> list[Entries]:
-    encoder, entries = block.encoder, None
+def _long(c: Context, group: FeatureGroup) -> list[Entries]:
+    encoder, entries = group.encoder, None
     if encoder.takes_words:
-        entries = hits.long(c, block)
+        entries = hashed.long(c, group)
     elif isinstance(encoder, Code):
-        entries = codes.long(c, block, encoder)
+        entries = codes.long(c, group, encoder)
     if entries:
         return entries
-    _check_width(c, len(c.fitted.names[block]), [block])
-    encoded = _wide(c, block)
+    _check_width(c, len(c.fitted.names[group]), [group])
+    encoded = _wide(c, group)
     if len(encoded.features) == 1:
         return [Entries(encoded.joins, sql.literal(0), encoded.features[0])]
-    places = c.query.add_range(f"{c.label(block)}_places", len(encoded.features))
+    places = c.query.add_range(f"{c.label(group)}_places", len(encoded.features))
     place = sql.column("place", places)
     value = sql.case(
         *((sql.equal(place, at), sql.double(f)) for at, f in enumerate(encoded.features))
@@ -61,10 +61,10 @@ def _long(c: Context, block: Block) -> list[Entries]:
     return [Entries([*encoded.joins, sql.cross_join(places)], place, value)]
 
 
-def _check_width(c: Context, width: int, blocks: Sequence[Block]) -> None:
+def _check_width(c: Context, width: int, groups: Sequence[FeatureGroup]) -> None:
     dialect = c.query.dialect
     if width > dialect.limits.columns:
-        widest = max(blocks, key=lambda block: len(c.fitted.names[block]))
+        widest = max(groups, key=lambda group: len(c.fitted.names[group]))
         raise UnsupportedError(
             f"The result would have {width:,} columns, {len(c.fitted.names[widest]):,} of them "
             f"from {widest}, and the limit for {dialect.name} is {dialect.limits.columns:,}. Pool "
@@ -87,12 +87,12 @@ def check_kept(names: Sequence[str], keep: Sequence[str]) -> None:
 
 
 def _stages(c: Context) -> Iterator[tuple[list[exp.Join], list[Expr]]]:
-    """Blocks in order, in groups that stay within the engine's limit on joins."""
+    """Feature groups in order, in groups that stay within the engine's limit on joins."""
     joins: list[exp.Join] = []
     features: list[Expr] = []
-    for block, names in c.fitted.names.items():
-        with _naming(block):
-            encoded = _wide(c, block) if names else Encoded([], [])
+    for group, names in c.fitted.names.items():
+        with _naming(group):
+            encoded = _wide(c, group) if names else Encoded([], [])
         if joins and len(joins) + len(encoded.joins) > c.query.dialect.limits.joins:
             yield joins, features
             joins, features = [], []
@@ -105,7 +105,7 @@ def wide_select(c: Context, keep: Sequence[str] | None, *, position: bool = Fals
     """The kept columns, then the features. With `position`, the row's position comes first."""
     source = c.reader.source
     _check_width(
-        c, c.fitted.width + len(c.fitted.columns if keep is None else keep), c.fitted.layout.blocks
+        c, c.fitted.width + len(c.fitted.columns if keep is None else keep), c.fitted.layout.groups
     )
     names = [name for names in c.fitted.names.values() for name in names]
     check_kept(names, c.fitted.columns if keep is None else [*keep, *(["__"] if position else [])])
@@ -136,9 +136,9 @@ def long_select(c: Context, row: Expr, row_name: exp.Identifier) -> exp.Select:
     """A row for each feature that is not 0: the input row, the feature's number and its value."""
     c = replace(c, for_reading=False)
     selects, offset = [], 0
-    for block, names in c.fitted.names.items():
-        with _naming(block):
-            each = _long(c, block) if names else []
+    for group, names in c.fitted.names.items():
+        with _naming(group):
+            each = _long(c, group) if names else []
         for entries in each:
             items = {
                 "row_key": row,
@@ -152,18 +152,18 @@ def long_select(c: Context, row: Expr, row_name: exp.Identifier) -> exp.Select:
         raise PlanError("The model has no features, so there is nothing to return.")
     table = c.query.add("entries", sql.union_all(selects))
     row, place, amount = sql.columns(["row_key", "place", "amount"], table).values()
-    group = []
+    by: list[Expr] = []
     if any(
-        block.encoder.takes_words for block in c.fitted.names
+        group.encoder.takes_words for group in c.fitted.names
     ):  # several texts can hit one column
-        amount, group = sql.total(amount), [row, place]
+        amount, by = sql.total(amount), [row, place]
     plan, dialect = c.fitted.plan, c.query.dialect
-    if plan.row_id is not None and c.reader.kinds.identities[plan.row_id].is_text:
-        row = dialect.spell(dialect.key_text, row)
+    if plan.row_id is not None and c.reader.types.identities[plan.row_id].is_text:
+        row = dialect.apply(dialect.key_text, row)
     named = map(
         sql.alias, (row, place, amount), (row_name, *map(c.query.dialect.column_name, LONG_COLUMNS))
     )
-    select = sql.select(list(named), table, group=group)
-    if group:
+    select = sql.select(list(named), table, group=by)
+    if by:
         select.set("having", exp.Having(this=sql.coalesce(amount, 1).neq(0)))
     return select

@@ -20,10 +20,11 @@ from sqlenc.compiler.formulas import (
 )
 from sqlenc.compiler.pooling import POOLED, add_pooled_flag
 from sqlenc.encoders.statistic import Statistic
-from sqlenc.fitted import Block, Fitted
-from sqlenc.query import Query, extended
 from sqlenc.sql import Expr
-from sqlenc.stats import WEIGHT, Measure, stored_measures
+from sqlenc.sql.query import Query, extended
+from sqlenc.state.fitted import Fitted
+from sqlenc.state.layout import FeatureGroup
+from sqlenc.stats.measures import WEIGHT, Measure, stored_measures
 
 SEEN = "seen"
 
@@ -34,12 +35,12 @@ def _needed(fitted: Fitted, encoder: Statistic) -> tuple[Measure, ...]:
     )
 
 
-def level_formula(query: Query, fitted: Fitted, block: Block, encoder: Statistic) -> Formula:
+def level_formula(query: Query, fitted: Fitted, group: FeatureGroup, encoder: Statistic) -> Formula:
     """The formula over each fitted level, and over an unseen one, which has `seen` 0.
 
     Each coarser grouping must be made of parts of the first, as a parent is.
     """
-    layout, (finest, *coarser) = fitted.layout, block.groupings
+    layout, (finest, *coarser) = fitted.layout, group.groupings
     keys, measures = layout.aliases(finest.parts), _needed(fitted, encoder)
     table = query.add_table("known", fitted.stats[finest])
     sums = sql.columns([measure.name for measure in measures], table)
@@ -67,9 +68,9 @@ def level_formula(query: Query, fitted: Fitted, block: Block, encoder: Statistic
         levels.append(columns_or_zero(parent))
     return Formula(
         fitted,
-        block,
+        group,
         encoder,
-        Cases(cases, [*keys, SEEN], levels, fitted_totals(fitted, block), joins),
+        Cases(cases, [*keys, SEEN], levels, fitted_totals(fitted, group), joins),
     )
 
 
@@ -80,7 +81,7 @@ def _pool(
     dialect, own = query.dialect, sql.columns(names, flagged)
     pooled = sql.equal(sql.column(POOLED, flagged), 1)
     totals = {
-        name: sql.coalesce(dialect.spell(dialect.repeatable_sum, own[name]), 0) for name in names
+        name: sql.coalesce(dialect.apply(dialect.repeatable_sum, own[name]), 0) for name in names
     }
     pool = query.add("pool", sql.select(totals, flagged, where=pooled))
     return pool, {
@@ -89,18 +90,18 @@ def _pool(
     }
 
 
-def is_precomputed(block: Block, encoder: Statistic) -> bool:
+def is_precomputed(group: FeatureGroup, encoder: Statistic) -> bool:
     return (
-        len(block.groupings) == 1 and encoder.case_key(block.key).parts == block.groupings[0].parts
+        len(group.groupings) == 1 and encoder.case_key(group.key).parts == group.groupings[0].parts
     )
 
 
-def _has_lookup(c: Context, block: Block, encoder: Statistic) -> bool:
-    return is_precomputed(block, encoder) and block.groupings[0] not in c.stored
+def _has_lookup(c: Context, group: FeatureGroup, encoder: Statistic) -> bool:
+    return is_precomputed(group, encoder) and group.groupings[0] not in c.stored
 
 
-def wide(c: Context, block: Block, encoder: Statistic) -> Encoded:
-    return (_from_lookup if _has_lookup(c, block, encoder) else _from_sums)(c, block, encoder)
+def wide(c: Context, group: FeatureGroup, encoder: Statistic) -> Encoded:
+    return (_from_lookup if _has_lookup(c, group, encoder) else _from_sums)(c, group, encoder)
 
 
 def _lookup_rows(lookup: Lookup, encoder: Statistic) -> pa.Table:
@@ -112,35 +113,35 @@ def _lookup_rows(lookup: Lookup, encoder: Statistic) -> pa.Table:
 
 
 def _sums_table(
-    c: Context, block: Block, encoder: Statistic, at: int
+    c: Context, group: FeatureGroup, encoder: Statistic, at: int
 ) -> tuple[str, pa.Table | None]:
     """A CTE of one grouping's stats, and their rows if we have them."""
-    grouping = block.groupings[at]
+    grouping = group.groupings[at]
     if grouping in c.stored:
         return c.query.once(grouping, c.stored[grouping]), None
     names = [*c.aliases(grouping.parts), *(m.name for m in _needed(c.fitted, encoder))]
     rows = c.fitted.stats[grouping].select(names)
-    return c.query.add_table(f"{c.label(block)}_sums_{at}", rows), rows
+    return c.query.add_table(f"{c.label(group)}_sums_{at}", rows), rows
 
 
-def known_levels(c: Context, block: Block, encoder: Statistic) -> str:
+def known_levels(c: Context, group: FeatureGroup, encoder: Statistic) -> str:
     """A CTE with a row for each fitted level: the one that serving reads."""
-    if _has_lookup(c, block, encoder):
+    if _has_lookup(c, group, encoder):
         return c.query.add_table(
-            f"{c.label(block)}_lookup", _lookup_rows(c.features(block), encoder)
+            f"{c.label(group)}_lookup", _lookup_rows(c.features(group), encoder)
         )
-    return _sums_table(c, block, encoder, 0)[0]
+    return _sums_table(c, group, encoder, 0)[0]
 
 
-def _from_lookup(c: Context, block: Block, encoder: Statistic) -> Encoded:
+def _from_lookup(c: Context, group: FeatureGroup, encoder: Statistic) -> Encoded:
     """Finished doubles, so that every engine gives the same bits."""
-    lookup = c.features(block)
+    lookup = c.features(group)
     rows = _lookup_rows(lookup, encoder)
     marks = SEEN in rows.column_names
-    join, read = c.join_table(f"{c.label(block)}_lookup", block.key.parts, rows)
+    join, read = c.join_table(f"{c.label(group)}_lookup", group.key.parts, rows)
     features = []
     for name, unseen in lookup.unseen.items():
-        default = c.refuse_unseen(block.key) if encoder.unseen == "error" else sql.constant(unseen)
+        default = c.refuse_unseen(group.key) if encoder.unseen == "error" else sql.constant(unseen)
         if marks:
             features.append(sql.case((sql.equal(read(SEEN), 1), read(name)), otherwise=default))
         else:
@@ -148,16 +149,16 @@ def _from_lookup(c: Context, block: Block, encoder: Statistic) -> Encoded:
     return Encoded([join], features)
 
 
-def _source_cases(c: Context, block: Block, encoder: Statistic) -> Cases:
+def _source_cases(c: Context, group: FeatureGroup, encoder: Statistic) -> Cases:
     """The source's distinct levels, joined to their stats."""
-    stem = c.label(block)
+    stem = c.label(group)
     cases = c.query.add(
-        f"{stem}_levels", sql.select(c.values(block.parts), c.reader.source.table, distinct=True)
+        f"{stem}_levels", sql.select(c.values(group.parts), c.reader.source.table, distinct=True)
     )
-    overall, joins = c.totals(block)
+    overall, joins = c.totals(group)
     levels, pooled = [], None
-    for at, grouping in enumerate(block.groupings):
-        table, rows = _sums_table(c, block, encoder, at)
+    for at, grouping in enumerate(group.groupings):
+        table, rows = _sums_table(c, group, encoder, at)
         stat = columns_or_zero(table)
         if encoder.pools:
             table = add_pooled_flag(c.query, stem, encoder, table, c.aliases(grouping.parts))
@@ -170,20 +171,20 @@ def _source_cases(c: Context, block: Block, encoder: Statistic) -> Cases:
         joins.append(sql.left_join(table, c.matches(grouping.parts, table, cases, rows=rows)))
         levels.append(stat)
     return Cases(
-        cases, c.aliases(encoder.case_key(block.key).parts), levels, overall, joins, pooled=pooled
+        cases, c.aliases(encoder.case_key(group.key).parts), levels, overall, joins, pooled=pooled
     )
 
 
-def _from_sums(c: Context, block: Block, encoder: Statistic) -> Encoded:
+def _from_sums(c: Context, group: FeatureGroup, encoder: Statistic) -> Encoded:
     """The engine applies the formula: it holds the stats, or a level draws on several tables."""
-    cases = _source_cases(c, block, encoder)
+    cases = _source_cases(c, group, encoder)
     encoded = join_features(
-        c, block, Formula(c.fitted, block, encoder, cases).feature_select(c.query), []
+        c, group, Formula(c.fitted, group, encoder, cases).feature_select(c.query), []
     )
     if encoder.unseen != "error":
         return encoded
-    key, table = encoder.case_key(block.key), known_levels(c, block, encoder)
-    marked = c.query.add(f"{c.label(block)}_known", extended(table, {SEEN: sql.cast(1, "INT")}))
+    key, table = encoder.case_key(group.key), known_levels(c, group, encoder)
+    marked = c.query.add(f"{c.label(group)}_known", extended(table, {SEEN: sql.cast(1, "INT")}))
     seen, join = (
         sql.equal(sql.column(SEEN, marked), 1),
         sql.left_join(marked, c.matches(key.parts, marked)),
@@ -196,18 +197,18 @@ def _from_sums(c: Context, block: Block, encoder: Statistic) -> Encoded:
 
 def join_features(
     c: Context,
-    block: Block,
+    group: FeatureGroup,
     select: exp.Select,
     position: Sequence[tuple[str, Expr]],
     *,
     by_level: bool = True,
 ) -> Encoded:
     """Join features that the query computes to the source, by level and position."""
-    assert isinstance(block.encoder, Statistic)
+    assert isinstance(group.encoder, Statistic)
     fence = c.query.dialect.indexes_materialized or None
-    table = c.query.add(f"{c.label(block)}_features", select, materialized=fence)
+    table = c.query.add(f"{c.label(group)}_features", select, materialized=fence)
     c.query.heavy.append(table)
-    conditions = c.matches(block.encoder.case_key(block.key).parts, table) if by_level else []
+    conditions = c.matches(group.encoder.case_key(group.key).parts, table) if by_level else []
     conditions += [sql.equal(value, sql.column(name, table)) for name, value in position]
-    features = [sql.column(name, table) for name in c.fitted.names[block]]
+    features = [sql.column(name, table) for name in c.fitted.names[group]]
     return Encoded([sql.left_join(table, conditions)], features)

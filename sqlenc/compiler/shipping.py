@@ -8,14 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlenc import sql
-from sqlenc.compiler.tables import in_key_order, literal_rows, typed
-from sqlenc.dialects import Dialect
-from sqlenc.dialects.rows import FEW_ROWS
+from sqlenc.columns.types import ColumnType
 from sqlenc.errors import UnsupportedError
-from sqlenc.fitted import Layout
-from sqlenc.kinds import Kind
-from sqlenc.query import Query
 from sqlenc.sql import Expr
+from sqlenc.sql.dialects import Dialect
+from sqlenc.sql.dialects.inline import FEW_ROWS
+from sqlenc.sql.query import Query
+from sqlenc.sql.statements import in_key_order, literal_rows, typed
+from sqlenc.state.layout import Layout
 
 Locate = Callable[[str, pa.Table], Expr | None]
 """Gives the table that will hold some fitted rows, or None to write them into the SQL."""
@@ -29,7 +29,7 @@ _SHIP_AS_TABLES = (
 def is_small(dialect: Dialect, layout: Layout, table: pa.Table) -> bool:
     """Whether a lookup reads better inline, and leaves room there for all the others."""
     share = dialect.limits.sql_bytes / (
-        2 * sum(max(len(block.groupings), 1) for block in layout.blocks)
+        2 * sum(max(len(group.groupings), 1) for group in layout.groups)
     )
     return bool(table.num_rows <= FEW_ROWS and 3 * table.nbytes <= share)
 
@@ -49,14 +49,14 @@ class ShippedQuery(Query):
         super().__init__(dialect, reserved)
         self._locate = locate
         self._met = met or {}
-        parts = [part for block in layout.blocks for part in block.parts]
-        kinds = (part.kind(layout.kinds) for part in parts)
-        self._keys = dict(zip(layout.aliases(parts), kinds, strict=True))
+        parts = [part for group in layout.groups for part in group.parts]
+        types = (part.kind(layout.types) for part in parts)
+        self._keys = dict(zip(layout.aliases(parts), types, strict=True))
 
     def _shipped(self, schema: pa.Schema) -> pa.Schema:
         """Whole numbers are read as doubles, and some engines join only like with like."""
         return pa.schema(
-            f.with_type(pa.float64()) if self._keys.get(f.name) is Kind.INTEGER else f
+            f.with_type(pa.float64()) if self._keys.get(f.name) is ColumnType.INTEGER else f
             for f in schema
         )
 
@@ -99,8 +99,8 @@ class ShippedQuery(Query):
         dialect, items = self.dialect, {}
         for value, field in zip(values, self._shipped(table.schema), strict=True):
             value, kind = typed(dialect, value, field.type), self._keys.get(field.name)
-            if kind in (Kind.INTEGER, Kind.NUMBER):
-                value = dialect.spell(dialect.number_key, value)
+            if kind in (ColumnType.INTEGER, ColumnType.NUMBER):
+                value = dialect.apply(dialect.number_key, value)
             items[field.name] = (
                 self._text_key(value, table[field.name]) if kind and kind.is_text else value
             )
@@ -113,7 +113,7 @@ class ShippedQuery(Query):
     def _text_key(self, text: Expr, levels: pa.ChunkedArray) -> Expr:
         key = self.dialect.key(text)
         size = pc.max(pc.binary_length(levels)).as_py() if self.dialect.bounded_key != "x" else None
-        return self.dialect.spell(self.dialect.bounded_key, key, size=size + 1) if size else key
+        return self.dialect.apply(self.dialect.bounded_key, key, size=size + 1) if size else key
 
     def render(self, select: Expr, header: str = "") -> str:
         text = header + super().render(select)

@@ -12,21 +12,21 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.columns.keys import Key
+from sqlenc.columns.reader import Reader
 from sqlenc.compiler.context import Context, Encoded, Training
-from sqlenc.compiler.counting import amounts, tally
+from sqlenc.compiler.counting import aggregator, amounts
 from sqlenc.compiler.formulas import Cases, Formula, Stat
 from sqlenc.compiler.pooling import POOLED, add_pooled_flag
 from sqlenc.compiler.serving import join_features
 from sqlenc.encoders.statistic import Statistic, Supervised
-from sqlenc.fitted import Block
-from sqlenc.keys import Key
-from sqlenc.names import ascii_slug
-from sqlenc.query import extended
 from sqlenc.schemes.base import SERIAL, Cells, Scheme
-from sqlenc.source import Reader
 from sqlenc.sql import Expr
-from sqlenc.stats import SQUARES, WEIGHT, Measure, N, S, stored_measures
-from sqlenc.tally import Tally
+from sqlenc.sql.identifiers import ascii_slug
+from sqlenc.sql.query import extended
+from sqlenc.state.layout import FeatureGroup
+from sqlenc.stats.aggregator import Aggregator
+from sqlenc.stats.measures import SQUARES, WEIGHT, Measure, N, S, stored_measures
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class _Rows:
 
     c: Context
     scheme: Scheme
-    tally: Tally
+    aggregator: Aggregator
     position: dict[str, Expr]
     is_one_by_one: bool
     """Whether each row is known to have a position of its own."""
@@ -43,9 +43,9 @@ class _Rows:
     def sums(self, stem: str, keys: Sequence[str], measures: Sequence[Measure]) -> tuple[str, Stat]:
         """A CTE of the stats that are visible from each level and position, and how to read it."""
         adds_up = all(measure.is_sum for measure in measures)
-        columns = self.tally.limbs(*measures) if adds_up else measures
+        columns = self.aggregator.limbs(*measures) if adds_up else measures
         cells = Cells(
-            replace(self.tally, is_one_by_one=self.is_one_by_one),
+            replace(self.aggregator, is_one_by_one=self.is_one_by_one),
             self.c.reader,
             stem,
             keys,
@@ -53,7 +53,7 @@ class _Rows:
             columns,
         )
         table = self.c.query.once(
-            (self.tally.rows, *keys, *measures),
+            (self.aggregator.rows, *keys, *measures),
             lambda: self.scheme.sums(cells) if adds_up else self._order_statistics(cells),
         )
 
@@ -61,13 +61,13 @@ class _Rows:
             def column(limb: Measure) -> Expr:
                 return sql.column(self.scheme.view_column(limb, view), table)
 
-            return self.tally.joined(measure, column) if adds_up else column(measure)
+            return self.aggregator.joined(measure, column) if adds_up else column(measure)
 
         return table, stat
 
     def _order_statistics(self, cells: Cells) -> str:
         """These do not add up, so each position goes through all of the rows that it sees."""
-        query, rows, (name,) = self.c.query, self.tally.rows, self.position
+        query, rows, (name,) = self.c.query, self.aggregator.rows, self.position
         counted = sql.column(name, rows)
         places = query.once(
             (rows, name),
@@ -75,14 +75,14 @@ class _Rows:
         )
         seen = self.scheme.sees(sql.column(name, places), counted)
         items = {
-            **sql.columns([*cells.keys, *(["w"] if self.tally.weighted else [])], rows),
+            **sql.columns([*cells.keys, *(["w"] if self.aggregator.weighted else [])], rows),
             name: sql.column(name, places),
             "y": sql.case((seen, sql.column("y", rows))),
         }
         visible = query.add(
             f"{cells.stem}_visible", sql.select(items, rows, [sql.cross_join(places)])
         )
-        select = replace(self.tally, rows=visible).summarise(
+        select = replace(self.aggregator, rows=visible).summarise(
             cells.stem, [*cells.keys, name], cells.measures
         )
         return query.add(f"{cells.stem}_stats", select)
@@ -96,11 +96,11 @@ class _Rows:
 def _rows(c: Context, training: Training, scheme: Scheme) -> _Rows:
     layout = c.fitted.layout
     members = [
-        (block, block.encoder)
-        for block in layout.blocks
-        if isinstance(block.encoder, Statistic) and layout.plan.scheme_for(block.encoder) == scheme
+        (group, group.encoder)
+        for group in layout.groups
+        if isinstance(group.encoder, Statistic) and layout.plan.scheme_for(group.encoder) == scheme
     ]
-    parts = list(dict.fromkeys(part for block, _ in members for part in block.parts))
+    parts = list(dict.fromkeys(part for group, _ in members for part in group.parts))
     noisy = any(layout.plan.noise_for(encoder) != 0 for _, encoder in members)
 
     def select(reader: Reader, counted: dict[str, Expr]) -> exp.Select:
@@ -118,7 +118,9 @@ def _rows(c: Context, training: Training, scheme: Scheme) -> _Rows:
     name = c.query.add(
         "training_rows", body, materialized=False if c.reader.source.is_cheap else None
     )
-    adder = tally(c.query, layout, name, training.extent, weighted=training.history is not None)
+    adder = aggregator(
+        c.query, layout, name, training.bounds, weighted=training.history is not None
+    )
     is_checked = training.is_checked and training.history is None
     adder = replace(adder, is_placed=is_checked)
     return _Rows(
@@ -126,45 +128,47 @@ def _rows(c: Context, training: Training, scheme: Scheme) -> _Rows:
     )
 
 
-def _pooled(rows: _Rows, block: Block, encoder: Statistic) -> tuple[_Rows, list[str]]:
+def _pooled(rows: _Rows, group: FeatureGroup, encoder: Statistic) -> tuple[_Rows, list[str]]:
     """The rows with their long tail under one key, and that key's columns."""
-    c, stem, table = rows.c, rows.c.label(block), rows.tally.rows
-    keys = c.aliases(block.key.parts)
-    weights = c.query.add(f"{stem}_sizes", rows.tally.summarise(stem, keys, [WEIGHT]))
+    c, stem, table = rows.c, rows.c.label(group), rows.aggregator.rows
+    keys = c.aliases(group.key.parts)
+    weights = c.query.add(f"{stem}_sizes", rows.aggregator.summarise(stem, keys, [WEIGHT]))
     flags = add_pooled_flag(c.query, stem, encoder, weights, keys)
     flag = sql.column(POOLED, flags)
     kept = {f"{key}_kept": sql.case((sql.equal(flag, 0), sql.column(key, table))) for key in keys}
     select = extended(table, {**kept, POOLED: flag})
-    select.set("joins", [sql.left_join(flags, c.matches(block.key.parts, flags, table))])
-    pooled = replace(rows.tally, rows=c.query.add(f"{stem}_rows", select))
-    return replace(rows, tally=pooled), [*kept, POOLED]
+    select.set("joins", [sql.left_join(flags, c.matches(group.key.parts, flags, table))])
+    pooled = replace(rows.aggregator, rows=c.query.add(f"{stem}_rows", select))
+    return replace(rows, aggregator=pooled), [*kept, POOLED]
 
 
-def _cases(shared: _Rows, block: Block, encoder: Statistic, carried: Sequence[str]) -> Cases:
+def _cases(shared: _Rows, group: FeatureGroup, encoder: Statistic, carried: Sequence[str]) -> Cases:
     """Each level and position in the rows, joined to its stats under each grouping."""
     c, rows = shared.c, shared
     measures = stored_measures(encoder.measures, c.fitted.layout.label)
-    groups = [c.aliases(grouping.parts) for grouping in block.groupings]
+    groups = [c.aliases(grouping.parts) for grouping in group.groupings]
     if encoder.pools:
-        rows, groups[0] = _pooled(shared, block, encoder)
+        rows, groups[0] = _pooled(shared, group, encoder)
     tables, levels = zip(
-        *(rows.sums(ascii_slug(block.name), keys, measures) for keys in groups), strict=True
+        *(rows.sums(ascii_slug(group.name), keys, measures) for keys in groups), strict=True
     )
     needed = list(dict.fromkeys([*carried, *(key for keys in groups for key in keys)]))
     cases = tables[0]
     if set(needed) != {*groups[0], *rows.position}:
-        distinct = sql.select(sql.columns(needed, rows.tally.rows), rows.tally.rows, distinct=True)
-        cases = c.query.add(f"{c.label(block)}_cases", distinct)
+        distinct = sql.select(
+            sql.columns(needed, rows.aggregator.rows), rows.aggregator.rows, distinct=True
+        )
+        cases = c.query.add(f"{c.label(group)}_cases", distinct)
     joins = []
-    for grouping, keys, table in zip(block.groupings, groups, tables, strict=True):
-        texts = [part.kind(c.reader.kinds).is_text for part in grouping.parts] + [False]
+    for grouping, keys, table in zip(group.groupings, groups, tables, strict=True):
+        texts = [part.kind(c.reader.types).is_text for part in grouping.parts] + [False]
         same = [
             c.query.dialect.same(sql.column(key, cases), sql.column(key, table), text=text)
             for key, text in zip(keys, texts, strict=False)
         ]
         if table != cases:
             joins.append(sql.left_join(table, same + rows.same_position(cases, table)))
-    fitted, more = c.totals(block)
+    fitted, more = c.totals(group)
     return Cases(cases, carried, levels, fitted, joins + more, views=rows.scheme.views)
 
 
@@ -190,7 +194,7 @@ class _Noise:
     """Seeded Laplace noise on the target sums of one grouping."""
 
     c: Context
-    block: Block
+    group: FeatureGroup
     key: Key
     exact: Stat
     serial: Expr
@@ -210,7 +214,7 @@ class _Noise:
         )
         laplace = exp.Ln(this=sql.divide(sql.double(first), second))
         noisy: Expr = value + laplace * self._size(measure, n)
-        encoder, label = self.block.encoder, self.c.fitted.layout.label
+        encoder, label = self.group.encoder, self.c.fitted.layout.label
         if (
             isinstance(encoder, Supervised)
             and encoder.clamps_noise
@@ -224,7 +228,7 @@ class _Noise:
         fitted = self.c.fitted
         outcome = int(measure.argument) if measure.kind == "class" else 0
         rows, sums, squares = (
-            fitted.total(self.block.groupings[0], m.for_outcome(fitted.layout.label, outcome)) or 0
+            fitted.total(self.group.groupings[0], m.for_outcome(fitted.layout.label, outcome)) or 0
             for m in (N, S, SQUARES)
         )
         deviation = math.sqrt(max(squares / rows - (sums / rows) ** 2, 0)) if rows else 0
@@ -235,16 +239,16 @@ class _Noise:
 
 
 def wide(
-    c: Context, training: Training, block: Block, encoder: Statistic, scheme: Scheme
+    c: Context, training: Training, group: FeatureGroup, encoder: Statistic, scheme: Scheme
 ) -> Encoded:
     rows = c.query.once(scheme, lambda: _rows(c, training, scheme))
     noise = c.fitted.plan.noise_for(encoder)
     position = rows.position | ({} if noise == 0 else {SERIAL: c.reader.serial()})
-    carried = [*c.aliases(encoder.case_key(block.key).parts), *position]
-    cases = _with_totals(rows, encoder, _cases(rows, block, encoder, carried))
+    carried = [*c.aliases(encoder.case_key(group.key).parts), *position]
+    cases = _with_totals(rows, encoder, _cases(rows, group, encoder, carried))
     if noise != 0:
         serial = sql.column(SERIAL, cases.table)
-        noisy = [_Noise(c, block, block.key, exact, serial, noise) for exact in cases.levels]
+        noisy = [_Noise(c, group, group.key, exact, serial, noise) for exact in cases.levels]
         cases = replace(cases, levels=noisy)
-    select = Formula(c.fitted, block, encoder, cases).feature_select(c.query)
-    return join_features(c, block, select, list(position.items()), by_level=not rows.is_one_by_one)
+    select = Formula(c.fitted, group, encoder, cases).feature_select(c.query)
+    return join_features(c, group, select, list(position.items()), by_level=not rows.is_one_by_one)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from sqlenc import sql
-from sqlenc.keys import Words
-from sqlenc.query import Query
+from sqlenc.columns.keys import Words
+from sqlenc.sql.query import Query
 
 PHRASE, WORD = "phrase", "word"
 
@@ -15,7 +15,7 @@ def split(query: Query, stem: str, phrases: str, key: Words) -> str:
     template = dialect.require(
         dialect.words, "cannot split text into rows. Give each word a row or a column first."
     )
-    text = dialect.render(dialect.spell(dialect.key_text, sql.column(PHRASE)))
+    text = dialect.render(dialect.apply(dialect.key_text, sql.column(PHRASE)))
     body = template.format(
         phrases=phrases, text=text, separator=dialect.render(sql.literal(key.separator))
     )

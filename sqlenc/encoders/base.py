@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from sqlenc.keys import KEY, Key
+from sqlenc.columns.keys import KEY, Key
 from sqlenc.options import (
     REQUIRED,
     TEXT,

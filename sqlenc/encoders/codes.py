@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.columns.names import Numbered, Suffix
 from sqlenc.encoders.base import UNSEEN, Fitting
+from sqlenc.encoders.levels import INDEX, Levels
 from sqlenc.errors import brief
-from sqlenc.levels import INDEX, Levels
-from sqlenc.names import Numbered, Suffix
 from sqlenc.options import LEVEL, TEXT, integer, list_of, number, one_of, option, pairs_of
 from sqlenc.sql import Expr
 

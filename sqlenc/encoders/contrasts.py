@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sqlenc import sql
+from sqlenc.columns.names import Suffix
 from sqlenc.encoders.codes import Arrays, Code, Numbers
+from sqlenc.encoders.levels import INDEX, Levels
 from sqlenc.errors import PlanError
-from sqlenc.levels import INDEX, Levels
-from sqlenc.names import Suffix
 from sqlenc.options import integer, option
 from sqlenc.sql import Expr
 

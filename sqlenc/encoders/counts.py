@@ -8,10 +8,10 @@ from typing import Any
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.columns.keys import Bucket, Key
 from sqlenc.encoders.base import UNSEEN
-from sqlenc.encoders.statistic import Evidence, Features, Statistic, Supervised
+from sqlenc.encoders.statistic import Features, FormulaInputs, Statistic, Supervised
 from sqlenc.errors import listing
-from sqlenc.keys import Bucket, Key
 from sqlenc.options import (
     FLAG,
     Configured,
@@ -24,7 +24,7 @@ from sqlenc.options import (
     option,
 )
 from sqlenc.sql import Expr
-from sqlenc.stats import WEIGHT, Measure
+from sqlenc.stats.measures import WEIGHT, Measure
 
 
 class CountMin(Configured):
@@ -76,7 +76,7 @@ class _Counting(Statistic):
     def case_key(self, key: Key) -> Key:
         return key
 
-    def _count(self, x: Evidence, count: Expr) -> Expr:
+    def _count(self, x: FormulaInputs, count: Expr) -> Expr:
         """A count as a feature: on the scale of all fitted rows, and bounded if asked."""
         counted = x.counted.get(self.measures[0])
         if self.normalize:
@@ -105,7 +105,7 @@ class Count(_Counting):
     def feature_names(self) -> Sequence[str]:
         return ["count"]
 
-    def formula(self, x: Evidence) -> Features:
+    def formula(self, x: FormulaInputs) -> Features:
         count = self._count(x, sql.least(*(level.weight for level in x.levels)))
         is_whole = x.whole and x.full is None and not (self.normalize or self.log)
         return {"count": sql.cast(count, "BIGINT") if is_whole else count}
@@ -143,7 +143,7 @@ class BinCounts(_Counting, Supervised):
     def feature_names(self) -> Sequence[str]:
         return [*dict.fromkeys(self.stats), *(["backoff"] if self.pools else [])]
 
-    def formula(self, x: Evidence) -> Features:
+    def formula(self, x: FormulaInputs) -> Features:
         positives = sql.least(*(level.s for level in x.levels))
         negatives = sql.least(*(x.rest(level.n, level.s) for level in x.levels))
         positives, negatives = x.let("positives", positives), x.let("negatives", negatives)
@@ -154,7 +154,7 @@ class BinCounts(_Counting, Supervised):
         features["backoff"] = x.pooled
         return {name: features[name] for name in self.feature_names}
 
-    def _ratios(self, x: Evidence, positives: Expr, negatives: Expr) -> Features:
+    def _ratios(self, x: FormulaInputs, positives: Expr, negatives: Expr) -> Features:
         overall, m = x.overall, sql.literal(self.smoothing)
         all_negatives = x.let("all_negatives", x.rest(overall.n, overall.s))
         extra_yes, extra_no = x.prior * m, sql.ratio(all_negatives, overall.n) * m

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.encoders.statistic import Evidence, Features, Supervised, or_prior, smoothed
+from sqlenc.encoders.statistic import Features, FormulaInputs, Supervised, or_prior, smoothed
 from sqlenc.options import number, one_of, one_or_more, option
 from sqlenc.sql import Expr
-from sqlenc.stats import MODE, Measure, N, Sums
+from sqlenc.stats.measures import MODE, Measure, N, Sums
 
 _MOMENTS = {"variance": 2, "skewness": 3, "kurtosis": 4}
 _ORDER_STATISTICS = {"median": Measure("quantile", 0.5), "mode": MODE}
@@ -42,7 +42,7 @@ class Quantile(Supervised):
     def feature_names(self) -> Sequence[str]:
         return list(self._by_name)
 
-    def formula(self, x: Evidence) -> Features:
+    def formula(self, x: FormulaInputs) -> Features:
         level, features = x.level, {}
         for name, q in self._by_name.items():
             prior = x.overall.quantile(q)
@@ -78,7 +78,7 @@ class TargetStats(Supervised):
     def feature_names(self) -> Sequence[str]:
         return list(dict.fromkeys(self.stats))
 
-    def formula(self, x: Evidence) -> Features:
+    def formula(self, x: FormulaInputs) -> Features:
         own, overall = self._moments(x, x.level), self._moments(x, x.overall)
         features = {}
         for name in self.feature_names:
@@ -94,7 +94,7 @@ class TargetStats(Supervised):
                 )
         return features
 
-    def _moments(self, x: Evidence, sums: Sums[Expr]) -> Features:
+    def _moments(self, x: FormulaInputs, sums: Sums[Expr]) -> Features:
         if not self._highest_power:
             return {}
         n, s, s2 = sums.n, sums.s, sums.power(2)

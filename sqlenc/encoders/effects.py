@@ -11,9 +11,9 @@ from sqlenc.encoders.estimation import BySize, gaussian_intercepts, logistic_int
 from sqlenc.encoders.statistic import (
     Array,
     Constants,
-    Evidence,
     Features,
-    Sample,
+    FittedSums,
+    FormulaInputs,
     Supervised,
     smoothed,
 )
@@ -23,7 +23,7 @@ from sqlenc.sql import Expr
 _NEWTON_STEPS = 7
 
 
-def _or_neutral(x: Evidence, value: Expr, neutral: int, *conditions: Expr) -> Expr:
+def _or_neutral(x: FormulaInputs, value: Expr, neutral: int, *conditions: Expr) -> Expr:
     """`neutral` for a level without rows, and NULL where there are no rows at all."""
     return sql.case((sql.all_of([x.level.n > 0, *conditions]), value), (x.overall.n > 0, neutral))
 
@@ -45,7 +45,7 @@ class ProbabilityRatio(Supervised):
     def feature_names(self) -> Sequence[str]:
         return ["probability_ratio"]
 
-    def _ratio(self, x: Evidence) -> Expr:
+    def _ratio(self, x: FormulaInputs) -> Expr:
         level, overall = x.level, x.overall
         negatives, all_negatives = x.rest(level.n, level.s), x.rest(overall.n, overall.s)
         r, twice = sql.literal(self.regularization), sql.literal(2 * self.regularization)
@@ -58,7 +58,7 @@ class ProbabilityRatio(Supervised):
         no = sql.coalesce(sql.ratio(negatives * overall.n, all_negatives), 0)
         return sql.ratio(yes + twice, no + twice)
 
-    def formula(self, x: Evidence) -> Features:
+    def formula(self, x: FormulaInputs) -> Features:
         return {"probability_ratio": _or_neutral(x, self._ratio(x), 1)}
 
 
@@ -75,7 +75,7 @@ class WOE(ProbabilityRatio):
     def feature_names(self) -> Sequence[str]:
         return ["woe"]
 
-    def refine(self, sample: Sample, values: Mapping[str, Array]) -> Constants:
+    def refine(self, sample: FittedSums, values: Mapping[str, Array]) -> Constants:
         level, overall = sample.levels[0], sample.overall
         if not 0 < overall.s < overall.n:
             return {"information_value": 0.0}
@@ -83,7 +83,7 @@ class WOE(ProbabilityRatio):
         covered = level.n.sum() / overall.n  # less than 1 where the levels are a sample
         return {"information_value": float(np.nansum(gap * values["woe"]) / (covered or 1))}
 
-    def formula(self, x: Evidence) -> Features:
+    def formula(self, x: FormulaInputs) -> Features:
         return {"woe": _or_neutral(x, sql.ln(self._ratio(x)), 0)}
 
 
@@ -99,7 +99,7 @@ class GLMM(Supervised):
     def feature_names(self) -> Sequence[str]:
         return ["glmm"]
 
-    def constants(self, sample: Sample) -> Constants:
+    def constants(self, sample: FittedSums) -> Constants:
         level = sample.levels[0]
         if sample.task == "regression":
             offset, ratio = gaussian_intercepts(BySize.of(level, sample.prior))
@@ -107,7 +107,7 @@ class GLMM(Supervised):
         offset, variance = logistic_intercepts(level, sample.prior)
         return {"offset": offset, "variance": variance}
 
-    def formula(self, x: Evidence) -> Features:
+    def formula(self, x: FormulaInputs) -> Features:
         # The fixed intercept is an offset from the prior, so it follows the scheme as that does.
         level, offset = x.level, sql.literal(x.constants["offset"])
         if "variance" in x.constants:
@@ -125,7 +125,7 @@ class GLMM(Supervised):
         value = sql.ratio(deviation, level.n + sql.literal(x.constants["variance_ratio"]))
         return {"glmm": _or_neutral(x, value, 0)}
 
-    def _mode(self, x: Evidence, prior: Expr, offset: Expr) -> Expr:
+    def _mode(self, x: FormulaInputs, prior: Expr, offset: Expr) -> Expr:
         """The posterior mode, by Newton's method from the beta-binomial approximation."""
         level, precision = x.level, sql.literal(1 / x.constants["variance"])
         # The clamp only keeps the steps defined; a prior of 0 or 1 never uses their result.

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sqlenc.encoders.statistic import Array
-from sqlenc.stats import Sums
+from sqlenc.stats.measures import Sums
 
 SMOOTHINGS = np.round(2.0 ** (np.arange(-2, 29) / 2), 2)
 LEAST_SHRINKAGE, MOST_SHRINKAGE = 1e-6, 1e9

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from sqlenc import sql
+from sqlenc.columns.names import Suffix
 from sqlenc.encoders.codes import Arrays, Code, Numbers
-from sqlenc.levels import Levels
-from sqlenc.names import Suffix
+from sqlenc.encoders.levels import Levels
 from sqlenc.options import FLAG, LEVEL, REQUIRED, TEXT, number, one_or_more, option, pairs_of, rule
 from sqlenc.sql import Expr
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.columns.keys import Key
+from sqlenc.columns.names import Numbered, Suffix
+from sqlenc.columns.reader import Reader
 from sqlenc.encoders.base import Encoder
-from sqlenc.keys import Key
-from sqlenc.names import Numbered, Suffix
 from sqlenc.options import FLAG, TEXT, integer, one_of, option
-from sqlenc.source import Reader
 from sqlenc.sql import Expr
 
 MAX_BUCKET_COLUMNS = 2**24
@@ -88,6 +88,6 @@ class Hashing(Encoder):
         if not self.signed:
             return bucket, sql.literal(1)
         dialect = reader.source.dialect
-        digest = dialect.spell(dialect.md5, text)
+        digest = dialect.apply(dialect.md5, text)
         ninth = exp.Substring(this=digest, start=sql.literal(9), length=sql.literal(1))
         return bucket, sql.case((sql.among(ninth, "13579bdf"), 1), otherwise=-1)

@@ -7,19 +7,19 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from sqlenc import sql
+from sqlenc.columns.keys import KEY, Cross, Key
 from sqlenc.encoders.estimation import BySize, LeftOut, variance_components
 from sqlenc.encoders.statistic import (
     Array,
     Constants,
-    Evidence,
     Features,
+    FittedSums,
+    FormulaInputs,
     Let,
-    Sample,
     Supervised,
     or_prior,
     smoothed,
 )
-from sqlenc.keys import KEY, Cross, Key
 from sqlenc.options import FLAG, POSITIVE, integer, number, one_of, one_or_more, option
 from sqlenc.sql import Expr
 
@@ -36,10 +36,10 @@ class _Mean(Supervised):
     def feature_names(self) -> Sequence[str]:
         return [self.stem]
 
-    def estimate(self, x: Evidence) -> Expr:
+    def estimate(self, x: FormulaInputs) -> Expr:
         raise NotImplementedError
 
-    def formula(self, x: Evidence) -> Features:
+    def formula(self, x: FormulaInputs) -> Features:
         value = self.estimate(x)
         return {self.stem: value - x.prior if self.center else x.unshifted(value)}
 
@@ -79,7 +79,7 @@ class Target(_Mean):
     def leaves_rows_out(self) -> bool:
         return self.smoothing == "auto"
 
-    def constants(self, sample: Sample) -> Constants:
+    def constants(self, sample: FittedSums) -> Constants:
         given = self.smoothing
         if not isinstance(given, str):
             return {self._smoothing_name(depth): given for depth in range(len(sample.levels))}
@@ -96,7 +96,7 @@ class Target(_Mean):
     def _smoothing_name(depth: int) -> str:
         return f"parent_{depth}_smoothing" if depth else "smoothing"
 
-    def estimate(self, x: Evidence) -> Expr:
+    def estimate(self, x: FormulaInputs) -> Expr:
         value = x.prior
         for depth, level in reversed(list(enumerate(x.levels))):
             mean = smoothed(level.s, level.n, value, x.constants[self._smoothing_name(depth)])
@@ -159,7 +159,7 @@ class TargetGroups(Target):
     def feature_names(self) -> Sequence[str]:
         return [f"group_{at}" for at in range(self.groups)]
 
-    def refine(self, sample: Sample, values: Mapping[str, Array]) -> Constants:
+    def refine(self, sample: FittedSums, values: Mapping[str, Array]) -> Constants:
         used = sample.levels[0].n > 0
         order = np.argsort(values[self.stem][used], kind="stable")
         value, reach = values[self.stem][used][order], np.cumsum(sample.levels[0].n[used][order])
@@ -192,7 +192,7 @@ class SigmoidTarget(_Mean):
     midpoint: float = option(20, number())
     width: float = option(10, POSITIVE)
 
-    def estimate(self, x: Evidence) -> Expr:
+    def estimate(self, x: FormulaInputs) -> Expr:
         level = x.level
         trust = x.let(
             "trust", sql.logistic(sql.divide(level.n - sql.literal(self.midpoint), self.width))
@@ -208,7 +208,7 @@ class BetaTarget(_Mean):
 
     min_samples: float = option(10, number(0))
 
-    def estimate(self, x: Evidence) -> Expr:
+    def estimate(self, x: FormulaInputs) -> Expr:
         level = x.level
         missing = sql.greatest(sql.literal(self.min_samples) - level.n, 0)
         return or_prior(level, smoothed(level.s, level.n, x.prior, missing), x.prior)
@@ -225,13 +225,13 @@ class JamesStein(_Mean):
 
     shrinkage: float | None = option(None, number(0, 1))
 
-    def constants(self, sample: Sample) -> Constants:
+    def constants(self, sample: FittedSums) -> Constants:
         if self.shrinkage is not None:
             return {"shrinkage": self.shrinkage}
         within, between = variance_components(BySize.of(sample.levels[0], sample.prior))
         return {"within": within, "between": between}
 
-    def estimate(self, x: Evidence) -> Expr:
+    def estimate(self, x: FormulaInputs) -> Expr:
         level = x.level
         if self.shrinkage is not None:
             kept, shrunk = sql.literal(1 - self.shrinkage), sql.literal(self.shrinkage)

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sqlenc import sql
+from sqlenc.columns.keys import Key
+from sqlenc.columns.names import Suffix
+from sqlenc.columns.target import TargetColumn, Task
 from sqlenc.encoders.base import Fitting
-from sqlenc.keys import Key
-from sqlenc.label import Label, Task
-from sqlenc.names import Suffix
 from sqlenc.options import FLAG, Configured, number, option, rule
 from sqlenc.sql import Expr
-from sqlenc.stats import SQUARES, WEIGHT, Measure, N, S, Sums
+from sqlenc.stats.measures import SQUARES, WEIGHT, Measure, N, S, Sums
 
 Array = NDArray[np.float64]
 Constants = Mapping[str, Any]
@@ -28,7 +28,7 @@ _ANY_SCHEME = rule("a scheme", lambda value: isinstance(value, Configured | Mapp
 
 
 @dataclass(frozen=True)
-class Evidence:
+class FormulaInputs:
     """All that a formula may use. It knows no table, fold or dialect."""
 
     levels: Sequence[Sums[Expr]]
@@ -73,7 +73,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Sample:
+class FittedSums:
     """The fitted stats as arrays, from which an encoder derives its constants."""
 
     levels: Sequence[Sums[Array]]
@@ -140,16 +140,16 @@ class Statistic(Fitting):
         """The key whose level settles a row's features."""
         return self.groupings(key)[0]
 
-    def outputs(self, label: Label | None, drop_class: bool) -> list[Output]:
+    def outputs(self, label: TargetColumn | None, drop_class: bool) -> list[Output]:
         return [Output(name, 0, Suffix(name)) for name in self.feature_names]
 
-    def constants(self, sample: Sample) -> Constants:
+    def constants(self, sample: FittedSums) -> Constants:
         return {}
 
-    def refine(self, sample: Sample, values: Mapping[str, Array]) -> Constants:
+    def refine(self, sample: FittedSums, values: Mapping[str, Array]) -> Constants:
         return {}
 
-    def formula(self, x: Evidence) -> Features:
+    def formula(self, x: FormulaInputs) -> Features:
         raise NotImplementedError
 
     def finish(self, values: Features, constants: Constants, let: Let) -> Features:
@@ -184,7 +184,7 @@ class Supervised(Statistic):
     def kept_measures(self) -> tuple[Measure, ...]:
         return (*super().kept_measures, S, SQUARES)
 
-    def outputs(self, label: Label | None, drop_class: bool) -> list[Output]:
+    def outputs(self, label: TargetColumn | None, drop_class: bool) -> list[Output]:
         plain = super().outputs(label, drop_class)
         if label is None or label.task != "multiclass":
             return plain

@@ -9,12 +9,13 @@ from typing import Any
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.engines.rows import Rows
+from sqlenc.backends.rows import Rows
+from sqlenc.columns.times import TIME, check_unit, instant, span, time_of
+from sqlenc.columns.types import ColumnType
 from sqlenc.errors import DataError, PlanError, brief, quantity
-from sqlenc.fitted import Census, Counts, Layout
-from sqlenc.horizon import Clock, Horizon, just_after
-from sqlenc.kinds import Kind
-from sqlenc.schemes.durations import TIME, check_unit, instant, span, time_of
+from sqlenc.state.fitted import Counts, RowSummary
+from sqlenc.state.layout import Layout
+from sqlenc.stats.horizon import Clock, Horizon, just_after
 
 _BINS = 1000
 _YEAR = span("360d")
@@ -30,11 +31,11 @@ class _Stretch:
     longest_gap: float
 
 
-def _histogram(layout: Layout, data: Rows, census: Census, column: str) -> list[_Stretch]:
+def _histogram(layout: Layout, data: Rows, row_summary: RowSummary, column: str) -> list[_Stretch]:
     """The bins that have rows. Any gap that matters is wider than a bin, so no sort is needed."""
-    if column not in census.spans:
+    if column not in row_summary.spans:
         return []
-    first, last = census.spans[column].first, census.spans[column].last
+    first, last = row_summary.spans[column].first, row_summary.spans[column].last
     query = data.query()
     reader = layout.reader(data.source(query))
     moment = reader.moment(column)
@@ -51,9 +52,9 @@ def _histogram(layout: Layout, data: Rows, census: Census, column: str) -> list[
 
 
 def _as_stretch(counts: Counts, column: str) -> _Stretch:
-    clock, first = counts.clocks[column], counts.census.spans[column].first
+    clock, first = counts.clocks[column], counts.row_summary.spans[column].first
     return _Stretch(
-        min(first, clock.as_of), clock.as_of, counts.census.extent.rows, clock.longest_gap
+        min(first, clock.as_of), clock.as_of, counts.row_summary.bounds.rows, clock.longest_gap
     )
 
 
@@ -69,12 +70,12 @@ class _Column:
     """One time column, and the horizons on it."""
 
     name: str
-    kind: Kind
+    kind: ColumnType
     horizons: Sequence[Horizon]
 
     def _is_stray(self, before: _Stretch, gap: float, strays: int, given: int) -> bool:
         """Whether the `strays` rows after a gap, out of the `given` ones, look like a mistake."""
-        length, is_time = before.last - before.first, self.kind is Kind.TIMESTAMP
+        length, is_time = before.last - before.first, self.kind is ColumnType.TIMESTAMP
         if not length:
             return is_time and gap > 10 * _YEAR and strays <= before.rows
         if gap <= 10 * before.longest_gap:
@@ -130,7 +131,7 @@ def _given_instant(as_of: Any, layout: Layout) -> float | None:
         )
     time = TIME.apply("as_of", as_of)
     for column in layout.plan.horizons:
-        check_unit("as_of", time, column, layout.kinds.times[column])
+        check_unit("as_of", time, column, layout.types.times[column])
     return instant(time)
 
 
@@ -138,12 +139,12 @@ def set_clocks(
     layout: Layout,
     as_of: Any,
     earlier: Sequence[Counts] = (),
-    batch: tuple[Rows, Census] | None = None,
+    batch: tuple[Rows, RowSummary] | None = None,
 ) -> Mapping[str, Clock]:
     """The clocks of a model that holds the rows of some `earlier` models, and a new batch."""
     given, clocks = _given_instant(as_of, layout), {}
     for name, horizons in layout.plan.horizons.items():
-        column = _Column(name, layout.kinds.times[name], horizons)
+        column = _Column(name, layout.types.times[name], horizons)
         new = _histogram(layout, *batch, name) if batch else []
         old = [counts.clocks[name] for counts in earlier]
         stretches = [*(_as_stretch(counts, name) for counts in earlier), *new]

@@ -8,14 +8,15 @@ from dataclasses import replace
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.backends.rows import Rows
+from sqlenc.columns.reader import Reader
 from sqlenc.compiler.counting import amounts
-from sqlenc.engines.rows import Rows
 from sqlenc.errors import DataError
-from sqlenc.fitted import Census, Layout
 from sqlenc.schemes import Scheme
 from sqlenc.schemes.folds import FEW_GROUPS
-from sqlenc.source import Reader
 from sqlenc.sql import Expr
+from sqlenc.state.fitted import RowSummary
+from sqlenc.state.layout import Layout
 
 Groups = Mapping[str, tuple[int, ...]]
 _HEAD_ROWS = 1000
@@ -36,7 +37,7 @@ def few_groups(layout: Layout, data: Rows) -> Groups:
         reader = layout.reader(data.source(query))
         counted, kind = (
             _can_be_counted(layout, reader, needs_target=True),
-            layout.kinds.identities[name],
+            layout.types.identities[name],
         )
         value = reader.source.read(name, kind)
         items = {"v": reader.source.key(value) if kind.is_text else value}
@@ -45,7 +46,7 @@ def few_groups(layout: Layout, data: Rows) -> Groups:
         )
         value = sql.column("v", table := query.add("some_groups", some))
         serial = (
-            reader.hash(query.dialect.spell(query.dialect.key_text, value))
+            reader.hash(query.dialect.apply(query.dialect.key_text, value))
             if kind.is_text
             else value
         )
@@ -61,7 +62,7 @@ def joined_groups(first: Groups, second: Groups) -> Groups:
 
 
 def _why(
-    layout: Layout, data: Rows, census: Census, scheme: Scheme, limit: int | None
+    layout: Layout, data: Rows, row_summary: RowSummary, scheme: Scheme, limit: int | None
 ) -> str | None:
     plan, query = layout.plan, data.query()
     by_position = plan.row_id is None and not (scheme.identities or scheme.times)
@@ -75,24 +76,26 @@ def _why(
     ends = {"low": exp.Min(this=sql.column("v", rows)), "high": exp.Max(this=sql.column("v", rows))}
     first, last = data.fetch(query, sql.select(ends, rows)).to_pylist()[0].values()
     return scheme.why_nothing_counts(
-        first, last, census.spans[scheme.times[0]].last if scheme.times else 0
+        first, last, row_summary.spans[scheme.times[0]].last if scheme.times else 0
     )
 
 
 def why_untrainable(
-    layout: Layout, data: Rows, census: Census, schemes: Sequence[Scheme]
+    layout: Layout, data: Rows, row_summary: RowSummary, schemes: Sequence[Scheme]
 ) -> str | None:
     """A message if a scheme leaves a fold, or every row, with nothing to count."""
-    data = replace(data, checked=layout.plan.census_columns)
+    data = replace(data, checked=layout.plan.summarised_columns)
     for scheme in schemes:
         # The first rows nearly always show that all is well.
-        if scheme.needs_unique_ids or not _why(layout, data, census, scheme, _HEAD_ROWS):
+        if scheme.needs_unique_ids or not _why(layout, data, row_summary, scheme, _HEAD_ROWS):
             continue
-        if why := _why(layout, data, census, scheme, None):
+        if why := _why(layout, data, row_summary, scheme, None):
             return f"There are no training features under {scheme!r}: {why}"
     return None
 
 
-def check_trainable(layout: Layout, data: Rows, census: Census, schemes: Sequence[Scheme]) -> None:
-    if why := why_untrainable(layout, data, census, schemes):
+def check_trainable(
+    layout: Layout, data: Rows, row_summary: RowSummary, schemes: Sequence[Scheme]
+) -> None:
+    if why := why_untrainable(layout, data, row_summary, schemes):
         raise DataError(why)

@@ -16,12 +16,13 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.engines.rows import Rows
-from sqlenc.fitted import Layout
-from sqlenc.horizon import MOMENT
-from sqlenc.kinds import Kind
-from sqlenc.source import PRIME, Reader
+from sqlenc.backends.rows import Rows
+from sqlenc.columns.reader import PRIME, Reader
+from sqlenc.columns.types import ColumnType
 from sqlenc.sql import Expr
+from sqlenc.state.fitted import ID_SAMPLE_SCHEMA
+from sqlenc.state.layout import Layout
+from sqlenc.stats.horizon import MOMENT
 
 SIZE = 128
 LAST = 16
@@ -29,23 +30,13 @@ BATCHES = 16
 """The newest batches have a sample each, and all older ones share one."""
 _DESCRIBED_KEYS = 8
 
-SCHEMA = pa.schema(
-    [
-        ("id_rank", pa.int64()),
-        ("id_hash", pa.int64()),
-        ("content", pa.int64()),  # a hash of the row's keys, target and time
-        (MOMENT, pa.float64()),
-        ("below", pa.int64()),  # the sample has every id of a lower rank; 0 for the last ids
-        ("batch", pa.int64()),
-    ]
-)
 _Items = dict[str, Expr]
 
 
 def _described(layout: Layout, reader: Reader) -> tuple[_Items, _Items]:
     """Texts and numbers that tell what a row holds."""
     source, texts, numbers = reader.source, _Items(), _Items()
-    keys = [(name, kind) for name, kind in layout.kinds.keys.items() if kind is not Kind.LIST]
+    keys = [(name, kind) for name, kind in layout.types.keys.items() if kind is not ColumnType.LIST]
     for at, (name, kind) in enumerate(sorted(keys)[:_DESCRIBED_KEYS]):
         (texts if kind.is_text else numbers)[f"key_{at}"] = source.read(name, kind)
     if layout.label:
@@ -65,9 +56,9 @@ def _fetch(
 ) -> list[dict[str, int]]:
     """Hashes of the rows that some clauses choose. Only those rows are hashed in full."""
     query = data.query()
-    reader = layout.reader(replace(data, checked=layout.plan.census_columns).source(query))
+    reader = layout.reader(replace(data, checked=layout.plan.summarised_columns).source(query))
     row_id, dialect = str(layout.plan.row_id), query.dialect
-    kind = layout.kinds.identities[row_id]
+    kind = layout.types.identities[row_id]
     texts, numbers = _described(layout, reader)
     column = next(iter(layout.plan.horizons), None)
     items = {
@@ -79,7 +70,7 @@ def _fetch(
     columns = sql.columns([*items, *texts, *numbers], rows)
     chosen = query.add("chosen_rows", sql.select(columns, rows, **choose(columns)))  # type: ignore[arg-type]
     own = sql.columns(columns, chosen)
-    id_text = dialect.spell(dialect.key_text if kind.is_text else dialect.text, own["row_key"])
+    id_text = dialect.apply(dialect.key_text if kind.is_text else dialect.text, own["row_key"])
     parts = [reader.hash(own[name]) for name in texts]
     parts += [coarse_hash(sql.double(own[name])) for name in numbers]
     hashes = {
@@ -97,8 +88,8 @@ def _fetch(
 def _table(rows: Sequence[dict[str, int]], below: int) -> pa.Table:
     """Sorted, and without repeats."""
     entries = {(r["id_rank"], r["id_hash"], r["content"], float(r[MOMENT]), below, 0) for r in rows}
-    columns = zip(*sorted(entries), strict=True) if entries else [()] * len(SCHEMA)
-    return pa.table([list(column) for column in columns], SCHEMA)
+    columns = zip(*sorted(entries), strict=True) if entries else [()] * len(ID_SAMPLE_SCHEMA)
+    return pa.table([list(column) for column in columns], ID_SAMPLE_SCHEMA)
 
 
 def lowest(layout: Layout, data: Rows) -> pa.Table:
@@ -160,12 +151,14 @@ def _uniform(sample: pa.Table) -> pa.Table:
     below = min([*sample["below"].to_pylist(), *ranks[SIZE : SIZE + 1], PRIME])
     sample = sample.filter(pc.field("id_rank") < below)
     return sample.set_column(
-        SCHEMA.names.index("below"), "below", pa.repeat(int(below), len(sample))
+        ID_SAMPLE_SCHEMA.names.index("below"), "below", pa.repeat(int(below), len(sample))
     )
 
 
 def _numbered(sample: pa.Table, batches: object) -> pa.Table:
-    return sample.set_column(SCHEMA.names.index("batch"), "batch", pa.array(batches, pa.int64()))
+    return sample.set_column(
+        ID_SAMPLE_SCHEMA.names.index("batch"), "batch", pa.array(batches, pa.int64())
+    )
 
 
 def combined(older: pa.Table | None, newer: pa.Table | None) -> pa.Table | None:

@@ -1,4 +1,4 @@
-"""Names each block's features after its key and options."""
+"""Names each group's features after its key and options."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlenc.fitted import Block, Fitted
-from sqlenc.names import Names, Numbered, Request, Suffix, choose_names
+from sqlenc.columns.names import Names, Numbered, Request, Suffix, choose_names
+from sqlenc.state.fitted import Fitted
+from sqlenc.state.layout import FeatureGroup
 
 _NAMED_ALREADY = ("encoder", "columns", "name", "column", "window", "half_life")
 
@@ -24,48 +25,48 @@ def _words(value: Any) -> Iterator[str]:
         yield Suffix.of_level(value).text
 
 
-def _identity(block: Block) -> str:
-    keys = [key.to_plain(defaults=False) for key in block.keys]
-    return json.dumps({**block.encoder.to_plain(defaults=False), "columns": keys}, sort_keys=True)
+def _identity(group: FeatureGroup) -> str:
+    keys = [key.to_plain(defaults=False) for key in group.keys]
+    return json.dumps({**group.encoder.to_plain(defaults=False), "columns": keys}, sort_keys=True)
 
 
-def _stem(block: Block) -> str:
-    encoder = block.encoder
+def _stem(group: FeatureGroup) -> str:
+    encoder = group.encoder
     if encoder.name is None:
-        return block.name
-    return encoder.name if len(encoder.key_groups) == 1 else f"{encoder.name}_{block.name}"
+        return group.name
+    return encoder.name if len(encoder.key_groups) == 1 else f"{encoder.name}_{group.name}"
 
 
-def _request(block: Block, suffixes: Sequence[Suffix] | Numbered) -> Request:
-    encoder = block.encoder
+def _request(group: FeatureGroup, suffixes: Sequence[Suffix] | Numbered) -> Request:
+    encoder = group.encoder
     scheme, options = (
         encoder.options().get("scheme"),
         list(_words(encoder.to_plain(defaults=False))),
     )
     return Request(
-        _stem(block),
+        _stem(group),
         suffixes,
         ending=scheme.name_ending if scheme and encoder.name is None else "",
         variants=[" ".join(options or ["default"]), " ".join([encoder.tag, *options])],
-        identity=_identity(block),
+        identity=_identity(group),
     )
 
 
 def name_features(
     columns: Sequence[str],
-    suffixes: Mapping[Block, Sequence[Suffix] | Numbered],
+    suffixes: Mapping[FeatureGroup, Sequence[Suffix] | Numbered],
     base: Fitted | None,
-) -> dict[Block, Names]:
-    """A block that `base` has too, with the same options and features, keeps its names."""
-    earlier: dict[tuple[str, str], list[Block]] = {}
-    for block in base.layout.blocks if base else ():
-        earlier.setdefault((_identity(block), _stem(block)), []).append(block)
+) -> dict[FeatureGroup, Names]:
+    """A feature group that `base` has too, with the same options and features, keeps its names."""
+    earlier: dict[tuple[str, str], list[FeatureGroup]] = {}
+    for group in base.layout.groups if base else ():
+        earlier.setdefault((_identity(group), _stem(group)), []).append(group)
     names = {}
-    for block, own in suffixes.items():
-        twins = earlier.get((_identity(block), _stem(block))) if base else None
+    for group, own in suffixes.items():
+        twins = earlier.get((_identity(group), _stem(group))) if base else None
         if base and twins and base.layout.suffixes(twins[0], base.levels) == own:
-            names[block] = base.names[twins.pop(0)]
-    new = [block for block in suffixes if block not in names]
+            names[group] = base.names[twins.pop(0)]
+    new = [group for group in suffixes if group not in names]
     chosen = choose_names([_request(b, suffixes[b]) for b in new], columns, list(names.values()))
     names |= zip(new, chosen, strict=True)
-    return {block: names[block] for block in suffixes}
+    return {group: names[group] for group in suffixes}

@@ -12,16 +12,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sqlenc import sql
+from sqlenc.backends.local import evaluate
+from sqlenc.columns.keys import Column, Part
 from sqlenc.compiler.pooling import POOLED, add_pooled_flag
-from sqlenc.dialects import DUCKDB
 from sqlenc.encoders.codes import Code
-from sqlenc.engines.local import evaluate
+from sqlenc.encoders.levels import INDEX, Levels, level_values
 from sqlenc.errors import PlanError, brief, listing
-from sqlenc.fitted import Block, Layout
-from sqlenc.keys import Column, Part
-from sqlenc.levels import INDEX, Levels, level_values
-from sqlenc.query import Query
-from sqlenc.stats import FIRST, WEIGHT
+from sqlenc.sql.dialects import DUCKDB
+from sqlenc.sql.query import Query
+from sqlenc.state.layout import FeatureGroup, Layout
+from sqlenc.stats.measures import FIRST, WEIGHT
 
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$"
 Categories = Mapping[str, Sequence[Any]]
@@ -30,20 +30,20 @@ Categories = Mapping[str, Sequence[Any]]
 
 def number_levels(
     layout: Layout,
-    block: Block,
+    group: FeatureGroup,
     code: Code,
     stats: pa.Table,
     all_rows: float,
     categories: Categories,
 ) -> Levels:
-    keys = layout.aliases(block.key.parts)
+    keys = layout.aliases(group.key.parts)
     if code.listed is not None:
         seen = stats.select(keys).slice(0, None if code.lists_every_level else 0)
         option = next(name for name in ("table", "mapping", "order") if code.options().get(name))
-        table = _listed(layout, block, code.listed, seen, option)
+        table = _listed(layout, group, code.listed, seen, option)
         pooled = np.zeros(table.num_rows, bool)
     else:
-        order = _order(block, code, stats, categories)
+        order = _order(group, code, stats, categories)
         table, pooled = stats.select(keys).take(order), _pooled(code, stats, keys, all_rows)[order]
     is_null = (
         table[0].is_null().to_numpy() & ~pooled if len(keys) == 1 else np.zeros(len(pooled), bool)
@@ -52,8 +52,8 @@ def number_levels(
     ranks, has_pool, has_null = int(ranked.sum()), bool(pooled.any()), bool(is_null.any())
     indexes = np.where(ranked, np.cumsum(ranked) - 1, np.where(pooled, ranks, ranks + has_pool))
     return Levels(
-        block.key,
-        layout.kinds,
+        group.key,
+        layout.types,
         table.append_column(INDEX, pa.array(indexes, pa.int64())),
         count=ranks + has_pool + has_null,
         pool=ranks if has_pool else None,
@@ -61,12 +61,14 @@ def number_levels(
     )
 
 
-def _order(block: Block, code: Code, stats: pa.Table, categories: Categories) -> NDArray[np.intp]:
+def _order(
+    group: FeatureGroup, code: Code, stats: pa.Table, categories: Categories
+) -> NDArray[np.intp]:
     """The stats arrive sorted by bytes, which stays as the last word between levels that tie."""
     if code.order == "first_seen":
         return np.argsort(stats[FIRST.name].to_numpy(), kind="stable")
     criteria = [-stats[WEIGHT.name].to_numpy().round(6)] if code.order == "frequency" else []
-    natural = [_natural(part, stats[at], categories) for at, part in enumerate(block.key.parts)]
+    natural = [_natural(part, stats[at], categories) for at, part in enumerate(group.key.parts)]
     if any(ranks is not None for ranks in natural):
         for at, ranks in enumerate(natural):
             criteria += [] if ranks is None else [ranks]
@@ -100,11 +102,11 @@ def _pooled(code: Code, stats: pa.Table, keys: Sequence[str], all_rows: float) -
 
 
 def _listed(
-    layout: Layout, block: Block, listed: Sequence[Any], seen: pa.Table, option: str
+    layout: Layout, group: FeatureGroup, listed: Sequence[Any], seen: pa.Table, option: str
 ) -> pa.Table:
     """The plan's own levels, which must cover those seen; NULL need not be listed."""
-    key, width = block.key, seen.num_columns
-    levels = [key.level(value, layout.kinds) for value in listed]
+    key, width = group.key, seen.num_columns
+    levels = [key.level(value, layout.types) for value in listed]
     for level, times in Counter(levels).most_common(1):
         if times > 1:
             raise PlanError(

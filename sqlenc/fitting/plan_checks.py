@@ -7,13 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
+from sqlenc.backends.rows import folded
+from sqlenc.columns.keys import Column
+from sqlenc.columns.types import ColumnType
 from sqlenc.encoders.codes import Code
-from sqlenc.engines.rows import folded
 from sqlenc.errors import brief, nearest
-from sqlenc.fitted import Block, Layout
-from sqlenc.keys import Column
-from sqlenc.kinds import Kind
-from sqlenc.spec import Spec
+from sqlenc.state.layout import FeatureGroup, Layout
+from sqlenc.state.spec import Spec
 
 
 def idle_options(plan: Spec, columns: Collection[str]) -> Iterator[str]:
@@ -46,18 +46,19 @@ def idle_for_types(layout: Layout) -> Iterator[str]:
         yield f"drop_class= needs classes, and {brief(label.column)} is a number. Leave it out."
     for encoder in plan.encoders:
         are_lists = (
-            isinstance(key, Column) and key.kind(layout.kinds) is Kind.LIST for key in encoder.keys
+            isinstance(key, Column) and key.kind(layout.types) is ColumnType.LIST
+            for key in encoder.keys
         )
         if encoder.options().get("separator") and all(are_lists):
             yield f"{encoder!r}: a list has its items apart already. Leave out separator=."
 
 
-def future_in_code(layout: Layout, block: Block, code: Code) -> str | None:
+def future_in_code(layout: Layout, group: FeatureGroup, code: Code) -> str | None:
     """Under PointInTime, how often a level occurs in later rows must not shape its code."""
     horizon = layout.plan.scheme.horizon
     if horizon is None:
         return None
-    by_place = code.order == "first_seen" and horizon.column not in layout.kinds.times
+    by_place = code.order == "first_seen" and horizon.column not in layout.types.times
     changed = code.options(defaults=False)
     options = [name for name in ("min_count", "max_levels") if changed.get(name)]
     options += ["order"] if code.order == "frequency" or by_place else []

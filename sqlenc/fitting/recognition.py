@@ -9,28 +9,29 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
-from sqlenc.engines.rows import Rows
+from sqlenc.backends.rows import Rows
+from sqlenc.columns.keys import Words
 from sqlenc.errors import DataError
-from sqlenc.fitted import ALL_ROWS, Census, Fitted, Grouping
 from sqlenc.fitting import id_sample, tables
-from sqlenc.keys import Words
-from sqlenc.stats import WEIGHT, N
+from sqlenc.state.fitted import Fitted, RowSummary
+from sqlenc.state.layout import ALL_ROWS, Grouping
+from sqlenc.stats.measures import WEIGHT, N
 
 _TELLING_LEVELS = 20
 
 
 def _telling_table(fitted: Fitted) -> Grouping:
     """A table that other rows would hardly match, and that is quick to count."""
-    held = [g for g in fitted.stats if g not in fitted.resident]
+    held = [g for g in fitted.stats if g not in fitted.in_warehouse]
     held = [g for g in held if not any(isinstance(part, Words) for part in g.parts)]
     held = [g for g in held if N in fitted.layout.measures[g]] or held or [ALL_ROWS]
     held.sort(key=lambda grouping: len(fitted.stats[grouping]))
     return next((g for g in held if len(fitted.stats[g]) >= _TELLING_LEVELS), held[-1])
 
 
-def _has_same_sums(fitted: Fitted, data: Rows, census: Census) -> bool:
+def _has_same_sums(fitted: Fitted, data: Rows, row_summary: RowSummary) -> bool:
     layout, clocks, grouping = fitted.layout, fitted.clocks, _telling_table(fitted)
-    recounted = tables.count_one(layout, data, census.extent, clocks, grouping)
+    recounted = tables.count_one(layout, data, row_summary.bounds, clocks, grouping)
     old, new = (
         _without_faded(tables.served(layout, grouping, clocks, table))
         for table in (fitted.ledgers.get(grouping, fitted.stats[grouping]), recounted)
@@ -47,8 +48,8 @@ def _without_faded(stats: pa.Table) -> pa.Table:
     return stats.filter(pa.array(stats[WEIGHT.name].to_numpy() > 1e-20))
 
 
-def _difference(fitted: Fitted, data: Rows, census: Census) -> str | None:
-    given, expected = census.extent.rows, fitted.census.extent.rows
+def _difference(fitted: Fitted, data: Rows, row_summary: RowSummary) -> str | None:
+    given, expected = row_summary.bounds.rows, fitted.row_summary.bounds.rows
     if given != expected:
         return f"there are {given:,} and the model was fitted on {expected:,}"
     if (
@@ -57,13 +58,15 @@ def _difference(fitted: Fitted, data: Rows, census: Census) -> str | None:
         and id_sample.is_telling(fitted.id_sample)
     ):
         return id_sample.difference(fitted.id_sample, id_sample.lowest(fitted.layout, data))
-    if census.spans != fitted.census.spans or not _has_same_sums(fitted, data, census):
+    if row_summary.spans != fitted.row_summary.spans or not _has_same_sums(
+        fitted, data, row_summary
+    ):
         return "their keys, targets or times are not those of the fitted rows"
     return None
 
 
-def check_are_fitted_rows(fitted: Fitted, data: Rows, census: Census, remedy: str) -> None:
-    if difference := _difference(fitted, data, census):
+def check_are_fitted_rows(fitted: Fitted, data: Rows, row_summary: RowSummary, remedy: str) -> None:
+    if difference := _difference(fitted, data, row_summary):
         raise DataError(
             f"Training features are counted from the rows passed, but {difference}. {remedy}"
         )

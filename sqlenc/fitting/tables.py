@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
@@ -13,31 +12,33 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.backends.local import evaluate, side_by_side
+from sqlenc.backends.rows import Rows
+from sqlenc.columns.typed_source import TEXT_FORMS
 from sqlenc.compiler.ageing import Ledger, merge_time, merge_time_in_count
 from sqlenc.compiler.counting import stats_select
-from sqlenc.dialects import DUCKDB
-from sqlenc.engines.local import evaluate, side_by_side
-from sqlenc.engines.rows import Rows
-from sqlenc.engines.typed import TEXT_FORMS
 from sqlenc.errors import DataError, brief
-from sqlenc.fitted import Census, Counts, Grouping, Layout, batch_digest
-from sqlenc.horizon import MOMENT, Clock
-from sqlenc.label import Extent
-from sqlenc.query import Query
 from sqlenc.sql import Expr
-from sqlenc.stats import FIRST, Measure
+from sqlenc.sql.dialects import DUCKDB
+from sqlenc.sql.query import Query
+from sqlenc.state.fitted import Counts, RowSummary, batch_digest
+from sqlenc.state.layout import Grouping, Layout
+from sqlenc.stats.arithmetic import summed_by
+from sqlenc.stats.bounds import Bounds
+from sqlenc.stats.horizon import MOMENT, Clock
+from sqlenc.stats.measures import FIRST
 
 Tables = Mapping[Grouping, pa.Table]
 Clocks = Mapping[str, Clock]
 
 
 def count(
-    layout: Layout, data: Rows, extent: Extent, clocks: Clocks, elsewhere: Collection[Grouping] = ()
+    layout: Layout, data: Rows, bounds: Bounds, clocks: Clocks, elsewhere: Collection[Grouping] = ()
 ) -> Tables:
     """Each table's sums, by time if it has a ledger. Those kept `elsewhere` are left empty."""
-    data = replace(data, checked=layout.plan.census_columns)
+    data = replace(data, checked=layout.plan.summarised_columns)
     counted = [grouping for grouping in layout.measures if grouping not in elsewhere]
-    jobs = [functools.partial(count_one, layout, data, extent, clocks, g) for g in counted]
+    jobs = [functools.partial(count_one, layout, data, bounds, clocks, g) for g in counted]
     found = dict(
         zip(counted, side_by_side(jobs) if data.is_small else [job() for job in jobs], strict=True)
     )
@@ -45,19 +46,19 @@ def count(
 
 
 def count_select(
-    query: Query, layout: Layout, data: Rows, extent: Extent, clocks: Clocks, grouping: Grouping
+    query: Query, layout: Layout, data: Rows, bounds: Bounds, clocks: Clocks, grouping: Grouping
 ) -> exp.Select:
     reader = layout.reader(data.source(query, positions=FIRST in layout.measures[grouping]))
     dated = layout.has_ledger(grouping, clocks)
     until = merge_time_in_count(layout, grouping, clocks) if dated else None
-    return stats_select(query, layout, reader, extent, grouping, dated=dated, merge_until=until)
+    return stats_select(query, layout, reader, bounds, grouping, dated=dated, merge_until=until)
 
 
 def count_one(
-    layout: Layout, data: Rows, extent: Extent, clocks: Clocks, grouping: Grouping
+    layout: Layout, data: Rows, bounds: Bounds, clocks: Clocks, grouping: Grouping
 ) -> pa.Table:
     query = data.query()
-    select = count_select(query, layout, data, extent, clocks, grouping)
+    select = count_select(query, layout, data, bounds, clocks, grouping)
     dated = layout.has_ledger(grouping, clocks)
     return fetch_stats(layout, grouping, data, query, select, dated=dated)
 
@@ -92,54 +93,6 @@ def _check_whole(name: str, column: pa.ChunkedArray) -> None:
         )
 
 
-def regrouped(table: pa.Table, keys: Sequence[str]) -> pa.Table:
-    """One sorted row for each key. On a single thread the sums are repeatable."""
-    merges = [
-        (name, "min" if name == FIRST.name else "sum")
-        for name in table.column_names
-        if name not in keys
-    ]
-    zero_if_empty = pc.ScalarAggregateOptions(min_count=0)
-    merged = table.group_by(keys, use_threads=False).aggregate(
-        [(name, how, zero_if_empty) for name, how in merges]
-    )
-    merged = merged.rename_columns({f"{name}_{how}": name for name, how in merges})
-    return (merged.sort_by([(key, "ascending") for key in keys]) if keys else merged).select(
-        table.column_names
-    )
-
-
-def _with(table: pa.Table, changes: Mapping[str, object]) -> pa.Table:
-    return pa.table({name: changes.get(name, table[name]) for name in table.column_names})
-
-
-def rescaled(table: pa.Table, measures: Sequence[Measure], factor: float) -> pa.Table:
-    """The sums that the rows would give with each weight times `factor`."""
-    sums = (measure for measure in measures if measure.is_sum)
-    return _with(table, {m.name: table[m.name].to_numpy() * factor**m.weight_power for m in sums})
-
-
-def reshifted(table: pa.Table, measures: Sequence[Measure], gap: float) -> pa.Table:
-    """The sums of powers of `y + gap`, from those of `y`, by the binomial theorem."""
-    moved = {
-        measure.name: sum(
-            math.comb(measure.exponent, lower)
-            * gap ** (measure.exponent - lower)
-            * table[replace(measure, argument=lower).name].to_numpy()
-            for lower in range(measure.exponent + 1)
-        )
-        for measure in measures
-        if measure.exponent
-    }
-    return _with(table, moved)
-
-
-def renumbered(table: pa.Table, rows_before: int) -> pa.Table:
-    if FIRST.name not in table.column_names:
-        return table
-    return _with(table, {FIRST.name: table[FIRST.name].to_numpy() + rows_before})
-
-
 def ledger_of(counts: Counts, grouping: Grouping) -> pa.Table:
     """A table's sums by time, if it has a time. Without a ledger, all its rows have settled."""
     layout, stats = counts.layout, counts.stats[grouping]
@@ -154,12 +107,14 @@ def undated(layout: Layout, grouping: Grouping, table: pa.Table) -> pa.Table:
     """One row for each level, with all of its rows in full."""
     if MOMENT not in table.column_names:
         return table
-    return regrouped(table.drop_columns(grouping.dates), layout.aliases(grouping.parts))
+    return summed_by(table.drop_columns(grouping.dates), layout.aliases(grouping.parts))
 
 
-def digest(layout: Layout, census: Census, sums: Tables) -> str:
+def digest(layout: Layout, row_summary: RowSummary, sums: Tables) -> str:
     """Of a batch. Its times are left out, since they are merged as the model's clock says."""
-    return batch_digest(layout, census, {g: undated(layout, g, table) for g, table in sums.items()})
+    return batch_digest(
+        layout, row_summary, {g: undated(layout, g, table) for g, table in sums.items()}
+    )
 
 
 def added(layout: Layout, grouping: Grouping, clocks: Clocks, sums: Sequence[pa.Table]) -> pa.Table:
@@ -170,7 +125,7 @@ def added(layout: Layout, grouping: Grouping, clocks: Clocks, sums: Sequence[pa.
     if dated:
         until = merge_time(layout, grouping, clocks)
         return _aged(layout, grouping, table, lambda ledger: ledger.settled(until), dated=True)
-    return regrouped(table, layout.aliases(grouping.parts))
+    return summed_by(table, layout.aliases(grouping.parts))
 
 
 def served(layout: Layout, grouping: Grouping, clocks: Clocks, table: pa.Table) -> pa.Table:
@@ -194,7 +149,7 @@ def _aged(
     name = query.add_table("ledger", table)
     rows = evaluate(query, step(Ledger(query, layout, grouping, name, layout.measures[grouping])))
     by = _group_columns(layout, grouping, dated=dated)
-    return regrouped(rows.cast(layout.schema(grouping, dated=dated)), by)
+    return summed_by(rows.cast(layout.schema(grouping, dated=dated)), by)
 
 
 def stats_and_ledgers(layout: Layout, clocks: Clocks, sums: Tables) -> tuple[Tables, Tables]:
@@ -215,7 +170,7 @@ def has_level_like(layout: Layout, stats: Tables, column: str, family: str) -> b
         for grouping, table in stats.items()
         for part, alias in zip(grouping.parts, layout.aliases(grouping.parts), strict=True)
         if part.name == column
-        and part.kind(layout.kinds).is_text
+        and part.kind(layout.types).is_text
         and len(table) > table[alias].null_count
     ]
     return not texts or any(

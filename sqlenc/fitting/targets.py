@@ -9,20 +9,21 @@ from typing import Any
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.backends.rows import Rows
+from sqlenc.columns.target import TargetColumn, Task, shift_for
+from sqlenc.columns.typed_source import MISSING_TEXTS, NUMBER_PATTERN
+from sqlenc.columns.types import FALSE_TEXTS, TRUE_TEXTS, ColumnType
 from sqlenc.encoders.statistic import Supervised
-from sqlenc.engines.rows import Rows
-from sqlenc.engines.typed import MISSING_TEXTS, NUMBER_PATTERN
 from sqlenc.errors import DataError, PlanError, brief, listing
-from sqlenc.kinds import FALSE_TEXTS, TRUE_TEXTS, Kind
-from sqlenc.label import Extent, Label, Sizes, Task, shift_for
-from sqlenc.spec import MAX_CLASSES, Spec
-from sqlenc.stats import Measure
-from sqlenc.tally import Tally
+from sqlenc.state.spec import MAX_CLASSES, Spec
+from sqlenc.stats.aggregator import Aggregator
+from sqlenc.stats.bounds import Bounds, Sizes
+from sqlenc.stats.measures import Measure
 
 _MOST_RATINGS = 10
 
 
-def _distinct(data: Rows, name: str, kind: Kind) -> list[Any]:
+def _distinct(data: Rows, name: str, kind: ColumnType) -> list[Any]:
     """The target's values in order, or more than MAX_CLASSES of them."""
     query = data.query()
     source = data.source(query)
@@ -33,49 +34,50 @@ def _distinct(data: Rows, name: str, kind: Kind) -> list[Any]:
     )
     value = sql.column("v", found)
     select = sql.select(
-        {"v": query.dialect.spell(query.dialect.key_text, value) if kind.is_text else value}, found
+        {"v": query.dialect.apply(query.dialect.key_text, value) if kind.is_text else value}, found
     )
     values = data.fetch(query, select)["v"].drop_null().to_pylist()
     return sorted(int(v) if isinstance(v, float) and v.is_integer() else v for v in values)
 
 
-def _kind(plan: Spec, data: Rows, name: str) -> Kind:
+def _kind(plan: Spec, data: Rows, name: str) -> ColumnType:
     field = data.fields[name]
     if (
         field.family in ("integer", "float", "null")
         or plan.task == "regression"
         or plan.target_bins
     ):
-        return Kind.NUMBER
+        return ColumnType.NUMBER
     if field.family == "boolean":
-        return Kind.BOOLEAN
+        return ColumnType.BOOLEAN
     if field.family != "text":
         raise DataError(
             f"The target {brief(name)} has the type {field.type}. Use numbers, booleans or text."
         )
-    texts = (value.strip().lower() for value in _distinct(data, name, Kind.TEXT))
+    texts = (value.strip().lower() for value in _distinct(data, name, ColumnType.TEXT))
     values = {text for text in texts if text not in MISSING_TEXTS}
     if all(re.fullmatch(NUMBER_PATTERN, value) for value in values):
-        return Kind.NUMBER
+        return ColumnType.NUMBER
     if values <= {*TRUE_TEXTS, *FALSE_TEXTS}:
-        return Kind.BOOLEAN
+        return ColumnType.BOOLEAN
     # Mostly numbers: reading them as such names the odd one, where classes would hide it.
     numeric = sum(bool(re.fullmatch(r"[-+$€£]?[\d.,' ]*\d ?[%€]?", value)) for value in values)
     told = plan.task == "multiclass" or plan.positive is not None
-    return Kind.NUMBER if 2 * numeric > len(values) and not told else Kind.TEXT
+    return ColumnType.NUMBER if 2 * numeric > len(values) and not told else ColumnType.TEXT
 
 
-def _is_binary(plan: Spec, kind: Kind, values: Sequence[Any]) -> bool:
+def _is_binary(plan: Spec, kind: ColumnType, values: Sequence[Any]) -> bool:
     if plan.task or plan.positive is not None:
         return plan.task in (None, "binary")
-    return len(values) == 2 or kind is Kind.BOOLEAN or values in ([0], [1])
+    return len(values) == 2 or kind is ColumnType.BOOLEAN or values in ([0], [1])
 
 
-def _binary(plan: Spec, name: str, kind: Kind, values: list[Any]) -> Label:
+def _binary(plan: Spec, name: str, kind: ColumnType, values: list[Any]) -> TargetColumn:
     if len(values) == 1:
-        values = {Kind.BOOLEAN: ["false", "true"], Kind.NUMBER: sorted({*values, 0, 1})}.get(
-            kind, values
-        )
+        values = {
+            ColumnType.BOOLEAN: ["false", "true"],
+            ColumnType.NUMBER: sorted({*values, 0, 1}),
+        }.get(kind, values)
     if len(values) != 2:
         raise DataError(
             f"A binary target has two values, but {brief(name)} has {listing(values)}. "
@@ -83,7 +85,7 @@ def _binary(plan: Spec, name: str, kind: Kind, values: list[Any]) -> Label:
         )
     if plan.positive is not None:
         positives = [value for value in values if value == kind.level(plan.positive)]
-    elif kind is Kind.NUMBER:
+    elif kind is ColumnType.NUMBER:
         positives = [1] if values in ([0, 1], [-1, 1]) else []
     else:
         positives = [value for value in values if value.lower() in ("1", "true", "yes")]
@@ -92,19 +94,19 @@ def _binary(plan: Spec, name: str, kind: Kind, values: list[Any]) -> Label:
             f"The target {brief(name)} has the two values {listing(values)}. Say which of them is "
             f"the positive one, as in positive={values[1]!r}, or give task='regression'."
         )
-    return Label(
+    return TargetColumn(
         name, "binary", kind, tuple(sorted(values, key=lambda value: value == positives[0]))
     )
 
 
-def _multiclass(plan: Spec, name: str, kind: Kind, values: list[Any]) -> Label:
+def _multiclass(plan: Spec, name: str, kind: ColumnType, values: list[Any]) -> TargetColumn:
     if not 2 <= len(values) <= MAX_CLASSES:
         raise DataError(
             f"The target {brief(name)} must have 2 to {MAX_CLASSES} classes, but has "
             f"{listing(values, 5)}. Group its values, or choose another target."
         )
     if (
-        kind is Kind.TEXT
+        kind is ColumnType.TEXT
         and plan.task is None
         and len({v.strip().lower() for v in values}) < len(values)
     ):
@@ -112,28 +114,28 @@ def _multiclass(plan: Spec, name: str, kind: Kind, values: list[Any]) -> Label:
             f"The target {brief(name)} has classes that differ only in case or spaces: "
             f"{listing(values)}. Spell each one way, or give task='multiclass' to keep them apart."
         )
-    return Label(name, "multiclass", kind, tuple(values))
+    return TargetColumn(name, "multiclass", kind, tuple(values))
 
 
-def _quantiles(data: Rows, label: Label, bins: int) -> list[float]:
+def _quantiles(data: Rows, label: TargetColumn, bins: int) -> list[float]:
     query = data.query()
     source = data.source(query)
     rows = query.add("targets", sql.select({"y": label.value(source)}, source.table))
     measures = [Measure("quantile", at / bins) for at in range(1, bins)]
-    select = Tally(query, rows, Extent(0, Sizes(), Sizes(), whole_weights=True)).summarise(
+    select = Aggregator(query, rows, Bounds(0, Sizes(), Sizes(), whole_weights=True)).summarise(
         "target", [], measures
     )
     return list(data.fetch(query, select).to_pylist()[0].values())
 
 
-def _numeric(plan: Spec, data: Rows, name: str) -> Label:
-    plain = Label(name, "regression", Kind.NUMBER)
+def _numeric(plan: Spec, data: Rows, name: str) -> TargetColumn:
+    plain = TargetColumn(name, "regression", ColumnType.NUMBER)
     extremes = data.ask(
         lambda s: {"low": exp.Min(this=plain.value(s)), "high": exp.Max(this=plain.value(s))}
     )
     low, high = extremes.to_pylist()[0].values()
     if plan.target_bins is None:
-        return Label(name, "regression", Kind.NUMBER, shift=shift_for(low, high))
+        return TargetColumn(name, "regression", ColumnType.NUMBER, shift=shift_for(low, high))
     edges = plan.target_bins
     if isinstance(edges, int):
         edges = tuple(sorted({edge for edge in _quantiles(data, plain, edges) if edge > low}))
@@ -143,21 +145,21 @@ def _numeric(plan: Spec, data: Rows, name: str) -> Label:
             "Give target_bins= a list of edges."
         )
     task: Task = "binary" if len(edges) == 1 else "multiclass"
-    return Label(name, task, Kind.NUMBER, tuple(range(len(edges) + 1)), edges)
+    return TargetColumn(name, task, ColumnType.NUMBER, tuple(range(len(edges) + 1)), edges)
 
 
-def _label(plan: Spec, data: Rows, name: str) -> tuple[Label, list[Any]]:
+def _label(plan: Spec, data: Rows, name: str) -> tuple[TargetColumn, list[Any]]:
     kind = _kind(plan, data, name)
     values = _distinct(data, name, kind)
     if not values:
         raise DataError(
             f"The target {brief(name)} is NULL in every row. Fit on rows that have a target."
         )
-    if kind is Kind.NUMBER and (plan.target_bins or float("inf") in map(abs, values)):
+    if kind is ColumnType.NUMBER and (plan.target_bins or float("inf") in map(abs, values)):
         return _numeric(plan, data, name), values
     if _is_binary(plan, kind, values):
         return _binary(plan, name, kind, values), values
-    if kind is not Kind.NUMBER or plan.task == "multiclass":
+    if kind is not ColumnType.NUMBER or plan.task == "multiclass":
         return _multiclass(plan, name, kind, values), values
     if (
         plan.task is None
@@ -171,7 +173,7 @@ def _label(plan: Spec, data: Rows, name: str) -> tuple[Label, list[Any]]:
     return _numeric(plan, data, name), values
 
 
-def settle_label(plan: Spec, data: Rows, base: Label | None) -> Label | None:
+def infer_target(plan: Spec, data: Rows, base: TargetColumn | None) -> TargetColumn | None:
     if plan.target is None or not plan.uses_target:
         return None
     label, values = (base, None) if base else _label(plan, data, plan.target)

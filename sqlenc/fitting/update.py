@@ -8,20 +8,22 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sqlenc.backends.remote import RemoteRows
+from sqlenc.backends.rows import Rows
+from sqlenc.columns.times import time_of
 from sqlenc.encoders.statistic import Statistic
-from sqlenc.engines.remote import RemoteRows
-from sqlenc.engines.rows import Rows
 from sqlenc.errors import DataError, PlanError, UnsupportedError, brief, quantity
-from sqlenc.fitted import ALL_ROWS, Census, Counts, Fitted, Layout, Span
-from sqlenc.fitting import folds, id_sample, resident, tables
-from sqlenc.fitting.census import take_census, total_weight, with_unit
+from sqlenc.fitting import folds, id_sample, tables, warehouse_tables
 from sqlenc.fitting.clocks import set_clocks
 from sqlenc.fitting.fit import conclude
-from sqlenc.fitting.remote import check_types
-from sqlenc.horizon import MOMENT
-from sqlenc.label import Extent
-from sqlenc.schemes.durations import time_of
-from sqlenc.stats import LABELLED_ROWS, ROWS, WEIGHT
+from sqlenc.fitting.row_summary import summarise_rows, total_weight, with_unit
+from sqlenc.fitting.source_checks import check_types
+from sqlenc.state.fitted import Counts, Fitted, RowSummary, Span
+from sqlenc.state.layout import ALL_ROWS, Layout
+from sqlenc.stats.arithmetic import renumbered, rescaled, reshifted
+from sqlenc.stats.bounds import Bounds
+from sqlenc.stats.horizon import MOMENT
+from sqlenc.stats.measures import LABELLED_ROWS, ROWS, WEIGHT
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class _Part:
     """Rows that go into a combined model, with their sums by time where they have one."""
 
     layout: Layout
-    census: Census
+    row_summary: RowSummary
     sums: tables.Tables
     id_sample: pa.Table | None
     batches: tuple[str, ...]
@@ -40,7 +42,7 @@ class _Part:
         sums = {grouping: tables.ledger_of(counts, grouping) for grouping in counts.stats}
         return cls(
             counts.layout,
-            counts.census,
+            counts.row_summary,
             sums,
             counts.id_sample,
             counts.batches,
@@ -54,10 +56,10 @@ class _Part:
 
 
 def check_adds_up(fitted: Fitted) -> None:
-    for block in fitted.layout.blocks:
-        if isinstance(block.encoder, Statistic) and not block.encoder.adds_up:
+    for group in fitted.layout.groups:
+        if isinstance(group.encoder, Statistic) and not group.encoder.adds_up:
             raise UnsupportedError(
-                f"{block} keeps medians, modes or quantiles, which do not add up. "
+                f"{group} keeps medians, modes or quantiles, which do not add up. "
                 "Fit again on all the rows, with base= to keep the columns as they are."
             )
 
@@ -70,36 +72,38 @@ def update(fitted: Fitted, data: Rows, *, as_of: Any, replaces: bool, allow_repe
             "replace=True counts a period again, so it needs a plan under PointInTime with one "
             "time column. Fit again on all the rows, with base= to keep the columns as they are."
         )
-    census = take_census(fitted.layout, data)
-    clocks = set_clocks(fitted.layout, as_of, [fitted], (data, census))
-    if not census.extent.rows and clocks == fitted.clocks:
+    row_summary = summarise_rows(fitted.layout, data)
+    clocks = set_clocks(fitted.layout, as_of, [fitted], (data, row_summary))
+    if not row_summary.bounds.rows and clocks == fitted.clocks:
         return fitted
     old = _Part.of(fitted)
-    period = census.spans.get(str(fitted.layout.period_column)) if replaces else None
+    period = row_summary.spans.get(str(fitted.layout.period_column)) if replaces else None
     if period:
-        old = _without_period(fitted, old, period, census.extent.rows)
-    new = _count(fitted, data, census, clocks)
+        old = _without_period(fitted, old, period, row_summary.bounds.rows)
+    new = _count(fitted, data, row_summary, clocks)
     if not allow_repeat:
         sample = old.id_sample
         found = None if sample is None else id_sample.found_in(sample, fitted.layout, data)
         _check_is_new(replace(old, batches=()) if replaces else old, new, found)
     counts = _combined(old, new, clocks, fitted)
-    if isinstance(data, RemoteRows) and fitted.resident:
+    if isinstance(data, RemoteRows) and fitted.in_warehouse:
         places = {
-            g: resident.Builder(counts, data, g, place.schema, fitted, period).build()
-            for g, place in fitted.resident.items()
+            g: warehouse_tables.Builder(counts, data, g, place.schema, fitted, period).build()
+            for g, place in fitted.in_warehouse.items()
         }
-        counts = resident.with_samples(counts, data, places)
+        counts = warehouse_tables.with_samples(counts, data, places)
     return conclude(counts, fitted.columns, fitted, {})
 
 
-def _count(fitted: Fitted, data: Rows, census: Census, clocks: tables.Clocks) -> _Part:
-    rows = census.extent.rows
-    layout = with_unit(fitted.layout, total_weight(fitted.layout, data, census.extent), rows)
-    layout = replace(layout, groups=folds.few_groups(layout, data) if layout.groups else {})
-    sums = tables.count(layout, data, census.extent, clocks, fitted.resident)
-    batches = (tables.digest(layout, census, sums),) if rows else ()
-    return _Part(layout, census, sums, id_sample.take(layout, data, rows), batches)
+def _count(fitted: Fitted, data: Rows, row_summary: RowSummary, clocks: tables.Clocks) -> _Part:
+    rows = row_summary.bounds.rows
+    layout = with_unit(fitted.layout, total_weight(fitted.layout, data, row_summary.bounds), rows)
+    layout = replace(
+        layout, dealt_groups=folds.few_groups(layout, data) if layout.dealt_groups else {}
+    )
+    sums = tables.count(layout, data, row_summary.bounds, clocks, fitted.in_warehouse)
+    batches = (tables.digest(layout, row_summary, sums),) if rows else ()
+    return _Part(layout, row_summary, sums, id_sample.take(layout, data, rows), batches)
 
 
 def _check_is_new(old: _Part, new: _Part, found: pa.Table | None) -> None:
@@ -115,7 +119,7 @@ def _check_is_new(old: _Part, new: _Part, found: pa.Table | None) -> None:
         )
     if old.id_sample is None or found is None:
         return
-    if id_sample.repeats(old.id_sample, found, new.census.extent.rows):
+    if id_sample.repeats(old.id_sample, found, new.row_summary.bounds.rows):
         raise DataError(
             "The model has counted some of these rows already, going by their ids in "
             f"{brief(old.layout.plan.row_id)}. {remedy}"
@@ -123,12 +127,12 @@ def _check_is_new(old: _Part, new: _Part, found: pa.Table | None) -> None:
 
 
 def _check_can_take_back(fitted: Fitted, column: str, period: Span) -> None:
-    settled, first = fitted.clocks[column].settled, fitted.census.spans[column].first
+    settled, first = fitted.clocks[column].settled, fitted.row_summary.spans[column].first
     if settled is None or settled < max(first, period.first):
         return
     if period.first <= first and period.last >= settled:
         return
-    start, end = (time_of(t, fitted.layout.kinds.times[column]) for t in (period.first, settled))
+    start, end = (time_of(t, fitted.layout.types.times[column]) for t in (period.first, settled))
     raise DataError(
         f"Column {brief(column)} holds {start}, but the model can no longer take back the rows up "
         f"to {end}. It keeps rows apart only for its window, or else for twice its delay. Pass "
@@ -142,16 +146,16 @@ def _without_period(fitted: Fitted, old: _Part, period: Span, new_rows: int) -> 
     sums = {grouping: table.filter(outside) for grouping, table in old.sums.items()}
     counted = LABELLED_ROWS if old.layout.label else ROWS
     rows, labelled = (round(sums[ALL_ROWS][m.name].to_numpy().sum()) for m in (ROWS, counted))
-    if (removed := old.census.extent.rows - rows) > max(4 * new_rows, 100):
+    if (removed := old.row_summary.bounds.rows - rows) > max(4 * new_rows, 100):
         raise DataError(
             f"replace=True would put {quantity(new_rows, 'row')} in the place of the {removed:,} "
             "from their first time to their last. Pass all the rows of that period."
         )
-    extent = replace(old.census.extent, rows=rows)
+    bounds = replace(old.row_summary.bounds, rows=rows)
     sample = old.id_sample
     return replace(
         old,
-        census=replace(old.census, extent=extent, unlabelled=rows - labelled),
+        row_summary=replace(old.row_summary, bounds=bounds, unlabelled=rows - labelled),
         sums=sums,
         id_sample=None if sample is None else id_sample.without(sample, period.first, period.last),
     )
@@ -164,7 +168,7 @@ def merge(fitted: Fitted, other: Fitted, *, as_of: Any, allow_repeat: bool) -> F
     clocks = set_clocks(fitted.layout, as_of, [fitted, other])
     first, second = _Part.of(fitted), _Part.of(other)
     if not allow_repeat:
-        larger, smaller = sorted((first, second), key=lambda part: -part.census.extent.rows)
+        larger, smaller = sorted((first, second), key=lambda part: -part.row_summary.bounds.rows)
         _check_is_new(larger, smaller, smaller.id_sample)
     return conclude(_combined(first, second, clocks, fitted), fitted.columns, fitted, {})
 
@@ -176,8 +180,8 @@ def _check_alike(fitted: Fitted, other: Fitted) -> None:
         if value != getattr(theirs.plan, name):
             raise PlanError(f"The models' plans differ in {name}=. {remedy}")
     for role in ("keys", "identities", "times"):
-        for name, kind in getattr(ours.kinds, role).items():
-            if kind != (their := getattr(theirs.kinds, role)[name]):
+        for name, kind in getattr(ours.types, role).items():
+            if kind != (their := getattr(theirs.types, role)[name]):
                 raise DataError(
                     f"Column {brief(name)} is {kind} in one model and {their} in the other. "
                     f"{remedy}"
@@ -186,7 +190,7 @@ def _check_alike(fitted: Fitted, other: Fitted) -> None:
         raise DataError(
             f"The models read the target {brief(ours.label.column)} as different classes. {remedy}"
         )
-    for (block, levels), their_levels in zip(
+    for (group, levels), their_levels in zip(
         fitted.levels.items(), other.levels.values(), strict=True
     ):
         if levels.indexes != their_levels.indexes:
@@ -194,33 +198,34 @@ def _check_alike(fitted: Fitted, other: Fitted) -> None:
                 levels.indexes.items() ^ their_levels.indexes.items(), key=lambda item: item[1]
             )[0]
             raise DataError(
-                f"{block} has different codes in the two models, as for the level {brief(odd)}. "
+                f"{group} has different codes in the two models, as for the level {brief(odd)}. "
                 f"{remedy}"
             )
 
 
 def _combined(old: _Part, new: _Part, clocks: tables.Clocks, fitted: Fitted) -> Counts:
-    rows = old.census.extent.rows + new.census.extent.rows
+    rows = old.row_summary.bounds.rows + new.row_summary.bounds.rows
     layout = replace(
         with_unit(old.layout, old.total_weight + new.total_weight, rows),
-        groups=folds.joined_groups(old.layout.groups, new.layout.groups),
+        dealt_groups=folds.joined_groups(old.layout.dealt_groups, new.layout.dealt_groups),
         stores_row_weights=old.layout.stores_row_weights and new.layout.stores_row_weights,
     )
     spans = {
-        name: span | new.census.spans.get(name, span) for name, span in old.census.spans.items()
+        name: span | new.row_summary.spans.get(name, span)
+        for name, span in old.row_summary.spans.items()
     }
-    unlabelled = old.census.unlabelled + new.census.unlabelled
-    first, second = _aligned(layout, old, 0), _aligned(layout, new, old.census.extent.rows)
+    unlabelled = old.row_summary.unlabelled + new.row_summary.unlabelled
+    first, second = _aligned(layout, old, 0), _aligned(layout, new, old.row_summary.bounds.rows)
     sums = {
         g: layout.schema(g).empty_table()
-        if g in fitted.resident
+        if g in fitted.in_warehouse
         else tables.added(layout, g, clocks, [first[g], second[g]])
         for g in layout.measures
     }
     stats, ledgers = tables.stats_and_ledgers(layout, clocks, sums)
     return Counts(
         layout=layout,
-        census=Census(old.census.extent | _extent(layout, new), unlabelled, spans),
+        row_summary=RowSummary(old.row_summary.bounds | _bounds(layout, new), unlabelled, spans),
         clocks=clocks,
         stats=stats,
         ledgers=ledgers,
@@ -235,10 +240,10 @@ def _gap(layout: Layout, part: _Part) -> float:
     return own.shift - layout.label.shift if own and layout.label else 0
 
 
-def _extent(layout: Layout, part: _Part) -> Extent:
-    extent = part.census.extent
-    largest = extent.target.largest + abs(_gap(layout, part))
-    return replace(extent, target=replace(extent.target, largest=largest))
+def _bounds(layout: Layout, part: _Part) -> Bounds:
+    bounds = part.row_summary.bounds
+    largest = bounds.target.largest + abs(_gap(layout, part))
+    return replace(bounds, target=replace(bounds.target, largest=largest))
 
 
 def _aligned(layout: Layout, part: _Part, rows_before: int) -> tables.Tables:
@@ -248,6 +253,6 @@ def _aligned(layout: Layout, part: _Part, rows_before: int) -> tables.Tables:
     aligned = {}
     for grouping, table in part.sums.items():
         measures = layout.measures[grouping]
-        table = tables.renumbered(tables.rescaled(table, measures, factor), rows_before)
-        aligned[grouping] = tables.reshifted(table, measures, gap) if gap else table
+        table = renumbered(rescaled(table, measures, factor), rows_before)
+        aligned[grouping] = reshifted(table, measures, gap) if gap else table
     return aligned

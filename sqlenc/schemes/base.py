@@ -9,12 +9,12 @@ from typing import Any, ClassVar
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.horizon import Horizon
+from sqlenc.columns.reader import ColumnTypes, Reader
 from sqlenc.options import Configured, number, option
-from sqlenc.source import Kinds, Reader
 from sqlenc.sql import Expr
-from sqlenc.stats import Measure
-from sqlenc.tally import Tally
+from sqlenc.stats.aggregator import Aggregator
+from sqlenc.stats.horizon import Horizon
+from sqlenc.stats.measures import Measure
 
 SERIAL = "row_serial"
 
@@ -72,7 +72,7 @@ class Scheme(Configured):
         """What it adds to the feature names of an encoder that has it as its own scheme."""
         return ""
 
-    def check(self, kinds: Kinds) -> None:
+    def check(self, types: ColumnTypes) -> None:
         """Refuse options that do not suit the fitted types."""
 
     def position(self, reader: Reader) -> dict[str, Expr]:
@@ -111,7 +111,7 @@ class Scheme(Configured):
 
 def row_position(reader: Reader) -> dict[str, Expr]:
     """A position of its own for each row. Two text ids may share a serial, so they come too."""
-    is_text = reader.row_id is not None and reader.kinds.identities[reader.row_id].is_text
+    is_text = reader.row_id is not None and reader.types.identities[reader.row_id].is_text
     return {SERIAL: reader.serial(), **({"row_key": reader.identity()} if is_text else {})}
 
 
@@ -119,7 +119,7 @@ def row_position(reader: Reader) -> dict[str, Expr]:
 class Cells:
     """The rows of one key, to be added up by level and position."""
 
-    tally: Tally
+    aggregator: Aggregator
     reader: Reader
     stem: str
     keys: Sequence[str]
@@ -131,10 +131,10 @@ class Cells:
         self, name: str, partials: Mapping[str, Expr] | None = None, split_by: Sequence[str] = ()
     ) -> str:
         """Add the CTE of cells; by default it has a partial sum for each measure."""
-        partials = partials or self.each(self.tally.partial)
+        partials = partials or self.each(self.aggregator.partial)
         by = [*self.keys, *self.position, *split_by]
-        cells = self.tally.grouped(by, partials, placed=self.position)
-        return self.tally.query.add(f"{self.stem}_{name}", cells)
+        cells = self.aggregator.grouped(by, partials, placed=self.position)
+        return self.aggregator.query.add(f"{self.stem}_{name}", cells)
 
     def derive(
         self, name: str, table: str, items: Mapping[str, Expr], where: Expr | None = None
@@ -142,7 +142,7 @@ class Cells:
         """Add a CTE with the keys and position of `table`, and `items`."""
         carried = sql.columns([*self.keys, *self.position], table)
         select = sql.select({**carried, **items}, table, where=where)
-        return self.tally.query.add(f"{self.stem}_{name}", select)
+        return self.aggregator.query.add(f"{self.stem}_{name}", select)
 
     def earlier(
         self, table: str, name: str, order: Sequence[Expr], within: Sequence[Expr] = ()
@@ -155,20 +155,20 @@ class Cells:
     def others(self, table: str, name: str, measure: Measure) -> Expr:
         """The finished sum of a column over the level's other cells."""
         own = sql.column(name, table)
-        if self.tally.is_exact(measure):
+        if self.aggregator.is_exact(measure):
             level = sql.columns(self.keys, table).values()
-            return self.tally.finish(measure, sql.over(sql.total(own), level) - own)
+            return self.aggregator.finish(measure, sql.over(sql.total(own), level) - own)
         # Taking the cell off a rounded total would leave a trace of its own targets.
         forward = list(sql.columns(self.position, table).values())
         backward: list[Expr] = [exp.Ordered(this=key, desc=True) for key in forward]
         # This is the same in every row, and only makes the second window sort for itself.
         apart = (
             [sql.indicator(sql.is_null(exp.Nullif(this=own, expression=own)))]
-            if self.tally.query.dialect.reverses_windows
+            if self.aggregator.query.dialect.reverses_windows
             else []
         )
         both = self.earlier(table, name, forward) + self.earlier(table, name, backward, apart)
-        return self.tally.finish(measure, both)
+        return self.aggregator.finish(measure, both)
 
     def each(self, value: Callable[[Measure], Expr]) -> dict[str, Expr]:
         return {measure.name: value(measure) for measure in self.measures}
@@ -182,5 +182,5 @@ class Cells:
         """Give each cell the sums of its level's cells at a lower position."""
         table = self.add(name)
         order = list(sql.columns(self.position, table).values())
-        sums = self.each(lambda m: self.tally.finish(m, self.earlier(table, m.name, order)))
+        sums = self.each(lambda m: self.aggregator.finish(m, self.earlier(table, m.name, order)))
         return self.derive("earlier", table, sums)

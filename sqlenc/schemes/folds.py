@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from sqlenc import sql
+from sqlenc.columns.reader import Reader
 from sqlenc.errors import brief
 from sqlenc.options import COLUMN, integer, option
 from sqlenc.schemes.base import Cells, Scheme
-from sqlenc.source import Reader
 from sqlenc.sql import Expr
 
 MAX_FOLDS = 1000
@@ -29,7 +29,7 @@ class _Folds(Scheme):
         """A hash could put a few groups all in one fold, so those are dealt out like cards."""
         serial = reader.serial(self.by)
         deck = sorted(
-            reader.groups.get(self.by or "", ()),
+            reader.dealt_groups.get(self.by or "", ()),
             key=lambda group: hashlib.sha256(f"{reader.seed}:{purpose}:{group}".encode()).digest(),
         )
         hands = [
@@ -110,14 +110,14 @@ class NestedKFold(_Folds):
         return {"inner_fold": self._fold(reader, self.inner, "inner fold")}
 
     def sums(self, cells: Cells) -> str:
-        inner_fold = sql.column("inner_fold", cells.tally.rows)
+        inner_fold = sql.column("inner_fold", cells.aggregator.rows)
         wanted = {
             self.view_column(measure, view): (measure, view)
             for view in range(self.inner)
             for measure in cells.measures
         }
         partials = {
-            name: cells.tally.partial(measure, only=inner_fold.neq(view))
+            name: cells.aggregator.partial(measure, only=inner_fold.neq(view))
             for name, (measure, view) in wanted.items()
         }
         table = cells.add("by_fold", partials)

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from sqlenc import sql
+from sqlenc.columns.reader import Reader
 from sqlenc.errors import brief
 from sqlenc.options import COLUMN, integer, option
 from sqlenc.schemes.base import SERIAL, Cells, Scheme, row_position
-from sqlenc.source import Reader
 from sqlenc.sql import Expr
 
 
@@ -57,18 +57,18 @@ class Ordered(Scheme):
     def sums(self, cells: Cells) -> str:
         if self.by is not None:
             return cells.all_earlier("by_moment")
-        serial = sql.column(SERIAL, cells.tally.rows)
+        serial = sql.column(SERIAL, cells.aggregator.rows)
         turns = {
             f"turn_{view}": cells.reader.shuffled(serial, f"order {view}")
             for view in range(self.permutations)
         }
-        table = cells.add("by_row", turns | cells.each(cells.tally.partial))
+        table = cells.add("by_row", turns | cells.each(cells.aggregator.partial))
         sums = {}
         for view, turn in enumerate(turns):
             order = list(sql.columns([turn, *cells.position], table).values())
             for measure in cells.measures:
                 earlier = cells.earlier(table, measure.name, order)
-                sums[self.view_column(measure, view)] = cells.tally.finish(measure, earlier)
+                sums[self.view_column(measure, view)] = cells.aggregator.finish(measure, earlier)
         return cells.derive("earlier", table, sums)
 
 

@@ -8,15 +8,15 @@ from typing import Any
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.columns.reader import ColumnTypes, Reader
+from sqlenc.columns.times import DURATION, TIME, check_unit, instant, shortest, span
 from sqlenc.errors import brief
-from sqlenc.horizon import KNOWN, MOMENT, Horizon
 from sqlenc.options import COLUMN, REQUIRED, option
-from sqlenc.query import extended
 from sqlenc.schemes.base import Cells, Scheme
-from sqlenc.schemes.durations import DURATION, TIME, check_unit, instant, shortest, span
-from sqlenc.source import Kinds, Reader
 from sqlenc.sql import Expr
-from sqlenc.stats import Measure
+from sqlenc.sql.query import extended
+from sqlenc.stats.horizon import KNOWN, MOMENT, Horizon
+from sqlenc.stats.measures import Measure
 
 _ERA = 100
 """Half-lives after which a running sum starts again, before its weights can overflow."""
@@ -39,8 +39,8 @@ class Holdout(_Timed):
 
     cutoff: str | float = option(REQUIRED, TIME)
 
-    def check(self, kinds: Kinds) -> None:
-        check_unit("cutoff", self.cutoff, self.column, kinds.times[self.column])
+    def check(self, types: ColumnTypes) -> None:
+        check_unit("cutoff", self.cutoff, self.column, types.times[self.column])
 
     def position(self, reader: Reader) -> dict[str, Expr]:
         moment, cutoff = reader.moment(self.column), sql.literal(instant(self.cutoff))
@@ -86,9 +86,9 @@ class PointInTime(_Timed):
             if getattr(self, name) is not None and not span(getattr(self, name)):
                 yield f"{name} must be longer than 0, or be left out."
 
-    def check(self, kinds: Kinds) -> None:
+    def check(self, types: ColumnTypes) -> None:
         for name in ("delay", "window", "half_life", "refresh"):
-            check_unit(name, getattr(self, name), self.column, kinds.times[self.column])
+            check_unit(name, getattr(self, name), self.column, types.times[self.column])
 
     @property
     def horizon(self) -> Horizon:
@@ -144,7 +144,7 @@ class PointInTime(_Timed):
         cell = sql.columns([*cells.keys, MOMENT], running)
         items = cell | {name: exp.Max(this=value) for name, value in results.items()}
         select = sql.select(items, running, where=reads, group=cell.values())
-        return cells.tally.query.add(f"{cells.stem}_past", select)
+        return cells.aggregator.query.add(f"{cells.stem}_past", select)
 
     def _turns(self) -> Expr:
         """At the same instant a cell reads before others are added, and those before any leave."""
@@ -156,10 +156,10 @@ class PointInTime(_Timed):
         return sql.union_all([sql.select(dict(zip(names, turn, strict=False))) for turn in turns])
 
     def _events(self, cells: Cells, table: str, known: Sequence[str]) -> str:
-        query = cells.tally.query
+        query = cells.aggregator.query
         turns = query.once((self, "turns"), lambda: query.add("turns", self._turns()))
         moment, is_read = sql.column(MOMENT, table), sql.equal(sql.column("turn", turns), 0)
-        now = self.horizon.now_sql(moment, cells.reader.kinds.times[self.column])
+        now = self.horizon.now_sql(moment, cells.reader.types.times[self.column])
         due: Expr = moment + sql.column("wait", turns)
         if known:
             due = sql.greatest(due, sql.column(KNOWN, table))
@@ -188,10 +188,10 @@ class PointInTime(_Timed):
 
         if self.half_life:
             growth = sql.column("growth", events)
-            result = sql.divide(so_far(cells.tally.finish(measure, amount) * growth), growth)
+            result = sql.divide(so_far(cells.aggregator.finish(measure, amount) * growth), growth)
         else:
-            result = cells.tally.finish(measure, so_far(amount))
-        if self.window and (self.half_life or not cells.tally.is_exact(measure)):
+            result = cells.aggregator.finish(measure, so_far(amount))
+        if self.window and (self.half_life or not cells.aggregator.is_exact(measure)):
             # Once every cell has expired, what is left is rounding and must read as 0.
             return sql.case((so_far(sql.indicator(amount.neq(0))) > 0, result), otherwise=0)
         return result

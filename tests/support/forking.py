@@ -13,8 +13,8 @@ import time
 import filelock  # noqa: F401
 import pandas  # noqa: F401
 
-import sqlenc.dbt.export
-import sqlenc.plan_file  # noqa: F401
+import sqlenc.export.dbt.export
+import sqlenc.state.plan_file  # noqa: F401
 from sqlenc.api import Plan  # noqa: F401
 from sqlenc.cli import main
 

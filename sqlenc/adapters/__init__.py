@@ -1,0 +1,1 @@
+"""Models from what other libraries have fitted."""

@@ -1,0 +1,1 @@
+"""Where rows are and queries run: frames, files, DuckDB and other databases."""

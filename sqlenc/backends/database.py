@@ -1,0 +1,255 @@
+"""One face for DB-API connections, SQLAlchemy, Spark and DuckDB."""
+
+from __future__ import annotations
+
+import decimal
+import io
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import Any
+from urllib.parse import quote
+
+import pyarrow as pa
+
+from sqlenc.backends.local import Connection, Local, connect
+from sqlenc.errors import DatabaseError, PlanError, SqlencError
+from sqlenc.sql.dialects import DUCKDB, Dialect, get_dialect, register_md5
+from sqlenc.sql.statements import index_statements, insert_statements
+
+# By the start of a driver's module name, or by SQLAlchemy's name for the database.
+_DIALECTS = {
+    "postgres": ("psycopg", "pg8000", "postgresql"),
+    "sqlite": ("sqlite",),
+    "mysql": ("pymysql", "mysql", "mariadb"),
+    "clickhouse": ("chdb", "clickhouse"),
+    "spark": ("pyspark",),
+    "trino": ("trino",),
+    "bigquery": ("google.cloud.bigquery", "bigquery"),
+    "snowflake": ("snowflake",),
+    "redshift": ("redshift",),
+    "databricks": ("databricks",),
+    "athena": ("pyathena", "awsathena"),
+    "tsql": ("pymssql", "mssql"),
+    "duckdb": ("duckdb", "_duckdb"),
+}
+
+
+class Database:
+    """A DB-API connection. Statements never take parameters, which would change what % means."""
+
+    def __init__(self, connection: Any, dialect: Dialect, secrets: Sequence[str] = ()) -> None:
+        self.connection = connection
+        self.dialect = dialect
+        self._secrets = secrets
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except SqlencError:
+            raise
+        except Exception as error:  # drivers share no base class
+            raise DatabaseError(f"{self.dialect.name}: {_message(error, self._secrets)}") from None
+
+    def _run(self, text: str) -> tuple[list[str], list[Sequence[Any]]]:
+        with self._explained(), closing(self.connection.cursor()) as cursor:
+            cursor.execute(text)
+            rows = list(cursor.fetchall()) if cursor.description else []
+            return [column[0] for column in cursor.description or ()], rows
+
+    def execute(self, *statements: str) -> None:
+        for text in statements:
+            self._run(text)
+
+    def fetch(self, text: str) -> pa.Table:
+        names, rows = self._run(text)
+        columns = zip(*rows, strict=True) if rows else [()] * len(names)
+        return pa.table([_array(column) for column in columns], names=names)
+
+    def commit(self) -> None:
+        with self._explained():
+            self.connection.commit()
+
+    def rollback(self) -> None:
+        with suppress(Exception):  # some drivers object when nothing is open
+            self.connection.rollback()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing, on engines whose DDL allows it. Work already pending is committed."""
+        self.commit()
+        begins = self.dialect.loading.swap == "transaction"
+        try:
+            self.execute(*["BEGIN TRANSACTION"] * begins)
+            yield
+            self.execute(*["COMMIT"] * begins)
+        except BaseException:
+            with suppress(DatabaseError):
+                self.execute(*["ROLLBACK"] * begins)
+            self.rollback()
+            raise
+        self.commit()
+
+    def probe(self, text: str) -> pa.Table | None:
+        """A query's result, or None if it fails, as it does on a table that is not there."""
+        self.commit()
+        try:
+            return self.fetch(text)
+        except DatabaseError:
+            self.rollback()
+            return None
+
+    def fill(self, table: str, rows: pa.Table) -> None:
+        self.execute(*insert_statements(self.dialect, table, rows))
+
+    def index(self, table: str, keys: Sequence[str]) -> None:
+        self.execute(*index_statements(self.dialect, table, keys))
+
+
+class _Postgres(Database):
+    def fill(self, table: str, rows: pa.Table) -> None:
+        from pyarrow import csv
+
+        statement = f"COPY {table} FROM STDIN WITH (FORMAT csv, ENCODING 'UTF8')"
+
+        def chunks() -> Iterator[bytes]:
+            for batch in rows.to_batches(20_000):
+                sink = io.BytesIO()
+                csv.write_csv(batch, sink, csv.WriteOptions(include_header=False))
+                yield sink.getvalue()
+
+        with self._explained(), closing(self.connection.cursor()) as cursor:
+            if hasattr(cursor, "copy"):
+                with cursor.copy(statement) as copy:
+                    for chunk in chunks():
+                        copy.write(chunk)
+            else:  # psycopg2
+                cursor.copy_expert(statement, io.BytesIO(b"".join(chunks())))
+
+
+class _DuckDB(Database):
+    """Its cursors are connections of their own, which would miss the transaction."""
+
+    def execute(self, *statements: str) -> None:
+        with self._explained():
+            for text in statements:
+                self.connection.execute(text)
+
+    def fetch(self, text: str) -> pa.Table:
+        with self._explained():
+            return self.connection.sql(text).to_arrow_table()
+
+    def fill(self, table: str, rows: pa.Table) -> None:
+        Local(self.connection).relation(
+            f"INSERT INTO {table} FROM sqlenc_rows", {"sqlenc_rows": rows}
+        )
+
+
+class _Spark(Database):
+    def _run(self, text: str) -> tuple[list[str], list[Sequence[Any]]]:
+        with self._explained():
+            result = self.connection.sql(text)
+            return result.columns, result.collect()
+
+    def fetch(self, text: str) -> pa.Table:
+        with self._explained():
+            result = self.connection.sql(text)
+            return result.toArrow() if hasattr(result, "toArrow") else super().fetch(text)
+
+    def commit(self) -> None:
+        """Spark has no transactions."""
+
+    def fill(self, table: str, rows: pa.Table) -> None:
+        if int(self.connection.version.partition(".")[0]) < 4:  # Arrow tables are new in Spark 4
+            super().fill(table, rows)
+            return
+        with self._explained():
+            self.connection.createDataFrame(rows).write.insertInto(table)
+
+
+def _array(values: Sequence[Any]) -> pa.Array:
+    """Drivers give Decimal for wide numbers, and SQLite mixes types in a column."""
+    if any(isinstance(value, decimal.Decimal) for value in values):
+        values = [
+            v if v is None else int(v) if v.is_finite() and v == int(v) else float(v)
+            for v in values
+        ]
+    try:
+        return pa.array(values)
+    except (pa.ArrowException, OverflowError):
+        return pa.array([None if value is None else str(value) for value in values])
+
+
+def _message(error: Exception, secrets: Sequence[str]) -> str:
+    text = re.split(r"\n\s*(?:LINE \d+:|\(Background on|at org\.|JVM stacktrace)", str(error))[0]
+    for secret in secrets:
+        text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
+    return " ".join(text.split())[:600]
+
+
+def _wrap(connection: Any, name: str, dialect: str | None, secrets: Sequence[str] = ()) -> Database:
+    known = next(
+        (own for own, starts in _DIALECTS.items() if name.lower().startswith(starts)), None
+    )
+    if (dialect := dialect or known) is None:
+        raise PlanError(
+            f"Cannot tell which SQL a connection from {name!r} speaks. Name it with dialect=."
+        )
+    if isinstance(connection, sqlite3.Connection):
+        register_md5(connection)
+    types = {"psycopg": _Postgres, "psycopg2": _Postgres, "pyspark": _Spark}
+    kind = types.get(type(connection).__module__.partition(".")[0], Database)
+    if isinstance(connection, Connection) or dialect == "redshift":  # which has no COPY FROM STDIN
+        kind = _DuckDB if isinstance(connection, Connection) else Database
+    return kind(connection, get_dialect(dialect), secrets)
+
+
+def _from_sqlalchemy(con: Any, dialect: str | None, stack: ExitStack) -> Database:
+    import sqlalchemy
+
+    secrets: list[str] = []
+    try:
+        if isinstance(con, str | sqlalchemy.URL):
+            url = sqlalchemy.make_url(con)
+            given = [
+                url.password,
+                *(
+                    value
+                    for key, value in url.query.items()
+                    if re.search("pass|pwd|token|secret", key, re.I)
+                ),
+            ]
+            secrets += [str(secret) for secret in given if secret]
+            con = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
+        if isinstance(con, sqlalchemy.Engine):
+            con = stack.enter_context(con.connect())
+    except (sqlalchemy.exc.ArgumentError, ValueError):  # the message would quote the URL
+        raise PlanError(
+            "That is no database URL that SQLAlchemy knows. Write it as "
+            "postgresql://user@host/name."
+        ) from None
+    except ImportError as error:
+        raise PlanError(f"The URL needs the driver {error.name}. Install it with pip.") from None
+    except Exception as error:
+        raise DatabaseError(f"Cannot connect: {_message(error, secrets)}") from None
+    return _wrap(con.connection.dbapi_connection, con.dialect.name, dialect, secrets)
+
+
+@contextmanager
+def opened(con: Any, dialect: str | None = None) -> Iterator[Database]:
+    """What sqlenc opens here, it closes again; the caller's own connection stays open."""
+    with ExitStack() as stack:
+        module = type(con).__module__
+        if isinstance(con, str) and con.startswith("duckdb:///"):
+            yield _DuckDB(stack.enter_context(connect(con.removeprefix("duckdb:///"))), DUCKDB)
+        elif isinstance(con, str) or module.startswith("sqlalchemy"):
+            yield _from_sqlalchemy(con, dialect, stack)
+        elif hasattr(con, "cursor") or module.startswith("pyspark"):
+            yield _wrap(con, module, dialect)
+        else:
+            raise PlanError(
+                "con= must be a DB-API or DuckDB connection, a SQLAlchemy URL or engine, or a "
+                f"SparkSession, not {type(con).__name__}."
+            )

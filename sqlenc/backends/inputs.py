@@ -1,0 +1,264 @@
+"""Opens whatever was passed as `data`, and finds a plan's columns in it."""
+
+from __future__ import annotations
+
+import functools
+import glob
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlenc import sql
+from sqlenc.backends import files
+from sqlenc.backends.files import File
+from sqlenc.backends.frames import Frame, as_frame
+from sqlenc.backends.local import Connection, Local, Relation, cursor, explained, temporary_name
+from sqlenc.backends.rows import HEAD_ROWS, Rows, find_columns, folded
+from sqlenc.columns.source import Source
+from sqlenc.columns.typed_source import POSITION, Field, Spelling, TypedSource
+from sqlenc.errors import DataError, PlanError
+from sqlenc.sql import Expr
+from sqlenc.sql.dialects import DUCKDB
+from sqlenc.sql.query import Query
+from sqlenc.sql.relations import parse_source
+
+_BATCH_ROWS = 122_880  # DuckDB gives each thread whole batches
+
+
+@dataclass(frozen=True)
+class Input(Rows):
+    """Rows that DuckDB can read."""
+
+    engine: Local
+    body: Expr
+    tables: dict[str, Any] = field(default_factory=dict)
+    frame: Frame | None = None
+    paths: Sequence[str] = ()
+    is_stored: bool = False
+    """Whether the rows are in memory and have their position."""
+    may_be_collated: bool = False
+    history: Input | None = None
+    """Other rows that the same queries read."""
+
+    @property
+    def all_tables(self) -> dict[str, Any]:
+        return self.tables | (self.history.tables if self.history else {})
+
+    def query(self) -> Query:
+        return Query(DUCKDB)
+
+    def source(
+        self,
+        query: Query,
+        *,
+        positions: bool = False,
+        has_level_like: Callable[[str, str], bool] | None = None,
+    ) -> TypedSource:
+        relation = self.body
+        is_cheap = self.is_stored or self.format == "parquet"
+        if not self.is_stored:
+            numbered = {POSITION: sql.over(exp.RowNumber()) - 1} if positions else {}
+            rows: Expr = sql.select(
+                [exp.Star(), *sql.aliased(numbered)], sql.named(self.body, "given")
+            )
+            if (
+                positions
+                and self.format == "parquet"
+                and len(self.paths) == 1
+                and "file_row_number" not in map(folded, self.columns)
+            ):
+                rows = sql.verbatim(files.numbered_scan(self.paths[0], POSITION))
+            # A relation may give its rows in another order each time that it is read.
+            relation = sql.table(
+                query.add("input_rows", rows, materialized=False if is_cheap else None)
+            )
+        return TypedSource(
+            relation,
+            self.fields,
+            self.spelling,
+            may_be_collated=self.may_be_collated,
+            is_cheap=is_cheap,
+            has_level_like=has_level_like,
+            checked=self.checked,
+        )
+
+    def fetch(self, query: Query, select: Expr) -> pa.Table:
+        return self.engine.fetch(query.render(select), self.all_tables | query.tables)
+
+    @property
+    def is_small(self) -> bool:
+        return (
+            self.frame is not None
+            and len(self.frame) <= _BATCH_ROWS
+            and self.engine.connection is None
+        )
+
+    def fetch_sorted(self, query: Query, select: Expr, keys: Sequence[str]) -> pa.Table:
+        if self.is_small or not keys:
+            return super().fetch_sorted(query, select, keys)
+        order = list(sql.columns(keys).values())
+        return self.fetch(
+            query, sql.select([exp.Star()], query.add("unsorted", select), order=order)
+        )
+
+    @functools.cached_property
+    def _head(self) -> pa.Table:
+        def texts(source: Source) -> dict[str, Expr]:
+            return {
+                f"c{at}": sql.cast(source.column(name), "TEXT")
+                for at, name in enumerate(self.fields)
+            }
+
+        return self.ask(texts, limit=HEAD_ROWS).rename_columns(list(self.fields))
+
+    def head(self, name: str) -> list[str]:
+        if self.frame is not None and self.fields[name].family == "text":
+            return [str(value) for value in self._column(name)[:HEAD_ROWS].drop_null().to_pylist()]
+        return list(self._head[name].drop_null().to_pylist())
+
+    @property
+    def is_empty(self) -> bool:
+        return not len(self._head if self.frame is None else self.frame)
+
+    def _column(self, name: str) -> pa.ChunkedArray:
+        (table,) = self.tables.values()
+        return table[self.fields[name].name]
+
+    def values(self, name: str) -> list[Any]:
+        """Of a frame's column. A UUID is text to DuckDB, and so is one here."""
+        is_text = self.fields[name].family == "text"
+        return [str(v) if is_text and v is not None else v for v in self._column(name).to_pylist()]
+
+    def ordered_categories(self, name: str) -> pa.Table | None:
+        if self.frame is None:
+            return None
+        column = self._column(name)
+        if not (pa.types.is_dictionary(column.type) and column.type.ordered):
+            return None
+        return pa.table({name: column.unify_dictionaries().chunk(0).dictionary})
+
+    @contextmanager
+    def parsed_once(self) -> Iterator[Self]:
+        """Text files cost more to parse than to keep, for work that scans them several times."""
+        if self.format not in ("csv", "json"):
+            yield self
+            return
+        name, query = temporary_name(), self.query()
+        source = self.source(query, positions=True)
+        wanted = {field.name: sql.column(sql.quoted(field.name)) for field in self.fields.values()}
+        select = query.render(sql.select([*wanted.values(), source.position()], source.table))
+        with self.engine.temporary(name, select, {}):
+            yield replace(self, body=sql.table(name), is_stored=True)
+
+
+def open_input(
+    data: Any, wanted: Sequence[str], con: Any = None, handle: str = "sqlenc_input"
+) -> Input:
+    if con is not None and not isinstance(con, Connection):
+        raise PlanError(
+            f"transform runs in DuckDB, so con= cannot be a {type(con).__name__}. For another "
+            "engine use sql or deploy."
+        )
+    if (frame := as_frame(data)) is not None:
+        return _open_frame(frame, wanted, Local(con), handle)
+    if isinstance(data, Relation):
+        handle = temporary_name()  # DuckDB 1 leaves a view of this name, which must hide nothing
+        engine = Local(anchor=(handle, data))
+        opened = Input(engine, sql.table(handle), {handle: data}, may_be_collated=True)
+        return _described(opened, wanted)
+    engine = Local(con or cursor())
+    if con is not None and isinstance(data, str) and not _names_files(data):
+        # As a relation, its tables cannot be mistaken for our CTEs of the same name.
+        text = DUCKDB.render(
+            sql.select([exp.Star()], sql.named(parse_source(data, DUCKDB).relation, "given"))
+        )
+        return open_input(engine.relation(text, {}), wanted)
+    if not isinstance(data, File | str | os.PathLike | list | tuple):
+        raise DataError(
+            f"Cannot read data of type {type(data).__name__}. Pass a pandas or Polars DataFrame, "
+            "an Arrow table, a DuckDB relation, a path, or a table's name with con=."
+        )
+    file = data if isinstance(data, File) else File(data)
+    paths = file.paths()
+    file.check_suits(files.common_format(paths))
+    opened = Input(
+        engine,
+        sql.verbatim(files.scan(engine, file, paths)),
+        paths=paths,
+        format=files.common_format(paths),
+        spelling=Spelling(file.decimal, file.date_format),
+        may_be_collated=con is not None and _collates(engine),
+    )
+    return _described(opened, wanted)
+
+
+def files_named_in(data: Any) -> Iterator[str]:
+    """The files that a relation, a SELECT or a Polars LazyFrame reads, as far as its text says."""
+    text = data if isinstance(data, str) else ""
+    if isinstance(data, Relation):
+        text = data.sql_query()
+    elif "polars" in sys.modules and isinstance(data, sys.modules["polars"].LazyFrame):
+        text = data.explain(optimized=False)
+    for piece in re.split(r"""['"\[\],]""", text):
+        if files.file_format(piece):
+            yield from glob.glob(os.path.expanduser(piece.strip()), recursive=True)
+
+
+def _names_files(text: str) -> bool:
+    is_query = re.match(r"[\s(]*(select|with|from)\s", text, re.IGNORECASE)
+    return not is_query and (files.file_format(text) is not None or os.sep in text.split('"')[0])
+
+
+def _collates(engine: Local) -> bool:
+    return bool(engine.fetch("SELECT current_setting('default_collation')", {})[0][0].as_py())
+
+
+def _described(opened: Input, wanted: Sequence[str]) -> Input:
+    text = DUCKDB.render(sql.select([exp.Star()], sql.named(opened.body, "given")))
+    with explained():
+        relation = opened.engine.relation(text, opened.tables)
+        columns, types = list(relation.columns), [str(kind) for kind in relation.types]
+    places = find_columns(wanted, columns, is_csv=opened.format == "csv")
+    fields = {name: Field(columns[at], types[at]) for name, at in places.items()}
+    return replace(opened, columns=columns, fields=fields)
+
+
+def _open_frame(frame: Frame, wanted: Sequence[str], engine: Local, handle: str) -> Input:
+    columns = frame.columns
+    places = find_columns(wanted, columns)
+    # DuckDB would confuse names that differ only in case, so it gets names of ours.
+    arrays = {f"c{at}": _plain(frame.column(at)) for at in dict.fromkeys(places.values())}
+    table = pa.table({**arrays, POSITION: np.arange(len(frame))})
+    if table.num_rows > _BATCH_ROWS:
+        table = pa.Table.from_batches(table.to_batches(_BATCH_ROWS))
+    types = dict(zip(table.column_names, _duckdb_types(table.schema), strict=True))
+    fields = {name: Field(f"c{at}", types[f"c{at}"]) for name, at in places.items()}
+    collated = engine.connection is not None and _collates(engine)
+    return Input(
+        engine,
+        sql.table(handle),
+        {handle: table},
+        frame,
+        columns=columns,
+        fields=fields,
+        is_stored=True,
+        may_be_collated=collated,
+    )
+
+
+def _plain(array: Any) -> Any:
+    return array.cast(pa.float32()) if pa.types.is_float16(array.type) else array
+
+
+@functools.lru_cache(maxsize=256)
+def _duckdb_types(schema: pa.Schema) -> list[str]:
+    with explained():
+        return [str(kind) for kind in cursor().from_arrow(schema.empty_table()).types]

@@ -1,0 +1,155 @@
+"""Running queries in DuckDB, in this process."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import os
+import re
+import tempfile
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import duckdb
+import pyarrow as pa
+
+from sqlenc.errors import MESSAGE_MARK, DataError
+from sqlenc.sql import Expr
+from sqlenc.sql.query import Query
+
+T = TypeVar("T")
+Connection = duckdb.DuckDBPyConnection
+Relation = duckdb.DuckDBPyRelation
+
+
+def connect(database: str = ":memory:", **settings: Any) -> Connection:
+    """A database, by default a new one in memory, which spills to the system's temporary folder."""
+    spill = os.path.join(tempfile.gettempdir(), f"sqlenc-{uuid.uuid4().hex}")
+    given = {name: value for name, value in settings.items() if value is not None}
+    with explained():
+        return duckdb.connect(database, config={"temp_directory": spill, **given})
+
+
+@functools.cache
+def _shared(process: int) -> Connection:
+    """One for each process, since a forked child cannot use its parent's threads."""
+    return connect()
+
+
+_threads = threading.local()
+
+
+def cursor() -> Connection:
+    """Opening a database takes 15 ms, and a cursor on an open one takes none."""
+    shared = _shared(os.getpid())
+    if not duckdb.__version__.startswith("1."):
+        return shared.cursor()
+    # There a relation does not keep its cursor open, so each thread holds on to one.
+    if getattr(_threads, "shared", None) is not shared:
+        _threads.shared, _threads.cursor = shared, shared.cursor()
+    own: Connection = _threads.cursor
+    return own
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn DuckDB's errors into ours."""
+    try:
+        yield
+    except RuntimeError as error:
+        if "interrupted" in str(error):  # how DuckDB passes on Ctrl-C
+            raise KeyboardInterrupt from None
+        raise
+    except duckdb.Error as error:
+        raise DataError(_explain(str(error))) from None
+
+
+def _explain(message: str) -> str:
+    if MESSAGE_MARK in message.partition("\n")[0]:
+        return message.partition(MESSAGE_MARK)[2]
+    cause = re.split(r"\n\s*(?:LINE \d+:|Possible (?:fixes|Solution)|The search space)", message)[0]
+    cause = " ".join(cause.split())[:600]
+    if "unicode" in cause.lower() or "utf-8" in cause.lower():
+        return f"{cause} Name the file's encoding: File(path, encoding='latin-1'), or --encoding."
+    if "CSV" in cause:
+        file = re.search(r"file = (.*)", message)
+        return (
+            f"{cause}{f' (in {file[1]})' if file else ''} Every row needs as many fields as the "
+            "header, and the same line end; correct the file, or set separator= or skip= on File "
+            "(--separator, --skip)."
+        )
+    return cause
+
+
+@dataclass(frozen=True)
+class Local:
+    """A DuckDB connection, or a relation as the only way to reach the one that it belongs to."""
+
+    connection: Connection | None = None
+    anchor: tuple[str, Relation] | None = None
+
+    def relation(self, text: str, tables: Mapping[str, Any]) -> Relation:
+        """A query's lazy result. Any other statement runs at once."""
+        relation: Relation = self._run("run_on.{call}", text, tables)
+        return relation
+
+    def _run(self, code: str, text: str, tables: Mapping[str, Any]) -> Any:
+        """DuckDB finds `tables` among the calling frame's variables, so that nothing has to be
+        registered in the user's connection, or removed from it once a lazy result is done with."""
+        name, run_on = self.anchor or (None, self.connection or cursor())
+        call = "query(sqlenc_name, sqlenc_sql)" if self.anchor else "sql(sqlenc_sql)"
+        scope = {**tables, "run_on": run_on, "sqlenc_name": name, "sqlenc_sql": text}
+        with explained():
+            return _interruptible(lambda: eval(code.format(call=call), {}, scope), run_on)
+
+    @contextmanager
+    def temporary(self, name: str, text: str, tables: Mapping[str, Any]) -> Iterator[None]:
+        """A query's rows as a table, which can spill to disk, for the length of the block."""
+        try:
+            self.relation(f"CREATE TEMPORARY TABLE {name} AS {text}", tables)
+            yield
+        finally:
+            self.relation(f"DROP TABLE IF EXISTS {name}", {})
+
+    def fetch(self, text: str, tables: Mapping[str, Any]) -> pa.Table:
+        return self._run("run_on.{call}.to_arrow_table()", text, tables)
+
+
+def _interruptible(job: Callable[[], T], run_on: Connection | Relation) -> T:
+    """DuckDB can miss Ctrl-C while it waits for its own threads, so the waiting is done here."""
+    if threading.current_thread() is not threading.main_thread():
+        return job()
+    # A relation does not offer its connection, though DuckDB 2 keeps it in this attribute.
+    connection = run_on if isinstance(run_on, Connection) else getattr(run_on, "_con", None)
+    if connection is None:
+        return job()
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(job)
+        try:
+            return running.result()
+        finally:
+            while not running.done():
+                connection.interrupt()
+                wait([running], timeout=0.05)
+
+
+def temporary_name() -> str:
+    return f"sqlenc_{uuid.uuid4().hex}"
+
+
+def side_by_side(jobs: Sequence[Callable[[], T]]) -> list[T]:
+    """For short queries on cursors of their own: DuckDB runs one while Python writes the next."""
+    if len(jobs) < 2:
+        return [job() for job in jobs]
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(operator.call, jobs))
+
+
+def evaluate(query: Query, select: Expr) -> pa.Table:
+    """Run a query that reads only fitted tables."""
+    return Local().fetch(query.render(select), query.tables)

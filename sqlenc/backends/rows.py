@@ -1,0 +1,110 @@
+"""Rows to fit on, wherever they are."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import pyarrow as pa
+
+from sqlenc import sql
+from sqlenc.columns.source import Source
+from sqlenc.columns.typed_source import Field, Spelling
+from sqlenc.errors import DataError, brief, listing, nearest
+from sqlenc.sql import Expr
+from sqlenc.sql.query import Query
+
+HEAD_ROWS = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rows:
+    columns: list[str] = field(default_factory=list)
+    fields: dict[str, Field] = field(default_factory=dict)
+    """The columns asked for, under the names that they were asked for by."""
+    format: str | None = None
+    """csv, parquet or json, for files."""
+    spelling: Spelling = field(default_factory=Spelling)
+
+    checked: Collection[str] = ()
+    """The columns whose values the row summary has checked, so that later scans need not."""
+
+    def query(self) -> Query:
+        raise NotImplementedError
+
+    def source(self, query: Query, *, positions: bool = False) -> Source:
+        raise NotImplementedError
+
+    def fetch(self, query: Query, select: Expr) -> pa.Table:
+        raise NotImplementedError
+
+    def fetch_sorted(self, query: Query, select: Expr, keys: Sequence[str]) -> pa.Table:
+        """In the order of the keys' bytes, with NULL last."""
+        found = self.fetch(query, select)
+        order = [(key, "ascending") for key in keys if not pa.types.is_null(found[key].type)]
+        return found.sort_by(order) if order else found
+
+    def head(self, name: str) -> list[str]:
+        """A few values of a column as text, leaving out NULL."""
+        raise NotImplementedError
+
+    @property
+    def is_empty(self) -> bool:
+        raise NotImplementedError
+
+    def ask(self, items: Callable[[Source], dict[str, Expr]], **clauses: Any) -> pa.Table:
+        """One SELECT straight over the rows."""
+        query = self.query()
+        source = self.source(query)
+        return self.fetch(query, sql.select(items(source), source.table, **clauses))
+
+    @property
+    def is_small(self) -> bool:
+        """Whether a query costs more to write and plan than to run."""
+        return False
+
+    def ordered_categories(self, name: str) -> pa.Table | None:
+        """The categories of an ordered categorical column, as a table of one column."""
+        return None
+
+    @contextmanager
+    def parsed_once(self) -> Iterator[Self]:
+        """The same rows, ready for work that scans them several times."""
+        yield self
+
+
+def folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+def find_columns(
+    wanted: Sequence[str], columns: Sequence[str], *, is_csv: bool = False
+) -> dict[str, int]:
+    """Each name's place: that of the same name, or else of one in another case or with spaces."""
+    exact: dict[str, list[int]] = {}
+    loose: dict[str, list[int]] = {}
+    for at, column in enumerate(columns):
+        exact.setdefault(column, []).append(at)
+        loose.setdefault(folded(column), []).append(at)
+    places, faults = {}, []
+    for name in wanted:
+        match exact.get(name) or loose.get(folded(name), []):
+            case [only]:
+                places[name] = only
+            case []:
+                faults.append(f"The data has no column {brief(name)}. {nearest(name, columns)}")
+            case several:
+                names = listing(columns[at] for at in several)
+                faults.append(
+                    f"The data has several columns like {brief(name)}: {names}. Rename all but one."
+                )
+    if faults and is_csv and not places:
+        faults.append(
+            "If those are not the header's names, a title stands above the header, or some row has "
+            "another number of fields. Set skip= or separator= on File (--skip, --separator)."
+        )
+    if faults:
+        raise DataError("\n".join(faults))
+    return places

@@ -1,0 +1,1 @@
+"""Columns as sqlenc reads them: types, canonical values, keys, the target and feature names."""

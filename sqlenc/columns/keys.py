@@ -1,0 +1,271 @@
+"""Keys: what rows are grouped by."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sqlglot import exp
+
+from sqlenc import sql
+from sqlenc.columns.reader import ColumnTypes, Reader
+from sqlenc.columns.types import LIST_SEPARATOR, ColumnType
+from sqlenc.errors import PlanError
+from sqlenc.options import (
+    COLUMN,
+    REQUIRED,
+    TEXT,
+    Configured,
+    Rule,
+    from_options,
+    integer,
+    list_of,
+    option,
+)
+from sqlenc.sql import Expr
+
+MAX_NESTING = 4
+MAX_CROSS = 16
+
+
+class Key(Configured):
+    """Something whose distinct values are an encoder's levels."""
+
+    @property
+    def name(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def inner(self) -> tuple[Key, ...]:
+        return ()
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        """The SQL columns that make up a level."""
+        raise NotImplementedError
+
+    def text(self, reader: Reader) -> Expr:
+        """The level as the text that gets hashed; NULL for NULL."""
+        raise NotImplementedError
+
+    @property
+    def seed(self) -> Any:
+        """What its noise is drawn from. Saved models rely on it, so it must never change."""
+        raise NotImplementedError
+
+    def walk(self) -> Iterator[Key]:
+        yield self
+        for key in self.inner:
+            yield from key.walk()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(key.column for key in self.walk() if isinstance(key, Column))
+
+    @property
+    def depth(self) -> int:
+        return 1 + max((key.depth for key in self.inner), default=0)
+
+    def faults(self) -> Iterator[str]:
+        if self.depth > MAX_NESTING:
+            yield f"keys nest at most {MAX_NESTING} deep."
+
+    def level(self, value: Any, types: ColumnTypes) -> Any:
+        """The level that a value written in a plan stands for."""
+        parts = self.parts
+        if len(parts) == 1:
+            return parts[0].kind(types).level(value)
+        if not isinstance(value, tuple) or len(value) != len(parts):
+            return value
+        return tuple(part.kind(types).level(item) for part, item in zip(parts, value, strict=True))
+
+
+class Part(Key):
+    """A key that is one SQL column."""
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return (self,)
+
+    def kind(self, types: ColumnTypes) -> ColumnType:
+        raise NotImplementedError
+
+    def value(self, reader: Reader) -> Expr:
+        """The level, ready to be compared and grouped."""
+        raise NotImplementedError
+
+
+def _key(value: Any) -> Key:
+    if isinstance(value, Key):
+        return value
+    if not isinstance(value, Mapping):
+        return Column(COLUMN.convert(value))
+    for word, cls, first in (("cross", Cross, "keys"), ("bucket", Bucket, "key")):
+        if word in value:
+            key: Key = from_options(cls, {first if k == word else k: v for k, v in value.items()})
+            return key
+    raise PlanError("write a key as a column name, {cross: [a, b]} or {bucket: a, buckets: 64}.")
+
+
+KEY = Rule("a column name, a Cross or a Bucket", _key)
+
+
+class Column(Part):
+    """One input column. A plan spells it as a plain name."""
+
+    positional = ("column",)
+    column: str = option(REQUIRED, COLUMN)
+
+    @property
+    def name(self) -> str:
+        return self.column
+
+    def kind(self, types: ColumnTypes) -> ColumnType:
+        return types.keys[self.column]
+
+    def value(self, reader: Reader) -> Expr:
+        kind = self.kind(reader.types)
+        value = reader.source.read(self.column, kind)
+        if kind.is_text:
+            return reader.source.key(value)
+        dialect = reader.source.dialect
+        return value if kind is ColumnType.BIGINT else dialect.apply(dialect.number_key, value)
+
+    def text(self, reader: Reader) -> Expr:
+        source, kind = reader.source, self.kind(reader.types)
+        value = source.read(self.column, kind)
+        if kind is ColumnType.INTEGER:
+            whole = sql.any_of([sql.is_null(value), sql.equal(value, exp.Floor(this=value))])
+            problem = (
+                "but engines spell fractions differently, so they cannot be hashed. Round them."
+            )
+            value = sql.cast(source.require(value, whole, self.column, problem), "BIGINT")
+        return value if kind.is_text else source.dialect.apply(source.dialect.text, value)
+
+    @property
+    def seed(self) -> Any:
+        return self.column
+
+    def to_plain(self, *, defaults: bool = True) -> Any:
+        return self.column
+
+    def __repr__(self) -> str:
+        return repr(self.column)
+
+
+class Cross(Key):
+    """Every combination of several keys is a level: `Cross("origin", "dest")`.
+
+    NULL is a value like any other in a combination.
+    """
+
+    positional = ("*keys",)
+    keys: tuple[Key, ...] = option(REQUIRED, list_of(KEY))
+
+    def faults(self) -> Iterator[str]:
+        yield from super().faults()
+        if not 2 <= len(self.parts) <= MAX_CROSS:
+            yield f"give it 2 to {MAX_CROSS} different keys, not {len(self.parts)}."
+
+    @property
+    def name(self) -> str:
+        return "_".join(key.name for key in self.keys)
+
+    @property
+    def inner(self) -> tuple[Key, ...]:
+        return self.keys
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return tuple(dict.fromkeys(part for key in self.keys for part in key.parts))
+
+    def text(self, reader: Reader) -> Expr:
+        pieces: list[sql.Operand] = []
+        for part in self.parts:
+            text = part.text(reader)
+            if part.kind(reader.types).is_text:
+                # Escaping keeps ("a|b", "c") apart from ("a", "b|c").
+                text = reader.source.exact(text)
+                text = sql.call("REPLACE", sql.call("REPLACE", text, "~", "~~"), "|", "~|")
+            pieces += ["|", sql.coalesce(text, "~0")]
+        return sql.concat(*pieces[1:])
+
+    @property
+    def seed(self) -> Any:
+        return {"cross": [key.seed for key in self.keys]}
+
+    def to_plain(self, *, defaults: bool = True) -> Any:
+        return {"cross": [key.to_plain(defaults=defaults) for key in self.keys]}
+
+
+class Bucket(Part):
+    """A key hashed into a fixed number of levels: `Bucket("user_id", 4096)`. NULL stays NULL.
+
+    `salt` is text put before each value, which gives an unrelated hash.
+    """
+
+    positional = ("key", "buckets")
+    key: Key = option(REQUIRED, KEY)
+    buckets: int = option(REQUIRED, integer(1))
+    salt: str | None = option(None, TEXT)
+
+    @property
+    def name(self) -> str:
+        return f"{self.key.name}_bucket"
+
+    @property
+    def inner(self) -> tuple[Key, ...]:
+        return (self.key,)
+
+    def kind(self, types: ColumnTypes) -> ColumnType:
+        return ColumnType.BIGINT
+
+    def value(self, reader: Reader) -> Expr:
+        text = self.key.text(reader)
+        salted = text if self.salt is None else sql.concat(self.salt, text)
+        return sql.cast(reader.hash(salted) % self.buckets, "BIGINT")
+
+    def text(self, reader: Reader) -> Expr:
+        dialect = reader.source.dialect
+        return dialect.apply(dialect.text, self.value(reader))
+
+    @property
+    def seed(self) -> Any:
+        return {"bucket": self.key.seed, "buckets": self.buckets, "salt": self.salt}
+
+    def to_plain(self, *, defaults: bool = True) -> Any:
+        options = super().to_plain(defaults=defaults)
+        return {"bucket": options.pop("key"), **options}
+
+
+class Words(Part):
+    """The pieces of a text, or the items of a list. A row has any number of these levels."""
+
+    positional = ("key", "separator")
+    key: Key = option(REQUIRED, KEY)
+    separator: str = option(LIST_SEPARATOR, TEXT)
+
+    @classmethod
+    def of(cls, key: Key, separator: str | None, types: ColumnTypes) -> Words | None:
+        """The words of a key, if it is a list or has a separator."""
+        if isinstance(key, Column) and key.kind(types) is ColumnType.LIST:
+            return cls(key)
+        return None if separator is None else cls(key, separator)
+
+    @property
+    def name(self) -> str:
+        return self.key.name
+
+    @property
+    def inner(self) -> tuple[Key, ...]:
+        return (self.key,)
+
+    def kind(self, types: ColumnTypes) -> ColumnType:
+        return ColumnType.TEXT
+
+    def value(self, reader: Reader) -> Expr:
+        """The whole text; the compiler splits each distinct one."""
+        return reader.source.key(self.key.text(reader))
+
+    def __repr__(self) -> str:
+        return repr(self.key)

@@ -1,0 +1,82 @@
+"""Reads a row's id, group and time, and makes seeded hashes of them."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from sqlenc import sql
+from sqlenc.columns.source import Source
+from sqlenc.columns.types import ColumnType
+from sqlenc.sql import Expr
+
+PRIME = 2**31 - 1
+_IDENTIFIES = "it must identify every row"
+
+
+@dataclass(frozen=True)
+class ColumnTypes:
+    """The fitted type of each column, by the role that it plays."""
+
+    keys: Mapping[str, ColumnType]
+    identities: Mapping[str, ColumnType]
+    """Row ids, groups and folds: BIGINT or TEXT."""
+    times: Mapping[str, ColumnType]
+    """TIMESTAMP, BIGINT or NUMBER."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A source seen through a plan and its fitted types."""
+
+    source: Source
+    types: ColumnTypes
+    row_id: str | None
+    seed: int
+    dealt_groups: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """For each column that names only a few groups, their serials."""
+
+    def hash(self, text: Expr) -> Expr:
+        dialect = self.source.dialect
+        value = dialect.apply(dialect.hash, text)
+        return exp.Paren(this=value) if isinstance(value, exp.Binary) else value
+
+    def _present(self, name: str, kind: ColumnType, purpose: str) -> Expr:
+        value = self.source.read(name, kind)
+        problem = f"but {purpose}. Fill in the missing values or leave those rows out."
+        return self.source.require(value, sql.not_null(value), name, problem)
+
+    def identity(self, name: str | None = None) -> Expr:
+        """A column that names rows or folds; by default the row id, or else the position."""
+        name = name or self.row_id
+        if name is None:
+            return self.source.position()
+        kind = self.types.identities[name]
+        value = self._present(name, kind, _IDENTIFIES)
+        return self.source.key(value) if kind.is_text else value
+
+    def serial(self, group: str | None = None) -> Expr:
+        """The row id, or a group, as an integer to shuffle. NULL is a group like any other."""
+        name = group or self.row_id
+        if name is None:
+            return self.source.position()
+        kind = self.types.identities[name]
+        value = self.source.read(name, kind) if group else self._present(name, kind, _IDENTIFIES)
+        number = self.hash(value) if kind.is_text else value
+        return sql.coalesce(number, -1) if group else number
+
+    def shuffled(self, serial: Expr, purpose: str) -> Expr:
+        """A seeded hash from 0 to PRIME - 1: a random quadratic, in 64-bit integer arithmetic.
+
+        Its values are three-wise independent, and it costs a twentieth of an MD5.
+        """
+        digest = hashlib.sha256(f"{self.seed}:{purpose}".encode()).digest()
+        a, b, c = (int.from_bytes(digest[at : at + 8]) % (PRIME - 1) + 1 for at in (0, 8, 16))
+        x = serial % PRIME
+        return exp.Abs(this=((x * a + b) % PRIME * x + c) % PRIME)
+
+    def moment(self, name: str) -> Expr:
+        return self._present(name, self.types.times[name], "every row needs a place in time")

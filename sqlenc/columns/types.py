@@ -1,0 +1,82 @@
+"""The types that a column can be fitted as."""
+
+from __future__ import annotations
+
+import enum
+from typing import Any
+
+import pyarrow as pa
+
+TRUE_TEXTS = ("true", "t", "yes", "y", "1", "1.0")
+FALSE_TEXTS = ("false", "f", "no", "n", "0", "0.0")
+LIST_SEPARATOR = "\x1f"
+LARGEST_EXACT_DOUBLE = 2**53
+
+
+class ColumnType(enum.StrEnum):
+    """How a column's values are read, whatever type they arrive in."""
+
+    TEXT = "text"
+    NUMERAL = "numeral"
+    """Text in which every value spells a number, so `1.0` is read as `1`."""
+    TRUTH = "truth"
+    """A file's text in which every value spells true or false, in any letter case."""
+    BOOLEAN = "boolean"
+    DATE = "date"
+    LIST = "list"
+    INTEGER = "integer"
+    """Whole numbers that a double holds exactly; a fraction is an unseen level."""
+    BIGINT = "bigint"
+    NUMBER = "number"
+    TIMESTAMP = "timestamp"
+    """A point in time, read as microseconds since 1970. It orders rows and is never a key."""
+
+    @property
+    def is_text(self) -> bool:
+        """Whether SQL compares the values as text."""
+        return self not in (
+            ColumnType.INTEGER,
+            ColumnType.BIGINT,
+            ColumnType.NUMBER,
+            ColumnType.TIMESTAMP,
+        )
+
+    @property
+    def arrow_type(self) -> pa.DataType:
+        if self.is_text:
+            return pa.string()
+        return pa.float64() if self is ColumnType.NUMBER else pa.int64()
+
+    def level(self, value: Any) -> Any:
+        """The level that a value written in a plan stands for; the value itself if none."""
+        if value is None or isinstance(value, tuple):
+            return value
+        if not self.is_text:
+            return _number(value)
+        text = value_text(value)
+        if self is ColumnType.NUMERAL:
+            return text.removesuffix(".0")
+        if (
+            self in (ColumnType.BOOLEAN, ColumnType.TRUTH)
+            and text.lower() in TRUE_TEXTS + FALSE_TEXTS
+        ):
+            return "true" if text.lower() in TRUE_TEXTS else "false"
+        return text
+
+
+def value_text(value: Any) -> str:
+    """The one text form of a Python value."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def _number(value: Any) -> Any:
+    for parse in (int, float):
+        try:
+            return parse(value) if isinstance(value, str | bool) else value
+        except ValueError:
+            continue
+    return value

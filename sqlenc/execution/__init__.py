@@ -1,0 +1,1 @@
+"""Computes a model's lookups, and runs its compiled query in DuckDB."""

@@ -1,0 +1,332 @@
+"""Runs a model's query in DuckDB, over frames, files and relations."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlenc import sql
+from sqlenc.backends import files
+from sqlenc.backends.frames import as_frame
+from sqlenc.backends.inputs import Input, files_named_in, open_input
+from sqlenc.backends.local import Relation, cursor, temporary_name
+from sqlenc.backends.rows import find_columns, folded
+from sqlenc.columns.keys import Column
+from sqlenc.columns.typed_source import POSITION
+from sqlenc.columns.types import ColumnType
+from sqlenc.compiler.context import Training
+from sqlenc.compiler.select import check_kept, long_select, wide_select
+from sqlenc.errors import DataError, PlanError, UnsupportedError, brief
+from sqlenc.execution.lookup_index import FEW_ROWS, LARGE_LOOKUP, LookupIndex
+from sqlenc.execution.runtime import Runtime
+from sqlenc.execution.wide_results import sorted_then_spread
+from sqlenc.fitting.folds import check_trainable
+from sqlenc.fitting.recognition import check_are_fitted_rows
+from sqlenc.fitting.row_summary import summarise_rows
+from sqlenc.fitting.tables import has_level_like
+from sqlenc.sql.query import Query
+from sqlenc.stats.bounds import Bounds
+
+_MOST_CACHED_QUERIES = 32
+LARGE_ROWS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Call:
+    """The arguments of `transform`, checked."""
+
+    data: Any
+    training: bool
+    keep: Sequence[str] | None
+    history: Any
+    form: str
+    con: Any
+    checks: Collection[Literal["rows", "folds"]] = ("rows", "folds")
+    """In training: whether these are the fitted rows, and whether each fold has rows to count."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to compute, apart from the rows to compute it for."""
+
+    form: str = "wide"
+    keep: tuple[str, ...] = ()
+    bounds: Bounds | None = None
+    """Of the rows to count; None in serving."""
+    in_order: bool = False
+
+
+@dataclass(frozen=True)
+class Compiled:
+    text: str
+    tables: dict[str, Any]
+    may_fail: bool
+    indexes: dict[str, tuple[str, LookupIndex]]
+    """For some of the tables, the input column to look up and the means to."""
+
+
+class Transformer:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._fitted = runtime.fitted
+        self._compiled: dict[Any, Compiled] = {}
+
+    def transform(self, call: Call) -> Any:
+        rows, request, places = self._open(call)
+        if call.form == "sparse":
+            return self._sparse(rows, request)
+        kept = tuple(rows.columns[at] for at in places)
+        if rows.frame is None:
+            return self._lazy(rows, replace(request, keep=kept, in_order=True))
+        if call.form == "long":
+            return rows.frame.native(self._fetch(rows, replace(request, in_order=True)))
+        found = self._fetch(rows, request)
+        check_kept(found.column_names[1:], kept)
+        return rows.frame.joined(places, in_position(found))
+
+    def write(self, call: Call, path: Path, *, overwrite: bool) -> None:
+        files.output_options(path)  # a name that cannot be written fails before the work
+        given = [call.data, call.history]
+        if (frame := as_frame(call.data)) is not None:
+            con, index = call.con or cursor(), frame.index()
+            keep = None if call.keep is None else list(dict.fromkeys([*index, *call.keep]))
+            call = replace(call, data=con.from_arrow(frame.to_arrow(index)), keep=keep, con=con)
+        rows, request, places = self._open(call)
+        if path.exists():
+            self._check_is_no_input(path, rows, given, overwrite=overwrite)
+        kept = tuple(rows.columns[at] for at in places)
+        query, select, _ = self._build(rows, replace(request, keep=kept, in_order=True))
+        is_large = bool(
+            rows.paths
+            and request.bounds
+            and request.bounds.rows >= LARGE_ROWS
+            and not rows.engine.anchor
+        )
+        with ExitStack() as stack:
+            # Under a memory limit DuckDB copes with each large step, but not with all at once.
+            for name in query.heavy if is_large else ():
+                table = temporary_name()
+                stack.enter_context(
+                    rows.engine.temporary(
+                        table, query.set_aside(name, table), rows.all_tables | query.tables
+                    )
+                )
+            files.write(rows.engine, query.render(select), rows.all_tables | query.tables, path)
+
+    def _check_is_no_input(
+        self, path: Path, rows: Input, given: Sequence[Any], *, overwrite: bool
+    ) -> None:
+        opened = [rows, *filter(None, [rows.history])]
+        inputs = [
+            *(p for own in opened for p in own.paths),
+            *(p for own in given for p in files_named_in(own)),
+        ]
+        if any(map(path.samefile, inputs)):
+            raise PlanError(
+                f"{brief(str(path))} is also an input, and would be lost. Write to another file."
+            )
+        if overwrite or all(own.paths for own in opened):
+            return
+        # A frame or a view does not say which file it came from, so the file's columns must.
+        try:
+            columns = set(map(folded, open_input(path, []).columns))
+        except DataError:
+            return
+        has_keys = columns.issuperset(map(folded, self._fitted.plan.key_columns))
+        if has_keys and not any(
+            name in columns for own in self._fitted.names.values() for name in own
+        ):
+            raise PlanError(
+                f"{brief(str(path))} has this model's keys and none of its features, so it may be "
+                "the input, and would be lost. Write to another file, or pass overwrite=True."
+            )
+
+    def _open(self, call: Call) -> tuple[Input, Request, Sequence[int]]:
+        """The rows, what to compute, and the places of the columns to keep."""
+        plan = self._fitted.plan
+        if not call.training:
+            self._fitted.require_stats("transform")
+        rows = open_input(call.data, self._columns(call), call.con)
+        if call.history is not None:
+            wanted = [*plan.key_columns, *self._placing_columns, *plan.outcome_columns]
+            past = open_input(call.history, wanted, call.con, "sqlenc_history")
+            engine = rows.engine if rows.engine.anchor or not past.engine.anchor else past.engine
+            rows = replace(rows, engine=engine, history=past)
+        bounds = self._bounds(call, rows) if call.training else None
+        if call.training and rows.history is None:
+            rows = replace(rows, checked=plan.summarised_columns)
+        if call.keep is None:
+            shown = set(plan.without_dropped(rows.columns))
+            places = [at for at, name in enumerate(rows.columns) if name in shown]
+        else:
+            places = list(find_columns(call.keep, rows.columns).values())
+        return rows, Request(call.form, bounds=bounds), places
+
+    @property
+    def _placing_columns(self) -> list[str]:
+        """Those that give a row its fold, order or time."""
+        plan = self._fitted.plan
+        row_id = [plan.row_id] if plan.row_id and self._fitted.needs_row_identity else []
+        return [*row_id, *plan.group_columns, *plan.fold_columns, *plan.time_columns]
+
+    def _columns(self, call: Call) -> list[str]:
+        plan = self._fitted.plan
+        if call.training and call.history is None:
+            return plan.training_columns
+        return [
+            *plan.key_columns,
+            *(self._placing_columns if call.training else []),
+            *([plan.row_id] if call.form == "long" and plan.row_id else []),
+        ]
+
+    def _bounds(self, call: Call, rows: Input) -> Bounds:
+        """Of the rows to count, once they are known to suit training."""
+        fitted, past = self._fitted, rows.history
+        if past is not None and fitted.plan.row_id is None and fitted.needs_row_identity:
+            raise DataError(
+                "With history=, each row must be found again among the history, so that it does "
+                "not see its own target. Name a column that identifies each row: Plan(..., "
+                "row_id='id')."
+            )
+        with (past or rows).parsed_once() as counted:
+            row_summary = summarise_rows(fitted.layout, counted)
+            if past is None and "rows" in call.checks:
+                remedy = (
+                    "Pass the whole training set, or name it with history=. For new rows, use "
+                    "training=False."
+                )
+                check_are_fitted_rows(fitted, counted, row_summary, remedy)
+            # Under a time scheme, the rows to encode may well come after all of the history.
+            schemes = [s for s in fitted.plan.schemes if past is None or not s.times]
+            if "folds" in call.checks:
+                check_trainable(fitted.layout, counted, row_summary, schemes)
+        return row_summary.bounds
+
+    def _build(self, rows: Input, request: Request) -> tuple[Query, exp.Select, bool]:
+        """The query, and whether it checks values as it goes."""
+        layout, query = self._fitted.layout, rows.query()
+        self._runtime.prepare(training=request.bounds is not None)
+        level_like = functools.partial(has_level_like, layout, self._fitted.stats)
+        source = rows.source(query, positions=True, has_level_like=level_like)
+        past = rows.history
+        counted = layout.reader(past.source(query, has_level_like=level_like)) if past else None
+        c = self._runtime.context(
+            query,
+            source,
+            Training(request.bounds, counted, is_checked=True) if request.bounds else None,
+        )
+        if request.form == "wide":
+            select = wide_select(c, request.keep, position=not request.in_order)
+            order = [source.position()]
+            if not request.in_order and not rows.is_small:
+                select = sorted_then_spread(query, select, source.position())
+        else:
+            name = layout.plan.row_id if request.form == "long" else None
+            select = long_select(
+                c, c.reader.identity() if name else source.position(), sql.quoted(name or "row")
+            )
+            order = [sql.literal(1), sql.literal(2)]
+        if request.in_order:
+            select.set("order", sql.ordered(order))
+        refuses = any(
+            encoder.options().get("unseen") == "error" for encoder in layout.plan.encoders
+        )
+        return query, select, refuses or source.may_fail
+
+    def _compile(self, rows: Input, request: Request) -> Compiled:
+        query, select, may_fail = self._build(rows, request)
+        return Compiled(
+            query.render(select), query.tables, may_fail, self._indexes(rows, query.tables)
+        )
+
+    def _fetch(self, rows: Input, request: Request) -> pa.Table:
+        if rows.frame is None or rows.history is not None:
+            compiled = self._compile(rows, request)
+        else:  # compiling takes longer than a small run, and depends only on the types
+            key = (request, rows.may_be_collated, rows.is_small, *rows.fields.items())
+            compiled = self._compiled.get(key) or self._compile(rows, request)
+            self._compiled = dict(
+                [*self._compiled.items(), (key, compiled)][-_MOST_CACHED_QUERIES:]
+            )
+        tables = compiled.tables
+        if rows.frame is not None and len(rows.frame) <= FEW_ROWS:
+            tables = tables | {
+                handle: index.rows_for(rows.values(name))
+                for handle, (name, index) in compiled.indexes.items()
+            }
+        return rows.engine.fetch(compiled.text, rows.all_tables | tables)
+
+    def _indexes(self, rows: Input, tables: dict[str, Any]) -> dict[str, tuple[str, LookupIndex]]:
+        """The large lookups whose first key is a column that is read as it comes."""
+        layout, as_given = (
+            self._fitted.layout,
+            {(ColumnType.TEXT, "text"), (ColumnType.INTEGER, "integer")},
+        )
+        columns = {
+            layout.aliases([part])[0]: part.column
+            for group in layout.groups
+            for part in group.parts
+            if isinstance(part, Column)
+            and (part.kind(layout.types), rows.fields[part.column].family) in as_given
+        }
+        return {
+            handle: (columns[table.column_names[0]], LookupIndex(table))
+            for handle, table in tables.items()
+            if len(table) >= LARGE_LOOKUP and table.column_names[0] in columns
+        }
+
+    def _lazy(self, rows: Input, request: Request) -> Relation:
+        compiled = self._compile(rows, request)
+        # Bad values should be our error now, not DuckDB's whenever the result is read. In
+        # training, the row summary has checked the other columns, and no level is unseen.
+        if compiled.may_fail and (request.bounds is None or rows.history is not None):
+            probe = self._compile(rows, replace(request, keep=(), in_order=False))
+            _evaluate_all(rows, probe.text, probe.tables)
+        elif compiled.may_fail:
+            query = rows.query()
+            source, keys = rows.source(query), self._fitted.layout.types.keys
+            select = sql.select(
+                [source.read(name, kind) for name, kind in keys.items()], source.table
+            )
+            if source.may_fail:
+                _evaluate_all(rows, query.render(select), {})
+        return rows.engine.relation(compiled.text, rows.all_tables | compiled.tables)
+
+    def _sparse(self, rows: Input, request: Request) -> Any:
+        if importlib.util.find_spec("scipy") is None:
+            raise UnsupportedError(
+                "form='sparse' needs SciPy: pip install scipy. Or use form='long'."
+            )
+        from scipy import sparse
+
+        row, place, value = (column.to_numpy() for column in self._fetch(rows, request).columns)
+        height = (
+            len(rows.frame)
+            if rows.frame is not None
+            else rows.ask(lambda _: {"n": sql.count()})[0][0].as_py()
+        )
+        return sparse.csr_matrix((value, (row, place)), shape=(height, self._fitted.width))
+
+
+def _evaluate_all(rows: Input, text: str, tables: dict[str, Any]) -> None:
+    rows.engine.fetch(f"SELECT MAX(HASH(COLUMNS(*))) FROM ({text})", rows.all_tables | tables)
+
+
+def in_position(found: pa.Table) -> pa.Table:
+    """Joins reorder rows, and scattering them back costs far less than ORDER BY."""
+    positions, table = found[POSITION].to_numpy(), found.drop_columns([POSITION])
+    places = np.arange(len(positions))
+    if np.array_equal(positions, places):
+        return table
+    order = np.empty_like(places)
+    order[positions] = places
+    return table.take(order)

@@ -1,0 +1,120 @@
+"""Lookups as tables of their own, for models too large to write into SQL."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow as pa
+
+from sqlenc import sql
+from sqlenc.compiler.shipping import is_small
+from sqlenc.errors import PlanError, UnsupportedError, brief
+from sqlenc.execution.runtime import Runtime
+from sqlenc.paths import replacing
+from sqlenc.sql import Expr
+from sqlenc.sql.dialects import Dialect
+from sqlenc.sql.relations import qualified, table_named
+from sqlenc.sql.statements import (
+    column_list,
+    create_statement,
+    in_key_order,
+    index_statements,
+    insert_statements,
+    key_columns,
+)
+
+SCRIPT = "load.sql"
+_HEADER = "-- Lookup tables of sqlenc model"
+
+
+@dataclass
+class LookupTables:
+    """Names the large lookups after the model's fingerprint, and collects their rows."""
+
+    runtime: Runtime
+    dialect: Dialect
+    schema: str | None = None
+    tag: str = ""
+    rows: dict[str, pa.Table] = field(default_factory=dict)
+
+    def qualified(self, name: str) -> str:
+        return qualified(self.schema, name, self.dialect)
+
+    def __call__(self, name: str, table: pa.Table) -> Expr | None:
+        fitted = self.runtime.fitted
+        if is_small(self.dialect, fitted.layout, table):
+            return None
+        own = f"sqlenc_{fitted.fingerprint}{self.tag}_{name}"
+        self.rows[own] = table
+        return table_named(self.qualified(own))
+
+
+def export(lookups: LookupTables, folder: Path, location: str | None) -> list[str]:
+    """Write a data file for each table, and a script that makes and loads them all."""
+    dialect = lookups.dialect
+    if dialect.loading.needs_location and location is None:
+        raise UnsupportedError(
+            f"{dialect.name} reads tables from cloud storage. Say where the folder will be, with "
+            "location=."
+        )
+    if location is not None and re.search(r"['`\\\n]|\$\{", location):
+        raise PlanError(f"location={brief(location)} must hold no quote, backslash or line break.")
+    if location is not None and not dialect.loading.copy:
+        raise PlanError(
+            f"The script for {dialect.name} holds the rows itself. Leave out location=."
+        )
+    if (folder / SCRIPT).exists() and not (folder / SCRIPT).read_bytes().startswith(
+        _HEADER.encode()
+    ):
+        raise PlanError(
+            f"sqlenc did not write {brief(str(folder / SCRIPT))}, which would be lost. Export to "
+            "another folder."
+        )
+    lookups.runtime.visit_lookups(dialect, lookups)
+    folder.mkdir(parents=True, exist_ok=True)
+    statements = []
+    for name, rows in lookups.rows.items():
+        rows = in_key_order(rows)
+        file = _write_rows(folder / name, rows, dialect.loading.file_format)
+        is_reachable = location is not None or dialect.loading.reads_local_files
+        place = f"{(location or folder.resolve().as_posix()).rstrip('/')}/{name}/{file}"
+        statements += _load(dialect, lookups.qualified(name), rows, place if is_reachable else None)
+    header = f"{_HEADER} {lookups.runtime.fitted.fingerprint}, for {dialect.name}.\n"
+    # A client's own commands end with their line, not with a semicolon.
+    ended = (text if text.startswith("\\") else f"{text};" for text in statements)
+    script = "\n\n".join([header.rstrip(), *ended]) + "\n"
+    with replacing(folder / SCRIPT) as partial:
+        partial.write_bytes(script.encode())
+    return [lookups.qualified(name) for name in lookups.rows]
+
+
+def _write_rows(folder: Path, rows: pa.Table, file_format: str) -> str:
+    """A folder for each table, since some engines read whole folders."""
+    from pyarrow import csv, parquet
+
+    folder.mkdir(exist_ok=True)
+    with replacing(folder / f"rows.{file_format}") as partial:
+        (csv.write_csv if file_format == "csv" else parquet.write_table)(rows, partial)
+    return f"rows.{file_format}"
+
+
+def _load(dialect: Dialect, table: str, rows: pa.Table, file: str | None) -> list[str]:
+    create = create_statement(dialect, table, rows.schema)
+    index = index_statements(dialect, table, key_columns(rows))
+    if file is None or not dialect.loading.copy:
+        return [create, *insert_statements(dialect, table, rows), *index]
+    places = {
+        "file": dialect.render(sql.literal(file)),
+        "folder": dialect.render(sql.literal(file.rpartition("/")[0] + "/")),
+        "path": dialect.render(sql.quoted(file)),
+    }
+    columns = column_list(dialect, rows.schema)
+    return [
+        *(
+            text.format(create=create, table=table, columns=columns, **places)
+            for text in dialect.loading.copy
+        ),
+        *index,
+    ]

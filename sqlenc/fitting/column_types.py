@@ -1,0 +1,236 @@
+"""Settles the type that each column is fitted as."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sqlglot import exp
+
+from sqlenc import sql
+from sqlenc.backends.rows import Rows
+from sqlenc.columns.keys import Column
+from sqlenc.columns.reader import ColumnTypes
+from sqlenc.columns.typed_source import MISSING_TEXTS, NUMBER_PATTERN
+from sqlenc.columns.types import LARGEST_EXACT_DOUBLE, ColumnType
+from sqlenc.encoders.codes import MultiHot
+from sqlenc.encoders.hashing import Hashing
+from sqlenc.errors import DataError, Faults, brief
+from sqlenc.sql import Expr
+from sqlenc.sql.dialects import DUCKDB
+from sqlenc.state.spec import Spec
+
+_WHOLE = r"0|-?[1-9]\d*"
+_NUMERAL = r"-?(0|[1-9]\d*)(\.\d+)?"
+_DAY = 86_400_000_000
+_BY_FAMILY = {
+    "boolean": ColumnType.BOOLEAN,
+    "date": ColumnType.DATE,
+    "list": ColumnType.LIST,
+    "null": ColumnType.TEXT,
+}
+_DECLARED = {
+    "text": ColumnType.TEXT,
+    "number": ColumnType.NUMBER,
+    "boolean": ColumnType.BOOLEAN,
+    "date": ColumnType.DATE,
+}
+
+
+def _is_whole(text: Expr) -> Expr:
+    """Whether a text spells a whole number plainly. Some engines have no regular expressions."""
+    rest = text
+    for digit in "0123456789":
+        rest = sql.call("REPLACE", rest, digit, "")
+
+    def like(pattern: str) -> Expr:
+        return exp.Like(this=text, expression=sql.literal(pattern))
+
+    marks = sql.concat(rest, ".")  # some engines ignore trailing spaces
+    positive = [sql.equal(marks, "."), like("_%"), exp.Not(this=like("0_%"))]
+    negative = [sql.equal(marks, "-."), like("-_%"), exp.Not(this=like("-0%"))]
+    return sql.any_of([sql.all_of(positive), sql.all_of(negative)])
+
+
+def _exceptions(holds: Expr, value: Expr) -> Expr:
+    return sql.count(sql.case((sql.equal(sql.indicator(holds), 0), value)))
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Asks the rows only what their types and first few values leave open."""
+
+    data: Rows
+    declared: Mapping[str, str]
+
+    def _facts(self, name: str, kind: ColumnType, facts: Callable[[Expr], list[Expr]]) -> list[Any]:
+        """Aggregates over a column, or over its distinct values if it is text."""
+        query = self.data.query()
+        source = self.data.source(query)
+        value = source.key(source.read(name, kind)) if kind.is_text else source.read(name, kind)
+        table = query.add("found", sql.select({"v": value}, source.table, distinct=kind.is_text))
+        value = sql.column("v", table)
+        value = query.dialect.apply(query.dialect.key_text, value) if kind.is_text else value
+        items = {f"fact_{at}": fact for at, fact in enumerate(facts(value))}
+        return list(self.data.fetch(query, sql.select(items, table)).to_pylist()[0].values())
+
+    def _starts_like(self, name: str, pattern: str) -> bool:
+        return all(re.fullmatch(pattern, value, re.ASCII) for value in self.data.head(name))
+
+    def _digits(self, name: str, kind: ColumnType = ColumnType.TEXT) -> int | None:
+        """The length of the longest text, if each one spells a whole number."""
+        odd, longest = self._facts(
+            name, kind, lambda v: [_exceptions(_is_whole(v), v), exp.Max(this=exp.Length(this=v))]
+        )
+        return None if odd else longest
+
+    def _text_type(self, name: str) -> ColumnType:
+        if self.data.format != "csv":
+            return (
+                ColumnType.NUMERAL
+                if self._starts_like(name, _WHOLE) and self._digits(name)
+                else ColumnType.TEXT
+            )
+        # A file's spelling is its writer's choice, unless the file itself spells a value two ways.
+        for kind, pattern, same in (
+            (ColumnType.NUMERAL, _NUMERAL, r"REGEXP_REPLACE(x, '\.0$', '')"),
+            (ColumnType.TRUTH, "(?i:true|false)", "LOWER(x)"),
+        ):
+            test = (
+                f"BOOL_AND(REGEXP_FULL_MATCH(x, '{pattern}')) AND COUNT(x) = COUNT(DISTINCT {same})"
+            )
+            if self._starts_like(name, pattern) and self._holds_in_file(name, test):
+                return kind
+        return ColumnType.TEXT
+
+    def _holds_in_file(self, name: str, test: str) -> bool:
+        return bool(self._facts(name, ColumnType.TEXT, lambda v: [DUCKDB.apply(test, v)])[0])
+
+    def _numbers(self, name: str, kind: ColumnType) -> list[Any]:
+        """The largest size, and a fraction if there is one."""
+
+        def facts(value: Expr) -> list[Expr]:
+            number = sql.double(value)
+            fraction = sql.case((number.neq(exp.Floor(this=number)), number))
+            return [exp.Max(this=exp.Abs(this=number)), exp.Min(this=fraction)]
+
+        return self._facts(name, kind, facts)
+
+    def _numeric_type(self, name: str, read_as: ColumnType = ColumnType.NUMBER) -> ColumnType:
+        largest, fraction = self._numbers(name, read_as)
+        is_float = self.data.fields[name].family == "float" and read_as is ColumnType.NUMBER
+        if largest is None and is_float:  # pandas types a column of nothing but NaN as floats
+            return ColumnType.TEXT
+        if fraction is None and (largest or 0) < LARGEST_EXACT_DOUBLE:
+            return ColumnType.INTEGER
+        if fraction is not None or is_float:
+            return ColumnType.NUMBER
+        is_signed = self.data.fields[name].type == "BIGINT"
+        return ColumnType.BIGINT if is_signed or largest < 2**63 else ColumnType.NUMERAL
+
+    def _is_days(self, name: str) -> bool:
+        return not self._facts(
+            name, ColumnType.TIMESTAMP, lambda v: [_exceptions(sql.equal(v % _DAY, 0), v)]
+        )[0]
+
+    def key_type(self, name: str) -> ColumnType:
+        field = self.data.fields[name]
+        if declared := self.declared.get(name):
+            return _DECLARED.get(declared) or self._numeric_type(name, ColumnType.BIGINT)
+        if field.family == "text":
+            return self._text_type(name)
+        if field.family in ("integer", "float"):
+            return self._numeric_type(name)
+        if field.family == "timestamp" and self._is_days(name):
+            return ColumnType.DATE
+        if field.family not in _BY_FAMILY:
+            raise DataError(
+                f"Column {brief(name)} has the type {field.type}, with values such as "
+                f"{brief(next(iter(self.data.head(name)), None))}, which engines spell "
+                "differently. Turn it into text, a number or a date first."
+            )
+        return _BY_FAMILY[field.family]
+
+    def identity_type(self, name: str) -> ColumnType:
+        field = self.data.fields[name]
+        if field.type in ("BIGINT", "INTEGER") and name not in self.declared:
+            return ColumnType.BIGINT
+        kind = self.key_type(name)
+        if kind is ColumnType.NUMERAL and field.family == "text":
+            return ColumnType.BIGINT if (self._digits(name, kind) or 19) <= 18 else kind
+        if kind in (ColumnType.NUMBER, ColumnType.LIST):
+            raise DataError(
+                f"Column {brief(name)} names rows, groups or folds, but holds values such as "
+                f"{brief(self.data.head(name)[:3])}. Use whole numbers or text."
+            )
+        return ColumnType.BIGINT if kind is ColumnType.INTEGER else kind
+
+    def time_type(self, name: str) -> ColumnType:
+        given = self.data.fields[name].family
+        if given == "text" and not self.data.spelling.date_format:
+            head = (value.strip().replace(",", ".") for value in self.data.head(name))
+            if all(
+                re.fullmatch(NUMBER_PATTERN, value) or value.lower() in MISSING_TEXTS
+                for value in head
+            ):
+                given = "integer" if (self._digits(name) or 19) <= 18 else "float"
+        return {"integer": ColumnType.BIGINT, "float": ColumnType.NUMBER}.get(
+            given, ColumnType.TIMESTAMP
+        )
+
+    def example_fraction(self, name: str) -> Any:
+        return self._numbers(name, ColumnType.NUMBER)[1]
+
+
+def infer_types(plan: Spec, profile: Profile, base: ColumnTypes | None) -> ColumnTypes:
+    """A column keeps its type in the base model, unless the plan declares one."""
+    earlier = base or ColumnTypes({}, {}, {})
+
+    def inherited(types: Mapping[str, ColumnType], name: str) -> ColumnType | None:
+        return None if name in profile.declared else types.get(name)
+
+    types = ColumnTypes(
+        {
+            name: inherited(earlier.keys, name) or profile.key_type(name)
+            for name in plan.key_columns
+        },
+        {
+            name: inherited(earlier.identities, name) or profile.identity_type(name)
+            for name in plan.identity_columns
+        },
+        {name: earlier.times.get(name) or profile.time_type(name) for name in plan.time_columns},
+    )
+    for name in plan.hashed_columns:
+        if types.keys[name] is ColumnType.NUMBER:
+            raise DataError(
+                f"Column {brief(name)} holds fractions such as {profile.example_fraction(name)}, "
+                "which engines spell differently, so it cannot be hashed. Round it, or turn it "
+                "into text."
+            )
+    faults = Faults()
+    faults.add(*_list_faults(plan, types))
+    for scheme in plan.schemes:
+        with faults.gather():
+            scheme.check(types)
+    faults.check()
+    return types
+
+
+def _list_faults(plan: Spec, types: ColumnTypes) -> Iterator[str]:
+    for encoder in plan.encoders:
+        name = type(encoder).__name__
+        takes_lists = encoder.takes_words and not (
+            isinstance(encoder, Hashing) and encoder.output == "index"
+        )
+        for key in encoder.keys:
+            lists = [column for column in key.columns if types.keys[column] is ColumnType.LIST]
+            if lists and not (takes_lists and isinstance(key, Column)):
+                yield (
+                    f"Column {brief(lists[0])} holds lists, which {name} cannot encode in this "
+                    "way. Give the column by itself to MultiHot, or to Hashing with "
+                    "output='columns'."
+                )
+            elif not lists and isinstance(encoder, MultiHot) and encoder.separator is None:
+                yield f"{key!r} is not a list, so MultiHot needs a separator= to split it at."

@@ -1,0 +1,1 @@
+"""Compares another engine's features with DuckDB's."""

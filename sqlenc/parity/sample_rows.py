@@ -1,0 +1,172 @@
+"""Made-up rows that exercise a model: fitted levels, near misses of them, and NULL."""
+
+from __future__ import annotations
+
+import datetime as dt
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sqlenc.columns.keys import Column, Words
+from sqlenc.columns.times import instant, span
+from sqlenc.columns.types import LIST_SEPARATOR, ColumnType
+from sqlenc.state.fitted import Fitted
+from sqlenc.stats.measures import WEIGHT
+
+_MOST_LEVELS = 100
+_MOST_CELLS = 6000
+_STRANGERS: dict[ColumnType, list[Any]] = {
+    ColumnType.BOOLEAN: ["true", "false"],
+    ColumnType.TRUTH: ["true", "false"],
+    ColumnType.DATE: ["1999-12-31"],
+    ColumnType.NUMERAL: ["-987654321", "0"],
+    ColumnType.INTEGER: [-987654321, 0],
+    ColumnType.BIGINT: [-(2**62), 0],
+    ColumnType.NUMBER: [-0.987654321, 0.0],
+}
+_ODD = r"(?i)[^\w -]|^[0 ]| $|^(null|)$"
+_AWKWARD_TEXTS = ["", " ", "é", "😀", "it's", "back\\", "null"]
+
+
+def _spread(table: pa.Table, count: int) -> pa.Table:
+    """The commonest levels, those likeliest to be mangled, and others from all over."""
+    if len(table) <= count:
+        return table
+    common = np.argsort(-table[WEIGHT.name].to_numpy(), kind="stable")
+    odd = np.zeros(len(table), bool)
+    for column in table.columns:
+        if pa.types.is_string(column.type):
+            odd |= pc.match_substring_regex(column, _ODD).fill_null(True).to_numpy()
+    chosen = np.union1d(common[: count // 4], common[odd[common]][: count // 2])
+    return table.take(
+        np.union1d(chosen, np.linspace(0, len(table) - 1, count - len(chosen)).astype(int))
+    )
+
+
+def _fitted_rows(fitted: Fitted, count: int) -> Iterator[list[dict[str, Any]]]:
+    """For each table of stats, some of its levels as column values."""
+    for grouping, table in fitted.stats.items():
+        aliases = fitted.layout.aliases(grouping.parts)
+        rows = _spread(table, count).to_pylist() if grouping.parts else []
+        columns = {
+            p.column: a
+            for p, a in zip(grouping.parts, aliases, strict=True)
+            if isinstance(p, Column)
+        }
+        if (
+            grouping.parts
+            and isinstance(words := grouping.parts[0], Words)
+            and isinstance(words.key, Column)
+        ):
+            texts = [row[aliases[0]] for row in rows]
+            yield [
+                {words.key.column: words.separator.join(texts[at : at + 2])}
+                for at in range(len(texts))
+            ]
+        elif columns:
+            yield [{column: row[alias] for column, alias in columns.items()} for row in rows]
+
+
+def _misses(kind: ColumnType, known: Sequence[Any]) -> list[Any]:
+    if kind in _STRANGERS:
+        return [None, *_STRANGERS[kind]]
+    texts = [value for value in known if value][:2]
+    words = [f"a{LIST_SEPARATOR}b{LIST_SEPARATOR}a"] if kind is ColumnType.LIST else []
+    return [
+        None,
+        *(text.swapcase() for text in texts),
+        *(text + " " for text in texts),
+        *_AWKWARD_TEXTS,
+        *words,
+    ]
+
+
+def _keys(fitted: Fitted, most: int) -> dict[str, list[Any]]:
+    """Tables over different columns share rows, so that there are few."""
+    types = fitted.layout.types.keys
+    columns: dict[str, list[Any]] = {name: [] for name in types}
+    for rows in filter(None, _fitted_rows(fitted, most)):
+        start = max(len(columns[name]) for name in rows[0])
+        for name in rows[0]:
+            columns[name] += [None] * (start - len(columns[name])) + [row[name] for row in rows]
+    pools = {name: known + _misses(types[name], known) for name, known in columns.items()}
+    count = max(map(len, pools.values()))
+    return {
+        name: list(itertools.islice(itertools.cycle(pool), count)) for name, pool in pools.items()
+    }
+
+
+def _times(fitted: Fitted, name: str, rng: np.random.Generator, count: int) -> list[Any]:
+    """Ties, and gaps on the scale of the plan's delays and windows, around any cutoff."""
+    options = [scheme.options() for scheme in fitted.plan.schemes if name in scheme.times]
+    lengths = [
+        span(own.get(option))
+        for own in options
+        for option in ("delay", "window", "half_life", "refresh")
+    ]
+    middle = next(
+        (instant(own["cutoff"]) for own in options if "cutoff" in own),
+        fitted.row_summary.spans[name].last,
+    )
+    kind = fitted.layout.types.times[name]
+    step = max(lengths) / 4 or (86_400e6 if kind is ColumnType.TIMESTAMP else 1)
+    if kind is ColumnType.NUMBER:
+        return [middle + step * int(at) for at in rng.integers(-8, 9, count)]
+    moments = [int(middle) + max(int(step), 1) * int(at) for at in rng.integers(-8, 9, count)]
+    if kind is ColumnType.BIGINT:
+        return moments
+    return [
+        (dt.datetime(1970, 1, 1) + dt.timedelta(microseconds=m)).isoformat(" ") for m in moments
+    ]
+
+
+def _identity(kind: ColumnType, number: int) -> Any:
+    if kind is ColumnType.DATE:
+        return str(dt.date(2000, 1, 1) + dt.timedelta(number))
+    if kind in (ColumnType.BOOLEAN, ColumnType.TRUTH):
+        return "true" if number % 2 else "false"
+    return f"é{number}" if kind.is_text else number * 7 - 50
+
+
+def _training_columns(fitted: Fitted, count: int) -> dict[str, list[Any]]:
+    layout, rng = fitted.layout, np.random.default_rng(0)
+    columns = {name: _times(fitted, name, rng, count) for name in layout.types.times}
+    for horizon in (h for own in layout.plan.horizons.values() for h in own if h.known_at):
+        columns.setdefault(
+            str(horizon.known_at), [None, *_times(fitted, horizon.column, rng, count - 1)]
+        )
+    for name, kind in layout.types.identities.items():
+        columns[name] = [
+            _identity(kind, at if name == layout.plan.row_id else at % 7) for at in range(count)
+        ]
+    if layout.weights:
+        columns[layout.weights.column] = (
+            rng.integers(1, 5, count) / (1 if fitted.row_summary.bounds.whole_weights else 4)
+        ).tolist()
+    if label := layout.label:
+        numbers = [edge + side for edge in label.edges for side in (-0.5, 0)]
+        values = [
+            None,
+            *(numbers or label.classes or [label.shift + at / 4 for at in range(-9, 10)]),
+        ]
+        columns[label.column] = [values[at] for at in rng.integers(0, len(values), count)]
+    return columns
+
+
+def sample_rows(fitted: Fitted, *, training: bool) -> dict[str, list[Any]]:
+    """Values by column. Dates, times, booleans and lists are in their text form."""
+    crosses = 1 + max(
+        sum(name in part.columns for g in fitted.stats for part in g.parts)
+        for name in fitted.layout.types.keys
+    )
+    most = _MOST_CELLS // ((fitted.width + len(fitted.layout.types.keys)) * crosses)
+    keys = _keys(fitted, min(max(most, 2), _MOST_LEVELS))
+    if not training:
+        return keys
+    # Each row twice, so that a level has other rows to count.
+    keys = {name: values[-60:] * 2 for name, values in keys.items()}
+    return keys | _training_columns(fitted, len(next(iter(keys.values()))))

@@ -1,0 +1,190 @@
+"""Does another engine give DuckDB's features? One query asks, on made-up rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlenc import sql
+from sqlenc.backends.local import evaluate
+from sqlenc.columns.keys import Words
+from sqlenc.columns.source import ALIAS, Source
+from sqlenc.columns.types import ColumnType
+from sqlenc.compiler.context import Context, Training
+from sqlenc.compiler.select import wide_select
+from sqlenc.compiler.serving import is_precomputed
+from sqlenc.compiler.shipping import Locate, ShippedQuery
+from sqlenc.encoders.statistic import Statistic
+from sqlenc.execution.runtime import Runtime
+from sqlenc.parity.sample_rows import sample_rows
+from sqlenc.sql import Expr
+from sqlenc.sql.dialects import DUCKDB, Dialect
+from sqlenc.sql.query import Query
+from sqlenc.state.fitted import Fitted
+from sqlenc.state.layout import FeatureGroup
+from sqlenc.stats.bounds import Bounds, Sizes
+
+ROW = "sample_row"
+TOLERANCE = 1e-9
+NEAR_ZERO = 1e-11
+
+
+class _SampleSource(Source):
+    """Literal rows, whose columns get the types that a real table's would have."""
+
+    def __init__(self, query: Query, rows: Mapping[str, Sequence[Any]]) -> None:
+        self._aliases = {name: f"input_{at}" for at, name in enumerate(rows)}
+        self.count = len(next(iter(rows.values())))
+        arrays = (pa.array(values) for values in rows.values())
+        columns = [
+            array.cast(pa.string()) if pa.types.is_null(array.type) else array for array in arrays
+        ]
+        table = pa.table([range(self.count), *columns], names=[ROW, *self._aliases.values()])
+        super().__init__(sql.table(query.add_inline("sample_rows", table)), query.dialect)
+
+    def column(self, name: str) -> Expr:
+        return sql.column(self._aliases[name], ALIAS)
+
+    def position(self) -> Expr:
+        return sql.column(ROW, ALIAS)
+
+    def list_text(self, name: str, items: Expr) -> Expr:
+        return items
+
+    def read(self, name: str, kind: ColumnType) -> Expr:
+        if kind is ColumnType.TIMESTAMP:
+            time = self.dialect.apply(self.dialect.timestamp, self.column(name))
+            return self.dialect.apply(self.dialect.microseconds, time)
+        return super().read(name, kind)
+
+
+def _context(
+    runtime: Runtime, query: Query, rows: Mapping[str, Sequence[Any]], training: bool
+) -> Context:
+    source, bounds = _SampleSource(query, rows), runtime.fitted.row_summary.bounds
+    sizes = bounds.target | Sizes(0.25, 4)
+    mode = (
+        Training(Bounds(source.count, sizes, Sizes(0.25, 4), bounds.whole_weights))
+        if training
+        else None
+    )
+    return replace(
+        runtime.context(query, source, mode, for_reading=isinstance(query, ShippedQuery)),
+        tolerant=True,
+    )
+
+
+def levels_met(c: Context, fetch: Callable[[Query, Expr], pa.Table]) -> dict[str, pa.Array]:
+    """The values of each key's parts in a few rows."""
+    parts = [
+        part
+        for group in c.fitted.layout.groups
+        for part in group.parts
+        if not isinstance(part, Words)
+    ]
+    found = fetch(c.query, sql.select({"one": 1, **c.values(parts)}, c.reader.source.table))
+    return {name: found[name].combine_chunks() for name in c.aliases(parts)}
+
+
+def tolerances(fitted: Fitted, training: bool) -> dict[str, float]:
+    """Doubles that the SQL holds must match bit for bit, and those that it computes closely."""
+
+    def is_computed(group: FeatureGroup) -> bool:
+        encoder = group.encoder
+        if not isinstance(encoder, Statistic):
+            return False
+        return bool(training and fitted.plan.scheme_for(encoder)) or not is_precomputed(
+            group, encoder
+        )
+
+    return {
+        name: TOLERANCE * is_computed(group)
+        for group, names in fitted.names.items()
+        for name in names
+    }
+
+
+def _differs(actual: Expr, expected: Expr, tolerance: float) -> Expr:
+    allowed = exp.Abs(this=expected) * sql.literal(tolerance) + sql.literal(NEAR_ZERO)
+    close = exp.Abs(this=actual - expected) <= allowed if tolerance else sql.equal(actual, expected)
+    agrees = sql.any_of([close, sql.all_of([sql.is_null(actual), sql.is_null(expected)])])
+    return sql.equal(sql.indicator(agrees), 0)
+
+
+def _differences(
+    query: Query, computed: str, expected: str, count: int, allowed: Mapping[str, float]
+) -> exp.Select:
+    """A row for each feature of each sample row that differs."""
+    places = query.add_range("feature_numbers", len(allowed))
+    place = sql.column("place", places)
+
+    def chosen(values: Sequence[sql.Operand]) -> Expr:
+        return sql.case(*((sql.equal(place, at), value) for at, value in enumerate(values)))
+
+    items = {
+        ROW: sql.column(ROW, expected),
+        "feature": chosen(list(allowed)),
+        "expected": chosen([sql.column(f"feature_{at}", expected) for at in range(len(allowed))]),
+        "actual": chosen(
+            [sql.double(sql.column(query.dialect.column_name(name), computed)) for name in allowed]
+        ),
+        "tolerant": chosen([int(tolerance > 0) for tolerance in allowed.values()]),
+        "cell_count": sql.over(sql.count()),
+    }
+    same_row = sql.equal(sql.column(ROW, expected), sql.column(ROW, computed))
+    cells = query.add(
+        "compared",
+        sql.select(items, expected, [sql.left_join(computed, [same_row]), sql.cross_join(places)]),
+    )
+    wanted, actual, tolerant, cell_count = sql.columns(
+        ["expected", "actual", "tolerant", "cell_count"], cells
+    ).values()
+    wrong = [
+        sql.all_of([sql.equal(tolerant, flag), _differs(actual, wanted, TOLERANCE * flag)])
+        for flag in (0, 1)
+    ]
+    shown = sql.columns([ROW, "feature", "expected", "actual"], cells)
+    return sql.select(
+        shown, cells, where=sql.any_of([*wrong, cell_count.neq(count * len(allowed))])
+    )
+
+
+def check_sql(
+    runtime: Runtime, dialect: Dialect, *, training: bool, locate: Locate | None = None
+) -> tuple[str, dict[str, list[Any]]]:
+    """A query that returns no rows if the engine agrees with DuckDB, and its sample rows."""
+    fitted = runtime.fitted
+    fitted.require_stats("A check")
+    rows = sample_rows(fitted, training=training)
+    local = _context(runtime, Query(DUCKDB), rows, training)
+    found = evaluate(local.query, wide_select(local, [], position=True)).sort_by(ROW)
+    names = [ROW, *(f"feature_{at}" for at in range(fitted.width))]
+    answers = pa.table(
+        [found[0], *(column.cast(pa.float64()) for column in found.columns[1:])], names=names
+    )
+
+    met = levels_met(_context(runtime, Query(DUCKDB), rows, training=False), evaluate)
+    query = ShippedQuery(dialect, fitted.layout, locate=locate, met=met)
+    computed = query.add(
+        "computed",
+        wide_select(_context(runtime, query, rows, training), [], position=True),
+        materialized=True,
+    )
+    select = _differences(
+        query,
+        computed,
+        query.add_inline("answers", answers),
+        len(answers),
+        tolerances(fitted, training),
+    )
+    header = (
+        f"-- Self-check of sqlenc model {fitted.fingerprint} on {dialect.name}, for "
+        f"{'training' if training else 'serving'}.\n"
+        "-- No rows: this engine computes the same features as DuckDB. Otherwise each row is a "
+        "difference.\n"
+    )
+    return query.render(select, header), rows

@@ -1,0 +1,169 @@
+"""Runs a model's SQL on another engine and compares the result with DuckDB's."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sqlenc import sql
+from sqlenc.backends.database import Database
+from sqlenc.backends.inputs import open_input
+from sqlenc.backends.remote import RemoteRows, open_remote
+from sqlenc.backends.rows import folded
+from sqlenc.errors import DataError, brief
+from sqlenc.execution.runtime import Runtime
+from sqlenc.execution.transform import Call, Transformer
+from sqlenc.fitting.source_checks import check_types
+from sqlenc.parity.self_check import NEAR_ZERO, check_sql, levels_met, tolerances
+from sqlenc.sql.relations import GivenSource
+from sqlenc.state.fitted import Fitted
+
+_MOST_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Difference:
+    row: Mapping[str, Any]
+    """The row's input values."""
+    feature: str
+    expected: float | None
+    actual: float | None
+
+    def __str__(self) -> str:
+        row = ", ".join(f"{name}={brief(value)}" for name, value in self.row.items())
+        return f"{self.feature} is {self.actual!r}, and {self.expected!r} in DuckDB, for {row}"
+
+
+@dataclass(frozen=True)
+class Verification:
+    dialect: str
+    rows: int
+    differences: Sequence[Difference]
+
+    @property
+    def ok(self) -> bool:
+        return not self.differences
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __str__(self) -> str:
+        if self.ok:
+            return f"{self.dialect} gives DuckDB's features on all {self.rows:,} rows compared."
+        shown = (f"  {difference}" for difference in self.differences[:_MOST_SHOWN])
+        return "\n".join(
+            [
+                f"{self.dialect} differs from DuckDB in {len(self.differences):,} values of "
+                f"{self.rows:,} rows:",
+                *shown,
+            ]
+        )
+
+    __repr__ = __str__
+
+
+def _on_made_up_rows(runtime: Runtime, database: Database, *, training: bool) -> Verification:
+    text, rows = check_sql(runtime, database.dialect, training=training)
+    found = sorted(
+        (tuple(row.values()) for row in database.fetch(text).to_pylist()), key=lambda row: row[:2]
+    )
+    differences = [
+        Difference({name: values[at] for name, values in rows.items()}, *rest)
+        for at, *rest in found
+    ]
+    return Verification(database.dialect.name, len(next(iter(rows.values()))), differences)
+
+
+def _sample(rows: RemoteRows, row_id: str | None, count: int) -> GivenSource:
+    """The query reads its source several times, so the sample must be the same each time."""
+    query = rows.query()
+    source = rows.source(query)
+    names = [name for name, field in rows.fields.items() if field.family != "list"]
+    order: list[sql.Expr] = [
+        source.exact(source.dialect.apply(source.dialect.text, source.column(name)))
+        if rows.fields[name].family == "text"
+        else source.column(name)
+        for name in ([row_id] if row_id in rows.fields else names)
+    ]
+    items = [
+        sql.alias(source.column(name), sql.quoted(actual)) for name, actual in rows.actual.items()
+    ]
+    text = query.render(sql.select(items, source.table, order=order, limit=count))
+    return GivenSource(sql.verbatim(text), rows.given.names | {"source_rows"})
+
+
+def _on_source(
+    runtime: Runtime, database: Database, source: str, *, training: bool, count: int
+) -> Verification:
+    fitted = runtime.fitted
+    fitted.require_stats("verify")
+    wanted = fitted.plan.training_columns if training else fitted.plan.key_columns
+    rows = open_remote(database, source, wanted)
+    check_types(fitted, rows)
+    sample = _sample(rows, fitted.plan.row_id, count)
+    values = database.fetch(database.dialect.render(sample.relation)).rename_columns(wanted)
+    local = open_input(values, wanted)
+    query = local.query()
+    met = levels_met(runtime.context(query, local.source(query), None), local.fetch)
+    found = database.fetch(
+        runtime.sql(
+            sample, database.dialect, training=training, keep=wanted, names=rows.actual, met=met
+        )
+    )
+    if not found.num_rows:
+        raise DataError(
+            f"{brief(source)} has no rows to compare. Leave out source= to use made-up rows."
+        )
+    given = pa.table(found.columns[: len(wanted)], names=wanted)
+    expected = Transformer(runtime).transform(
+        Call(given, training, [], given if training else None, "wide", None, checks=())
+    )
+    differences: list[tuple[Any, ...]] = []
+    for column, (name, tolerance) in zip(
+        found.columns[len(wanted) :], tolerances(fitted, training).items(), strict=True
+    ):
+        got, want = (
+            np.asarray(values.cast(pa.float64()), float) for values in (column, expected[name])
+        )
+        wrong = np.flatnonzero(
+            ~np.isclose(got, want, tolerance, NEAR_ZERO * bool(tolerance), equal_nan=True)
+        )
+        differences += [(at, name, expected[name][at].as_py(), column[at].as_py()) for at in wrong]
+    inputs = given.to_pylist()
+    return Verification(
+        database.dialect.name,
+        len(given),
+        [Difference(inputs[at], *rest) for at, *rest in sorted(differences, key=lambda d: d[0])],
+    )
+
+
+def verify(
+    runtime: Runtime, database: Database, source: str | None, training: bool | None, count: int
+) -> Verification:
+    fitted = runtime.fitted
+    modes = [runtime.is_training(training)] if training is not None else [False]
+    if (
+        training is None
+        and fitted.plan.schemes
+        and (source is None or _can_train(fitted, database, source))
+    ):
+        modes.append(True)
+    results = [
+        _on_made_up_rows(runtime, database, training=mode)
+        if source is None
+        else _on_source(runtime, database, source, training=mode, count=count)
+        for mode in modes
+    ]
+    differences = [difference for result in results for difference in result.differences]
+    return Verification(database.dialect.name, sum(result.rows for result in results), differences)
+
+
+def _can_train(fitted: Fitted, database: Database, source: str) -> bool:
+    """A table of new rows has no target, and is compared for serving alone."""
+    columns = set(map(folded, open_remote(database, source, []).columns))
+    placed = fitted.plan.row_id is not None or not fitted.needs_row_identity
+    return placed and columns >= set(map(folded, fitted.plan.training_columns))

@@ -1,0 +1,1 @@
+"""Shows a model to people."""

@@ -1,0 +1,136 @@
+"""A key's levels with their sums and features, as one table."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlenc import sql
+from sqlenc.backends.local import evaluate
+from sqlenc.columns.keys import Key
+from sqlenc.encoders.codes import Code
+from sqlenc.encoders.levels import level_values
+from sqlenc.errors import PlanError, nearest
+from sqlenc.execution.runtime import Runtime
+from sqlenc.sql.dialects import DUCKDB
+from sqlenc.sql.identifiers import unique
+from sqlenc.sql.query import Query
+from sqlenc.state.fitted import Fitted
+from sqlenc.state.layout import FeatureGroup, Grouping
+from sqlenc.stats.measures import WEIGHT, N, S
+
+_MOST_TABLE_COLUMNS = 1000
+
+
+def stored_keys(fitted: Fitted) -> list[Key]:
+    fitted.require_stats("Looking at levels")
+    return list(dict.fromkeys(group.key for group in fitted.layout.groups if group.stores_levels))
+
+
+def _groups_of(fitted: Fitted, key: Key) -> list[FeatureGroup]:
+    groups = [group for group in fitted.layout.groups if group.stores_levels]
+    chosen = [b for b in groups if b.key == key] or [b for b in groups if b.name == key.name]
+    if not chosen:
+        hint = nearest(key.name, (b.name for b in groups)) if groups else ""
+        raise PlanError(
+            f"The model stores no levels of {key!r}; hashing and sketches never do. {hint}"
+        )
+    return [group for group in chosen if group.key == chosen[0].key]
+
+
+def _sums(fitted: Fitted, grouping: Grouping, table: str) -> Iterator[tuple[str, sql.Expr]]:
+    label = fitted.layout.label
+    yield "rows", sql.column(WEIGHT.name, table)
+    if label is None or N not in fitted.layout.measures[grouping]:
+        return
+    n = sql.column(N.name, table)
+    yield "n", n
+    for outcome in label.outcomes:
+        name = f"s_{label.classes[outcome]}" if label.task == "multiclass" else "s"
+        yield (
+            name,
+            sql.column(S.for_outcome(label, outcome).name, table) + n * sql.literal(label.shift),
+        )
+
+
+@dataclass(frozen=True)
+class LevelTable:
+    """A key's levels. The parts are apart, since a key may be called `rows` or `n` itself."""
+
+    keys: pa.Table
+    """With a parent's columns first."""
+    sums: pa.Table
+    """`rows`, and with a target `n` and the target's sums."""
+    features: pa.Table
+    unseen: Mapping[str, float | None]
+    """The features of any other level."""
+
+    @property
+    def levels(self) -> list[Any]:
+        return level_values(self.keys, self.keys.num_columns)
+
+    def joined(self) -> pa.Table:
+        parts, taken = (self.keys, self.sums, self.features), set[str]()
+        names = [unique(name, taken) for part in parts for name in part.column_names]
+        return pa.table([column for part in parts for column in part.columns], names=names)
+
+
+def level_table(runtime: Runtime, key: Key) -> LevelTable:
+    """A key's levels, their sums, and their serving features under each of its encoders."""
+    fitted, query = runtime.fitted, Query(DUCKDB)
+    fitted.require_stats("table")
+    groups = _groups_of(fitted, key)
+    grouping = max(
+        (b.groupings[0] for b in groups),
+        key=lambda g: (len(g.parts), len(fitted.layout.served_measures(g))),
+    )
+    names = fitted.layout.aliases(grouping.parts)
+    peers = [g for g in dict.fromkeys(b.groupings[0] for b in groups) if g.parts == grouping.parts]
+    every = pa.concat_tables(fitted.stats[peer].select(names) for peer in peers)
+    levels = query.add_table("levels", every.group_by(names).aggregate([]))
+    keys = sql.columns(names, levels)
+
+    def join(table: str, own: Sequence[str]) -> exp.Join:
+        same = (exp.NullSafeEQ(this=keys[name], expression=sql.column(name, table)) for name in own)
+        return sql.left_join(table, list(same))
+
+    stats = query.add_table("stats", fitted.stats[grouping])
+    sums = [(name, sql.coalesce(value, 0)) for name, value in _sums(fitted, grouping, stats)]
+    joins, features, unseen = [join(stats, names)], [], {}
+    for group in groups:
+        own, shown = fitted.layout.aliases(group.groupings[0].parts), list(fitted.names[group])
+        if not keys.keys() >= set(own):
+            continue
+        as_index = isinstance(group.encoder, Code) and (
+            group.encoder.takes_words or len(shown) > _MOST_TABLE_COLUMNS
+        )
+        lookup = runtime.numbers(group) if as_index else runtime.features(group)
+        table = query.add_table(
+            "features", lookup.table.append_column("seen", pa.repeat(1, len(lookup.table)))
+        )
+        joins.append(join(table, own))
+        seen = sql.not_null(sql.column("seen", table))
+        for name, (column, other) in zip(
+            lookup.unseen if as_index else shown, lookup.unseen.items(), strict=True
+        ):
+            value = sql.case((seen, sql.column(column, table)), otherwise=sql.constant(other))
+            features.append((name, value))
+            unseen[name] = other
+    parts = [
+        list(zip((p.name for p in grouping.parts), keys.values(), strict=True)),
+        sums,
+        features,
+    ]
+    numbered = {f"c{at}": value for at, (_, value) in enumerate(itertools.chain(*parts))}
+    columns = iter(
+        evaluate(query, sql.select(numbered, levels, joins, order=list(keys.values()))).columns
+    )
+    found = [
+        pa.table([next(columns) for _ in part], names=[name for name, _ in part]) for part in parts
+    ]
+    return LevelTable(found[0], found[1], found[2], unseen)

@@ -1,0 +1,29 @@
+"""Amazon Athena. Its SQL is only parsed."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sqlenc.sql.dialects.base import Loading
+from sqlenc.sql.dialects.escaping import without_backslashes
+from sqlenc.sql.dialects.trino import TRINO
+
+_PARQUET = "org.apache.hadoop.hive.ql.io.parquet"
+ATHENA = replace(
+    TRINO,
+    name="athena",
+    escape=without_backslashes,
+    limits=replace(TRINO.limits, sql_bytes=262_144, inline_rows=10_000),
+    loading=Loading(
+        types={"TEXT": "STRING"},
+        # sqlfluff cannot parse the short form, STORED AS PARQUET.
+        copy=(
+            "CREATE EXTERNAL TABLE {table} ({columns})\n"
+            f"ROW FORMAT SERDE '{_PARQUET}.serde.ParquetHiveSerDe'\n"
+            f"STORED AS INPUTFORMAT '{_PARQUET}.MapredParquetInputFormat'\n"
+            f"OUTPUTFORMAT '{_PARQUET}.MapredParquetOutputFormat'\n"
+            "LOCATION {folder}",
+        ),
+        needs_location=True,
+    ),
+)

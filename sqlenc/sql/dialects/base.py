@@ -1,0 +1,269 @@
+"""The record that holds what differs between engines."""
+
+from __future__ import annotations
+
+import functools
+import logging
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import sqlglot
+from sqlglot import exp
+
+from sqlenc import sql
+from sqlenc.errors import UnsupportedError, brief
+from sqlenc.sql import Expr, Operand
+from sqlenc.sql.dialects import inline, tidy
+
+NULL_SAFE_EQUAL = "x IS NOT DISTINCT FROM y"
+HASHABLE_EQUAL = "COALESCE(x, blank) = COALESCE(y, blank) AND (x IS NULL) = (y IS NULL)"
+"""For engines that lack IS NOT DISTINCT FROM, or join on it with a nested loop."""
+
+FLAGGED_EQUAL = (
+    "COALESCE(x, blank) = COALESCE(y, blank)"
+    " AND CASE WHEN x IS NULL THEN 1 ELSE 0 END = CASE WHEN y IS NULL THEN 1 ELSE 0 END"
+)
+"""The same, for engines that cannot compare two conditions."""
+
+# Some generators look into every CTE, and warn about those whose SQL is already written.
+logging.getLogger("sqlglot").addFilter(
+    lambda record: (
+        not (str(record.msg).startswith("Cannot traverse scope") and exp.Var in (record.args or ()))
+    )
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """What one statement may hold: the engine's own limit, or the size at which it slows badly."""
+
+    columns: int
+    joins: int = 60
+    ctes: int = 100_000
+    sql_bytes: int = 16_000_000
+    inline_rows: int = 100_000
+    name_bytes: int = 255
+    view_bytes: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loading:
+    """How lookup tables are made and filled. Without `copy`, the script holds INSERTs."""
+
+    types: Mapping[str, str] = field(default_factory=dict)
+    """Column types, where they are not TEXT, DOUBLE, BIGINT and INT."""
+    create: str = "CREATE TABLE {table} ({columns})"
+    create_as: str = "CREATE TABLE {table} AS\n{select}"
+    copy: Sequence[str] = ()
+    """Statements that make `{table}` and fill it from `{file}`, or from the `{folder}` it is in."""
+    file_format: str = "parquet"
+    reads_local_files: bool = True
+    needs_location: bool = False
+    insert_rows: int = 5000
+    index: str | None = None
+    analyze: str | None = None
+    swap: Literal["transaction", "rename", "drop"] | None = None
+    """How a deploy puts a new object in an old one's place; None if it cannot deploy."""
+    replaces: Sequence[str] = ()
+    """The kinds of object for which CREATE OR REPLACE does that in one step."""
+    replace_view: str = "CREATE OR REPLACE VIEW {table} AS\n{select}"
+    rename: str = "ALTER TABLE {table} RENAME TO {name}"
+
+
+_VALUES = inline.values()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """How one engine spells the few things that sqlglot cannot translate faithfully.
+
+    Most text fields are SQL in the engine's own dialect, over an operand called `x`.
+    """
+
+    name: str
+    sqlglot_name: str
+    limits: Limits
+    loading: Loading
+
+    text: str = "CAST(x AS TEXT)"
+    numeral_text: str | None = None
+    """The text of a column that may hold doubles, where `text` spells those oddly."""
+    boolean_text: str | None = None
+    """The text of a column that may be boolean, where `text` cannot take one."""
+    exact: str = "x"
+    """Makes text compare, group and sort by its bytes, whatever the column's collation."""
+    key_end: str = ""
+    """Added to each key where comparisons ignore trailing spaces."""
+    bounded_key: str = "x"
+    """A key that is known to have at most `size` bytes."""
+    key_text: str = "x"
+    """The text of a key again."""
+    number: str = "CAST(x AS DOUBLE)"
+    """A column as a double, with NaN as NULL."""
+    number_key: str = "x"
+    """A double in a form that can be joined and partitioned by."""
+    date_text: str = "CAST(CAST(x AS DATE) AS TEXT)"
+    timestamp: str = "CAST(x AS TIMESTAMP)"
+    """A time without a zone, from text."""
+    microseconds: str
+    """Time since 1970. A time without a zone counts as UTC, whatever the connection's zone."""
+    md5: str = "MD5(x)"
+    """Lower-case hex, of UTF-8 bytes."""
+    hash: str
+    """The first eight digits of `md5`, as an integer."""
+    unhex: str | None = None
+    """Text from the hex digits of its UTF-8 bytes."""
+    list_text: str | None = None
+    """A list's items, joined by `separator`."""
+    words: str | None
+    """A query with a row (phrase, word) for each piece of the `{text}` in `{phrases}`."""
+    fail: str
+    """Stops the query and shows the text `x`. Its type is an integer."""
+    null_safe_equal: str = NULL_SAFE_EQUAL
+    repeatable_sum: str = "SUM(x)"
+    wide_integer: str | None = None
+    """An integer type of 128 bits, with which sums of doubles become exact."""
+
+    inline_rows: inline.Inline = _VALUES
+    escape: Callable[[str], str | None] | None = None
+    """The literal for text that sqlglot's own would not carry intact."""
+    quotes_doubles: bool = False
+    """Whether a number with an exponent is still read as a decimal, which has a limited range."""
+    illegal_name: str = "\0"
+    """A pattern that no column's name may contain."""
+    folds_to_upper: bool = False
+    aliases_shadow: bool = False
+    """Whether an output's name can hide an input column of the same SELECT."""
+    star_renames: bool = False
+    """Whether `src.*` calls a column `src.name` if a joined table has one of that name."""
+    reverses_windows: bool = False
+    """Whether a sum in falling order may be computed by subtraction, to share a rising sort."""
+    materializes: bool = False
+    """Whether a CTE can be marked MATERIALIZED."""
+    materializing_limit: int | None = None
+    """A LIMIT that has the same effect."""
+    indexes_materialized: bool = False
+    """Whether a CTE must be materialized before a join to it is quick."""
+    hashes_distinct_first: bool = False
+    """Whether a second scan for the distinct values costs less than an MD5 for each row."""
+
+    def apply(self, template: str, x: Operand = None, **operands: Operand) -> Expr:
+        """One of the templates above, with its operands filled in."""
+        values = {"x": x, **operands}
+        if template == "x":
+            return sql.literal(x)
+
+        def fill(node: Expr) -> Expr:
+            if not (isinstance(node, exp.Column) and not node.table and node.name in values):
+                return node
+            value, parent = sql.literal(values[node.name]).copy(), node.parent
+            in_operator = isinstance(
+                parent, exp.Binary | exp.Unary | exp.Predicate
+            ) and not isinstance(parent, exp.Paren)
+            return exp.Paren(this=value) if in_operator and isinstance(value, exp.Binary) else value
+
+        return _parse(template, self.sqlglot_name).transform(fill)
+
+    def require(self, template: str | None, lacks: str) -> str:
+        if template is None:
+            raise UnsupportedError(f"{self.name} {lacks}")
+        return template
+
+    def key(self, text: Expr) -> Expr:
+        """Text in the form in which it is joined and grouped."""
+        return self.apply(self.exact, sql.concat(text, self.key_end) if self.key_end else text)
+
+    def key_literal(self, level: Any) -> Expr:
+        return sql.literal(level + self.key_end if isinstance(level, str) else level)
+
+    def same(self, left: Expr, right: Expr, *, text: bool) -> Expr:
+        """Equality under which NULL matches NULL, in a form that the engine can hash."""
+        return self.apply(self.null_safe_equal, left, y=right, blank="" if text else 0)
+
+    def column_name(self, name: str) -> exp.Identifier:
+        """A column's name, as this engine's users would expect it to resolve."""
+        if len(name.encode()) > self.limits.name_bytes or re.search(self.illegal_name, name):
+            raise UnsupportedError(
+                f"{self.name} cannot have a column called {brief(name)}: the name is too long or "
+                "holds a character that is not allowed. Rename the column and fit again."
+            )
+        folds = self.folds_to_upper and re.fullmatch("[a-z_][a-z0-9_$]*", name, re.I | re.A)
+        return sql.quoted(name.upper() if folds else name)
+
+    @functools.cached_property
+    def _sqlglot(self) -> sqlglot.Dialect:
+        return sqlglot.Dialect.get_or_raise(self.sqlglot_name)
+
+    def rows(self, values: Sequence[inline.Row]) -> Expr:
+        """A table `v` of literal rows, with the columns column1, column2 and so on."""
+        generator = self._sqlglot.generator()
+
+        def quote(text: str) -> str:
+            return self._escaped(text) or generator.sql(sql.literal(text))
+
+        return sql.verbatim(self.inline_rows(values, quote))
+
+    def render(self, tree: Expr) -> str:
+        strict: dict[str, Any] = {"unsupported_level": sqlglot.ErrorLevel.RAISE}
+        if tree.is_string:
+            return self._escaped(tree.this) or self._sqlglot.generate(tree)
+        tree = tree.copy()  # the generator changes nodes, and ours are shared
+        for select in list(tree.find_all(exp.Select)) if self.star_renames else ():
+            tidy.rename_joined_columns(select)
+        parens = []
+        for node in list(tree.walk()):
+            if isinstance(node, exp.Paren):
+                parens.append(node)
+            elif isinstance(node, exp.Select) and not self.aliases_shadow:
+                tidy.unqualify(node)
+            elif isinstance(
+                node, exp.Least | exp.Greatest
+            ):  # so that sqlglot leaves them as they are
+                node.set("ignore_nulls", self._sqlglot.LEAST_GREATEST_IGNORES_NULLS)
+            elif isinstance(node, exp.Ordered) and node.args.get("nulls_first") is None:
+                first = "nulls_are_large" if node.args.get("desc") else "nulls_are_small"
+                node.set("nulls_first", first == self._sqlglot.NULL_ORDERING)
+            elif isinstance(node, exp.Literal) and (written := self._literal(node)):
+                node.replace(written)
+        flat = self._sqlglot.generator(**strict)
+        for paren in reversed(parens):
+            # The pretty printer would give each pair of parentheses three lines.
+            paren.replace(paren.this if tidy.is_redundant(paren) else sql.verbatim(flat.sql(paren)))
+        return self._sqlglot.generate(tree, copy=False, pretty=True, max_text_width=100, **strict)
+
+    def _literal(self, node: exp.Literal) -> Expr | None:
+        """What to write in place of a literal that would not arrive intact."""
+        if node.is_string:
+            return sql.verbatim(escaped) if (escaped := self._escaped(node.this)) else None
+        if not (self.quotes_doubles and "e" in node.this):
+            return None
+        is_cast = isinstance(node.parent, exp.Cast)
+        return sql.literal(node.this) if is_cast else sql.double(node.this)
+
+    def _escaped(self, text: str) -> str | None:
+        if "\0" in text:
+            raise UnsupportedError(
+                f"The level {brief(text)} holds a NUL character, which SQL text cannot carry. "
+                "Remove it from the data and fit again."
+            )
+        return self.escape(text) if self.escape else None
+
+
+def hex_digits_value(digest: str, find: str) -> str:
+    """Eight hex digits as a number, for engines that cannot parse hexadecimal."""
+    return " + ".join(
+        f"({find}('0123456789abcdef', SUBSTR({digest}, {place + 1}, 1)) - 1) * "
+        f"CAST({16 ** (7 - place)} AS BIGINT)"
+        for place in range(8)
+    )
+
+
+@functools.cache
+def _parse(template: str, dialect: str) -> Expr:
+    """sqlglot rewrites functions that it knows. One marked with `raw_` is left as it is."""
+    tree = sqlglot.parse_one(template, read=dialect)
+    for call in tree.find_all(exp.Anonymous):
+        call.set("this", call.name.removeprefix("raw_"))
+    return tree

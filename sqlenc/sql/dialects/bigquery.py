@@ -1,0 +1,46 @@
+"""BigQuery. Its SQL is executed on ZetaSQL, not on BigQuery."""
+
+from __future__ import annotations
+
+from sqlenc.sql.dialects import inline
+from sqlenc.sql.dialects.base import HASHABLE_EQUAL, Dialect, Limits, Loading
+
+BIGQUERY = Dialect(
+    name="bigquery",
+    sqlglot_name="bigquery",
+    limits=Limits(
+        columns=10_000, sql_bytes=1_000_000, inline_rows=20_000, name_bytes=300, view_bytes=256_000
+    ),
+    loading=Loading(
+        types={"TEXT": "STRING", "DOUBLE": "FLOAT64", "BIGINT": "INT64", "INT": "INT64"},
+        copy=("LOAD DATA OVERWRITE {table} FROM FILES (format = 'PARQUET', uris = [{file}])",),
+        swap="drop",
+        replaces=("VIEW", "TABLE"),
+        reads_local_files=False,
+    ),
+    text="CAST(x AS STRING)",
+    exact="CAST(CAST(x AS BYTES) AS STRING)",
+    number="CASE WHEN NOT raw_IS_NAN(CAST(x AS FLOAT64)) THEN CAST(x AS FLOAT64) END",
+    # Windows cannot be partitioned by a FLOAT64.
+    number_key="CAST(x AS BIGNUMERIC)",
+    date_text="CAST(CAST(x AS DATE) AS STRING)",
+    timestamp="CAST(x AS DATETIME)",
+    microseconds=(
+        "raw_UNIX_MICROS(COALESCE(SAFE.raw_TIMESTAMP(CAST(x AS STRING), 'UTC'), CAST(x AS "
+        "TIMESTAMP)))"
+    ),
+    md5="raw_TO_HEX(raw_MD5(x))",
+    hash="CAST(raw_CONCAT('0x', raw_SUBSTR(raw_TO_HEX(raw_MD5(x)), 1, 8)) AS INT64)",
+    unhex="CAST(raw_FROM_HEX(x) AS STRING)",
+    list_text="ARRAY_TO_STRING(x, separator)",
+    words=(
+        "SELECT phrase, word FROM {phrases} CROSS JOIN UNNEST(SPLIT({text}, {separator})) AS word"
+    ),
+    fail="CAST(ERROR(x) AS INT64)",
+    null_safe_equal=HASHABLE_EQUAL,
+    inline_rows=inline.typed_values(
+        "UNNEST(ARRAY<STRUCT<{columns}>>[{rows}]) AS v", "STRING", "FLOAT64", "INT64"
+    ),
+    illegal_name=r'[\0!"$()*,./;?@\[\\\]^`{}~]|(?i:^_(table_|file_|partition))',
+    aliases_shadow=True,
+)

@@ -1,0 +1,52 @@
+"""ClickHouse."""
+
+from __future__ import annotations
+
+from sqlenc.sql.dialects import inline
+from sqlenc.sql.dialects.base import Dialect, Limits, Loading
+
+CLICKHOUSE = Dialect(
+    name="clickhouse",
+    sqlglot_name="clickhouse",
+    limits=Limits(columns=4000, sql_bytes=262_144, inline_rows=10_000),
+    loading=Loading(
+        types={
+            "TEXT": "Nullable(String)",
+            "DOUBLE": "Nullable(Float64)",
+            "BIGINT": "Nullable(Int64)",
+            "INT": "Nullable(Int32)",
+        },
+        create="CREATE TABLE {table} ({columns}) ENGINE = MergeTree ORDER BY tuple()",
+        create_as="CREATE TABLE {table} ENGINE = MergeTree ORDER BY tuple() AS\n{select}",
+        copy=("{create}", "INSERT INTO {table} FROM INFILE {file} FORMAT Parquet"),
+        swap="rename",
+        replaces=("VIEW", "TABLE"),
+        rename="RENAME TABLE {table} TO {qualified}",
+        insert_rows=2000,
+    ),
+    text="CAST(x AS Nullable(String))",
+    number=(
+        "CASE WHEN NOT raw_isNaN(CAST(x AS Nullable(Float64))) THEN CAST(x AS Nullable(Float64)) "
+        "END"
+    ),
+    date_text="CAST(CAST(x AS Nullable(Date32)) AS Nullable(String))",
+    timestamp="raw_toDateTime64(x, 6, 'UTC')",
+    microseconds="raw_toUnixTimestamp64Micro(raw_toDateTime64(x, 6, 'UTC'))",
+    md5="raw_lower(raw_hex(raw_MD5(x)))",
+    hash="raw_reinterpretAsInt64(raw_reverse(raw_unhex(raw_substring(raw_hex(raw_MD5(x)), 1, 8))))",
+    unhex="raw_unhex(x)",
+    list_text="raw_arrayStringConcat(x, separator)",
+    words=(
+        "SELECT phrase, arrayJoin(splitByString({separator}, coalesce({text}, ''))) AS word FROM "
+        "{phrases}"
+    ),
+    fail="raw_toInt32(raw_assumeNotNull(x))",
+    inline_rows=inline.typed_values(
+        "values('{columns}',{rows}) AS v",
+        "Nullable(String)",
+        "Nullable(Float64)",
+        "Nullable(Int64)",
+    ),
+    aliases_shadow=True,
+    star_renames=True,
+)

@@ -1,0 +1,23 @@
+"""Apache DataFusion."""
+
+from __future__ import annotations
+
+from sqlenc.sql.dialects.base import Dialect, Limits, Loading, hex_digits_value
+
+DATAFUSION = Dialect(
+    name="datafusion",
+    sqlglot_name="postgres",
+    limits=Limits(columns=4000, joins=20, name_bytes=300),
+    loading=Loading(copy=("CREATE EXTERNAL TABLE {table} STORED AS PARQUET LOCATION {file}",)),
+    number=(
+        "CASE WHEN NOT raw_ISNAN(CAST(x AS DOUBLE PRECISION)) THEN CAST(x AS DOUBLE PRECISION) END"
+    ),
+    microseconds="CAST(ARROW_CAST(x, 'Timestamp(Microsecond, None)') AS BIGINT)",
+    hash=hex_digits_value("MD5(x)", "raw_STRPOS"),
+    list_text="ARRAY_TO_STRING(x, separator)",
+    words="SELECT phrase, UNNEST(STRING_TO_ARRAY({text}, {separator})) AS word FROM {phrases}",
+    fail="CAST(x AS INT)",
+    null_safe_equal="(x IS NOT DISTINCT FROM y)",  # its parser would take what follows as part of y
+    reverses_windows=True,
+    hashes_distinct_first=True,
+)

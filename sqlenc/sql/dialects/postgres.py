@@ -1,0 +1,41 @@
+"""PostgreSQL."""
+
+from __future__ import annotations
+
+from sqlenc.sql.dialects import inline
+from sqlenc.sql.dialects.base import HASHABLE_EQUAL, Dialect, Limits, Loading
+
+
+def _postgres_literal(text: str) -> str | None:
+    """E'' reads backslashes the same way whatever standard_conforming_strings says."""
+    return "E'" + text.replace("\\", "\\\\").replace("'", "''") + "'" if "\\" in text else None
+
+
+POSTGRES = Dialect(
+    name="postgres",
+    sqlglot_name="postgres",
+    limits=Limits(columns=1600, name_bytes=63),
+    loading=Loading(
+        types={"TEXT": 'TEXT COLLATE "C"', "DOUBLE": "DOUBLE PRECISION"},
+        copy=("{create}", "\\copy {table} FROM {file} WITH (FORMAT csv, HEADER, ENCODING 'UTF8')"),
+        file_format="csv",
+        index="CREATE INDEX ON {table} ({keys})",
+        analyze="ANALYZE {table}",
+        swap="transaction",
+        replaces=("VIEW",),
+    ),
+    exact='x COLLATE "C"',
+    number="NULLIF(CAST(x AS DOUBLE PRECISION), 'NaN')",
+    date_text="TO_CHAR(CAST(x AS DATE), 'YYYY-MM-DD')",
+    microseconds="CAST(EXTRACT(EPOCH FROM x) * 1000000 AS BIGINT)",
+    hash="CAST(CAST('x' || SUBSTR(MD5(x), 1, 8) AS BIT(32)) AS BIGINT)",
+    unhex="CONVERT_FROM(raw_DECODE(x, 'hex'), 'UTF8')",
+    list_text="ARRAY_TO_STRING(x, separator)",
+    words="SELECT phrase, UNNEST(STRING_TO_ARRAY({text}, {separator})) AS word FROM {phrases}",
+    fail="CAST(x AS INT)",
+    null_safe_equal=HASHABLE_EQUAL,
+    # Left as NUMERIC, a value would be converted again for every row that it joins.
+    inline_rows=inline.values(double="CAST({} AS DOUBLE PRECISION)"),
+    escape=_postgres_literal,
+    materializes=True,
+)

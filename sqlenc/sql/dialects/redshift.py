@@ -1,0 +1,52 @@
+"""Amazon Redshift. Its SQL is only parsed."""
+
+from __future__ import annotations
+
+from sqlenc.sql.dialects import inline
+from sqlenc.sql.dialects.base import FLAGGED_EQUAL, Dialect, Limits, Loading
+from sqlenc.sql.dialects.escaping import KEY_END, without_backslashes
+from sqlenc.sql.dialects.inline import numbers_as_text
+
+# A date becomes a time without a zone, and other times keep their type.
+_TIME = "COALESCE(x, CAST(NULL AS TIMESTAMP))"
+REDSHIFT = Dialect(
+    name="redshift",
+    sqlglot_name="redshift",
+    limits=Limits(columns=1600, inline_rows=1000, name_bytes=127),
+    loading=Loading(
+        types={"TEXT": "VARCHAR(MAX)", "DOUBLE": "DOUBLE PRECISION"},
+        copy=("{create}", "COPY {table} FROM {file} IAM_ROLE default FORMAT AS PARQUET"),
+        swap="transaction",
+        replaces=("VIEW",),
+        reads_local_files=False,
+        insert_rows=1000,
+    ),
+    text="CAST(x AS VARCHAR(MAX))",
+    # A boolean cannot be cast to text, but compares with it.
+    boolean_text=(
+        "CASE WHEN x IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1') "
+        "THEN 'true' WHEN x IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', "
+        "'0') THEN 'false' END"
+    ),
+    quotes_doubles=True,
+    exact="raw_COLLATE(x, 'case_sensitive')",
+    key_end=KEY_END,
+    key_text="raw_LEFT(x, raw_LEN(x) - 1)",
+    number="NULLIF(CAST(x AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION))",
+    date_text="raw_TO_CHAR(CAST(x AS DATE), 'YYYY-MM-DD')",
+    # Only EXTRACT gives the epoch of both kinds of time, and it drops fractions of a second.
+    # TIMEZONE tells the kinds apart: it moves them in opposite directions.
+    microseconds=(
+        "raw_DATEDIFF(microsecond, CAST('1970-01-01' AS TIMESTAMP),"
+        f" CASE WHEN raw_TIMEZONE('Asia/Tokyo', {_TIME}) > raw_TIMEZONE('UTC', {_TIME})"
+        f" THEN CAST(raw_TIMEZONE('UTC', {_TIME}) AS TIMESTAMP) ELSE CAST(x AS TIMESTAMP) END)"
+    ),
+    hash="STRTOL(SUBSTRING(MD5(x), 1, 8), 16)",
+    unhex="raw_FROM_VARBYTE(raw_TO_VARBYTE(x, 'hex'), 'utf8')",
+    words=None,
+    fail="CAST(x AS INT)",
+    null_safe_equal=FLAGGED_EQUAL,
+    inline_rows=numbers_as_text(inline.unions),
+    escape=without_backslashes,
+    aliases_shadow=True,
+)

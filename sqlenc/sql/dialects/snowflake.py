@@ -1,0 +1,44 @@
+"""Snowflake. Its SQL is only parsed."""
+
+from __future__ import annotations
+
+from sqlenc.sql.dialects import inline
+from sqlenc.sql.dialects.base import Dialect, Limits, Loading
+from sqlenc.sql.dialects.inline import numbers_as_text
+
+SNOWFLAKE = Dialect(
+    name="snowflake",
+    sqlglot_name="snowflake",
+    limits=Limits(columns=2000, sql_bytes=1_000_000, inline_rows=16_384),
+    loading=Loading(
+        types={"TEXT": "VARCHAR"},
+        copy=(
+            "{create}",
+            "COPY INTO {table} FROM {file} FILE_FORMAT = (TYPE = PARQUET)"
+            " MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE",
+        ),
+        swap="drop",
+        replaces=("VIEW", "TABLE"),
+        replace_view="CREATE OR REPLACE VIEW {table} COPY GRANTS AS\n{select}",
+        rename="ALTER TABLE {table} RENAME TO {qualified}",
+        reads_local_files=False,
+    ),
+    exact="raw_COLLATE(x, '')",
+    number="NULLIF(CAST(x AS DOUBLE), CAST('NaN' AS DOUBLE))",
+    date_text="raw_TO_CHAR(CAST(x AS DATE), 'YYYY-MM-DD')",
+    timestamp="CAST(x AS TIMESTAMP_NTZ)",
+    # Adding nothing makes a date a timestamp. A cast would drop a zone, or add the connection's.
+    microseconds="raw_DATE_PART('epoch_microsecond', raw_DATEADD('microsecond', 0, x))",
+    hash="raw_TO_NUMBER(SUBSTR(MD5(x), 1, 8), 'XXXXXXXX')",
+    unhex="raw_HEX_DECODE_STRING(x)",
+    list_text="ARRAY_TO_STRING(x, separator)",
+    words=(
+        "SELECT phrase, pieces.value AS word FROM {phrases}, LATERAL SPLIT_TO_TABLE({text}, "
+        "{separator}) AS pieces"
+    ),
+    fail="CAST(x AS INT)",
+    inline_rows=numbers_as_text(inline.values()),
+    quotes_doubles=True,
+    folds_to_upper=True,
+    aliases_shadow=True,
+)

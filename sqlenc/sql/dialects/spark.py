@@ -1,0 +1,48 @@
+"""Apache Spark."""
+
+from __future__ import annotations
+
+from sqlenc.sql.dialects.base import Dialect, Limits, Loading
+
+
+def _spark_literal(text: str) -> str | None:
+    """Spark fills in ${name} even inside quotes."""
+    if "${" not in text:
+        return None
+    return "'" + text.replace("\\", "\\\\").replace("'", "\\'").replace("${", "$\\{") + "'"
+
+
+SPARK = Dialect(
+    name="spark",
+    sqlglot_name="spark",
+    limits=Limits(columns=4000, inline_rows=20_000),
+    loading=Loading(
+        types={"TEXT": "STRING"},
+        create="CREATE TABLE {table} ({columns}) USING parquet",
+        create_as="CREATE TABLE {table} USING parquet AS\n{select}",
+        copy=("{create}", "INSERT INTO {table} SELECT * FROM parquet.{path}"),
+        swap="drop",
+        replaces=("VIEW",),
+        rename="ALTER TABLE {table} RENAME TO {qualified}",
+    ),
+    # The way through bytes drops a collation, and needs no syntax that Spark 3 lacks.
+    exact="CAST(CAST(x AS BINARY) AS STRING)",
+    number="NULLIF(CAST(x AS DOUBLE), CAST('NaN' AS DOUBLE))",
+    timestamp="CAST(x AS TIMESTAMP_NTZ)",
+    microseconds=(
+        "CASE WHEN raw_TYPEOF(x) = 'timestamp' THEN raw_UNIX_MICROS(raw_TIMESTAMP(x)) ELSE "
+        "raw_UNIX_MICROS(raw_TIMESTAMP(raw_CONCAT(CAST(CAST(x AS TIMESTAMP_NTZ) AS STRING), "
+        "'Z'))) END"
+    ),
+    hash="CAST(CONV(SUBSTR(MD5(x), 1, 8), 16, 10) AS BIGINT)",
+    unhex="CAST(raw_UNHEX(x) AS STRING)",
+    list_text="raw_ARRAY_JOIN(x, separator)",
+    # SPLIT takes a pattern, so each separator first becomes one that needs no escaping.
+    words=(
+        "SELECT phrase, EXPLODE(SPLIT(REPLACE({text}, {separator}, CHR(31)), CHR(31))) AS word "
+        "FROM {phrases}"
+    ),
+    fail="CAST(RAISE_ERROR(x) AS INT)",
+    escape=_spark_literal,
+    illegal_name=r"\0|\$\{",
+)

@@ -1,0 +1,47 @@
+"""SQL Server. Its SQL is only parsed."""
+
+from __future__ import annotations
+
+from sqlenc.sql.dialects.base import FLAGGED_EQUAL, Dialect, Limits, Loading
+from sqlenc.sql.dialects.escaping import KEY_END, spliced
+
+
+def _tsql_literal(text: str) -> str:
+    """N keeps every character. A backslash before a line break would be dropped with it."""
+    return spliced(text, rf"\\(?=[\r\n])|{KEY_END}", "N", "NCHAR", " + ")
+
+
+_UTF8 = "CAST(x COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))"
+TSQL = Dialect(
+    name="tsql",
+    sqlglot_name="tsql",
+    limits=Limits(columns=4096, inline_rows=10_000, name_bytes=128),
+    loading=Loading(types={"TEXT": "NVARCHAR(4000)", "DOUBLE": "FLOAT"}, insert_rows=1000),
+    text="CAST(x AS NVARCHAR(4000))",
+    # A float's text has six digits, so 1234567 would be 1.23457e+006.
+    numeral_text=(
+        "CASE WHEN CAST(x AS NVARCHAR(4000)) LIKE '%e+0[0-2][0-9]'"
+        " THEN CAST(CAST(CAST(x AS DOUBLE) AS DECIMAL(38, 1)) AS NVARCHAR(4000))"
+        " ELSE CAST(x AS NVARCHAR(4000)) END"
+    ),
+    exact="x COLLATE Latin1_General_100_BIN2",
+    key_end=KEY_END,
+    key_text="raw_LEFT(x, raw_LEN(x) - 1)",
+    number="CAST(x AS DOUBLE)",
+    date_text="CAST(CAST(x AS DATE) AS NVARCHAR(10))",
+    timestamp="CAST(x AS DATETIME2)",
+    # The cast to DATETIME2 drops an offset without applying it.
+    microseconds=(
+        "DATEDIFF_BIG(MICROSECOND, '1970-01-01',"
+        " CAST(raw_SWITCHOFFSET(CAST(x AS DATETIMEOFFSET), 0) AS DATETIME2))"
+    ),
+    md5=f"LOWER(CONVERT(VARCHAR(32), raw_HASHBYTES('MD5', {_UTF8}), 2))",
+    hash=f"CAST(SUBSTRING(raw_HASHBYTES('MD5', {_UTF8}), 1, 4) AS BIGINT)",
+    words=(
+        "SELECT phrase, pieces.value AS word FROM {phrases}"
+        " CROSS APPLY STRING_SPLIT(REPLACE({text}, {separator}, NCHAR(31)), NCHAR(31)) AS pieces"
+    ),
+    fail="CAST(x AS INT)",
+    null_safe_equal=FLAGGED_EQUAL,
+    escape=_tsql_literal,
+)

@@ -1,0 +1,75 @@
+"""A table's name or a SELECT, as a user writes it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import sqlglot
+from sqlglot import TokenType, exp
+
+from sqlenc import sql
+from sqlenc.errors import PlanError, brief
+from sqlenc.sql import Expr
+from sqlenc.sql.dialects import Dialect
+from sqlenc.sql.query import Query
+
+
+@dataclass(frozen=True)
+class GivenSource:
+    """A table's name or a SELECT, as the user wrote it."""
+
+    relation: Expr
+    names: frozenset[str]
+    """The words in it, which no CTE may be called."""
+
+    def add_to(self, query: Query, name: str) -> Expr:
+        """The table to read: itself, or a CTE that holds the SELECT."""
+        return (
+            self.relation
+            if isinstance(self.relation, exp.Table)
+            else sql.table(query.add(name, self.relation))
+        )
+
+
+def parse_source(text: str, dialect: Dialect) -> GivenSource:
+    """A SELECT is checked to be one statement and then kept as written, never translated."""
+    remedy = "Give a table's name, quoted as the engine would need it, or one SELECT."
+    try:
+        tokens = sqlglot.tokenize(text, read=dialect.sqlglot_name) if isinstance(text, str) else []
+        while tokens and tokens[-1].token_type is TokenType.SEMICOLON:
+            tokens.pop()
+        types = [token.token_type for token in tokens]
+        if not tokens or TokenType.SEMICOLON in types:
+            raise PlanError(f"{brief(text)} is not one statement. {remedy}")
+        names = frozenset(token.text for token in tokens)
+        written = sql.verbatim(text[tokens[0].start : tokens[-1].end + 1])
+        if types[0] in (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.L_PAREN):
+            return GivenSource(written, names)
+        table = sqlglot.parse_one(text, read=dialect.sqlglot_name, into=exp.Table)
+    except sqlglot.errors.SqlglotError:
+        raise PlanError(f"{brief(text)} is neither a table's name nor a SELECT. {remedy}") from None
+    if table.alias or table.args.get("joins"):
+        raise PlanError(f"{brief(text)} is more than a table's name. {remedy}")
+    return GivenSource(exp.Table(this=written), names)
+
+
+def split_table_name(text: str, dialect: Dialect) -> tuple[str | None, str, str]:
+    """A name's schema and last part, as they are written in SQL, and that part without quotes."""
+    if not isinstance(parse_source(text, dialect).relation, exp.Table):
+        raise PlanError(f"{brief(text)} must be a name here, not a SELECT.")
+    parts = sqlglot.parse_one(text, read=dialect.sqlglot_name, into=exp.Table).parts
+    if not all(isinstance(part, exp.Identifier) for part in parts):
+        raise PlanError(f"{brief(text)} must be a name here, such as analytics.features.")
+    *schema, last = (part.sql(dialect.sqlglot_name, comments=False) for part in parts)
+    return ".".join(schema) or None, last, parts[-1].name.lower()
+
+
+def qualified(schema: str | None, name: str, dialect: Dialect) -> str:
+    if schema is None:
+        return name
+    return ".".join([*filter(None, split_table_name(schema, dialect)[:2]), name])
+
+
+def table_named(name: str) -> Expr:
+    """A table whose name is already written as the engine needs it."""
+    return exp.Table(this=sql.verbatim(name))

@@ -1,0 +1,97 @@
+"""Statements that make lookup tables and fill them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlenc import sql
+from sqlenc.sql import Expr
+from sqlenc.sql.dialects import Dialect
+from sqlenc.sql.query import Query
+
+
+def sql_type(arrow_type: pa.DataType) -> str:
+    if pa.types.is_string(arrow_type):
+        return "TEXT"
+    if pa.types.is_floating(arrow_type):
+        return "DOUBLE"
+    return "BIGINT" if arrow_type == pa.int64() else "INT"
+
+
+def column_type(dialect: Dialect, arrow_type: pa.DataType) -> str:
+    return dialect.loading.types.get(sql_type(arrow_type), sql_type(arrow_type))
+
+
+def key_columns(table: pa.Table) -> list[str]:
+    return [name for name in table.column_names if "__key" in name]
+
+
+def in_key_order(table: pa.Table) -> pa.Table:
+    keys = key_columns(table)
+    return table.sort_by([(key, "ascending") for key in keys]) if keys else table
+
+
+def typed(dialect: Dialect, value: Expr, arrow_type: pa.DataType) -> Expr:
+    kind = sql_type(arrow_type)
+    return dialect.apply(dialect.text, value) if kind == "TEXT" else sql.cast(value, kind)
+
+
+def literal_rows(dialect: Dialect, table: pa.Table) -> tuple[Expr, list[Expr]]:
+    """The rows as SQL, and their columns. Without rows it is one blank row, to filter out."""
+    rows = list(zip(*(column.to_pylist() for column in table.columns), strict=True))
+    blank = tuple("" if pa.types.is_string(field.type) else 0 for field in table.schema)
+    columns = [sql.column(f"column{at + 1}", "v") for at in range(table.num_columns)]
+    return dialect.rows(rows or [blank]), columns
+
+
+def column_list(dialect: Dialect, schema: pa.Schema) -> str:
+    names = (dialect.render(sql.identifier(field.name)) for field in schema)
+    return ", ".join(
+        f"{name} {column_type(dialect, field.type)}"
+        for name, field in zip(names, schema, strict=True)
+    )
+
+
+def create_statement(dialect: Dialect, table: str, schema: pa.Schema) -> str:
+    return dialect.loading.create.format(table=table, columns=column_list(dialect, schema))
+
+
+def insert_statements(dialect: Dialect, table: str, rows: pa.Table) -> Iterator[str]:
+    """As many as it takes for each to stay within the dialect's limits."""
+    if not rows.num_rows:
+        return
+    if rows.num_rows <= dialect.loading.insert_rows:
+        relation, values = literal_rows(dialect, rows)
+        items = [
+            typed(dialect, value, field.type)
+            for value, field in zip(values, rows.schema, strict=True)
+        ]
+        text = f"INSERT INTO {table}\n{dialect.render(sql.select(items, relation))}"
+        if len(text.encode()) <= dialect.limits.sql_bytes or rows.num_rows == 1:
+            yield text
+            return
+    size = min(dialect.loading.insert_rows, (rows.num_rows + 1) // 2)
+    for start in range(0, rows.num_rows, size):
+        yield from insert_statements(dialect, table, rows.slice(start, size))
+
+
+def index_statements(dialect: Dialect, table: str, keys: Sequence[str]) -> list[str]:
+    templates = (dialect.loading.index if keys else None, dialect.loading.analyze)
+    return [text.format(table=table, keys=", ".join(keys)) for text in templates if text]
+
+
+def repeats_select(query: Query, relation: Expr, keys: Mapping[str, bool]) -> exp.Select:
+    """The keys that a table holds more than once. `keys` says which columns are text."""
+    dialect = query.dialect
+    values = {
+        name: dialect.key(dialect.apply(dialect.text, value)) if keys[name] else value
+        for name, value in sql.columns(keys, "v").items()
+    }
+    table = query.add("exact_keys", sql.select(values, sql.named(relation, "v")))
+    level = sql.columns(keys, table)
+    select = sql.select({**level, "copies": sql.count()}, table, group=level.values())
+    select.set("having", exp.Having(this=sql.count() > 1))
+    return select

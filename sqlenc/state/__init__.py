@@ -1,0 +1,1 @@
+"""A checked plan, what a fit leaves behind, and the saved format."""

@@ -1,0 +1,239 @@
+"""Which features a plan has, and which tables of stats they need."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from sqlenc.columns.keys import Key, Part, Words
+from sqlenc.columns.names import Numbered, Suffix
+from sqlenc.columns.reader import ColumnTypes, Reader
+from sqlenc.columns.source import Source
+from sqlenc.columns.target import TargetColumn, Weights
+from sqlenc.encoders.base import Encoder
+from sqlenc.encoders.codes import Code
+from sqlenc.encoders.hashing import Hashing
+from sqlenc.encoders.levels import Levels
+from sqlenc.encoders.statistic import Output, Statistic
+from sqlenc.sql.identifiers import ascii_slug, unique
+from sqlenc.state.spec import Spec
+from sqlenc.stats.bounds import Bounds
+from sqlenc.stats.horizon import MOMENT, Clock, Horizon
+from sqlenc.stats.measures import (
+    FIRST,
+    LABELLED_ROWS,
+    ROW_WEIGHTS,
+    ROWS,
+    WEIGHT,
+    Measure,
+    stored_measures,
+)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Names one table of stats. Without parts, its single row covers all rows."""
+
+    parts: tuple[Part, ...]
+    horizon: Horizon | None = None
+
+    @property
+    def overall(self) -> Grouping:
+        return Grouping((), self.horizon)
+
+    @property
+    def dates(self) -> list[str]:
+        """The columns that its ledger has after the keys."""
+        return self.horizon.dates if self.horizon else [MOMENT]
+
+
+ALL_ROWS = Grouping(())
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureGroup:
+    """One encoder applied to one key, or to keys that share a hash space."""
+
+    encoder: Encoder
+    keys: tuple[Key, ...]
+    groupings: tuple[Grouping, ...]
+
+    @property
+    def key(self) -> Key:
+        return self.keys[0]
+
+    @property
+    def stores_levels(self) -> bool:
+        """Hashing stores nothing, and a sketch only counters."""
+        return bool(self.groupings) and set(self.key.parts) <= set(self.groupings[0].parts)
+
+    @property
+    def parts(self) -> list[Part]:
+        """Of its keys and of its groupings."""
+        keyed = [part for key in self.keys for part in key.parts]
+        return list(dict.fromkeys([*keyed, *(part for g in self.groupings for part in g.parts)]))
+
+    @property
+    def name(self) -> str:
+        return "_".join(key.name for key in self.keys)
+
+    def __str__(self) -> str:
+        return f"{type(self.encoder).__name__}({', '.join(map(repr, self.keys))})"
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A plan with its columns' types settled, which fixes the tables that it needs."""
+
+    plan: Spec
+    types: ColumnTypes
+    label: TargetColumn | None
+    weights: Weights | None
+    dealt_groups: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    """For each column that names only a few groups, their serials."""
+    stores_row_weights: bool = True
+    """False for a model whose stats were counted without the measures ROW_WEIGHTS."""
+
+    def reader(self, source: Source) -> Reader:
+        return Reader(source, self.types, self.plan.row_id, self.plan.seed, self.dealt_groups)
+
+    def counts_whole_rows(self, bounds: Bounds) -> bool:
+        return self.weights is None or (self.weights.are_frequencies and bounds.whole_weights)
+
+    @cached_property
+    def period_column(self) -> str | None:
+        """The time by which a period of rows can be taken back, if the plan has just one."""
+        statistics = (e for e in self.plan.encoders if isinstance(e, Statistic))
+        columns = list(self.plan.horizons)
+        return columns[0] if len(columns) == 1 and all(e.adds_up for e in statistics) else None
+
+    def time_column(self, grouping: Grouping) -> str | None:
+        return grouping.horizon.column if grouping.horizon else self.period_column
+
+    def has_ledger(self, grouping: Grouping, clocks: Mapping[str, Clock]) -> bool:
+        """Whether a table's rows must be kept apart by their time."""
+        column, horizon = self.time_column(grouping), grouping.horizon
+        ages = horizon is not None and horizon.ages
+        return column is not None and (ages or clocks[column].has_recent_rows)
+
+    def schema(self, grouping: Grouping, *, dated: bool = False) -> pa.Schema:
+        """Of a table of stats, or with `dated` of its ledger."""
+        types = (part.kind(self.types).arrow_type for part in grouping.parts)
+        fields = list(zip(self.aliases(grouping.parts), types, strict=True))
+        if dated:
+            time = self.types.times[str(self.time_column(grouping))].arrow_type
+            fields += [(name, time) for name in grouping.dates]
+        measures = self.measures[grouping]
+        fields += [(m.name, pa.int64() if m == FIRST else pa.float64()) for m in measures]
+        return pa.schema(fields)
+
+    @cached_property
+    def groups(self) -> tuple[FeatureGroup, ...]:
+        return tuple(
+            self._group(encoder, keys)
+            for encoder in self.plan.encoders
+            for keys in encoder.key_groups
+        )
+
+    def _group(self, encoder: Encoder, keys: tuple[Key, ...]) -> FeatureGroup:
+        if encoder.takes_words:
+            separator = encoder.options()["separator"]
+            keys = tuple(Words.of(key, separator, self.types) or key for key in keys)
+        if isinstance(encoder, Statistic):
+            scheme = self.plan.scheme_for(encoder)
+            horizon = scheme.horizon if scheme else None
+            groupings = tuple(Grouping(key.parts, horizon) for key in encoder.groupings(keys[0]))
+        else:
+            groupings = (Grouping(keys[0].parts),) if isinstance(encoder, Code) else ()
+        return FeatureGroup(encoder, keys, groupings)
+
+    @cached_property
+    def measures(self) -> dict[Grouping, tuple[Measure, ...]]:
+        """Each table of stats, and its columns after the keys."""
+        wanted: dict[Grouping, set[Measure]] = {ALL_ROWS: {WEIGHT}}
+        if self.period_column:  # to correct the row counts when a period is taken back
+            wanted[ALL_ROWS] |= {ROWS, LABELLED_ROWS if self.label else ROWS}
+        for group in self.groups:
+            encoder = group.encoder
+            for grouping in group.groupings:
+                own = wanted.setdefault(grouping, {WEIGHT})
+                if isinstance(encoder, Statistic):
+                    own.update(encoder.kept_measures)
+                    if encoder.leaves_rows_out and self.has_row_weights(grouping):
+                        own.update(ROW_WEIGHTS)
+                    wanted.setdefault(grouping.overall, set()).update(encoder.kept_measures)
+                elif isinstance(encoder, Code) and encoder.order == "first_seen":
+                    own.add(FIRST)
+        return {grouping: stored_measures(own, self.label) for grouping, own in wanted.items()}
+
+    def has_row_weights(self, grouping: Grouping) -> bool:
+        """Whether single rows differ in weight, and the stats can say how."""
+        is_sampled = self.weights is not None and not self.weights.are_frequencies
+        fades = grouping.horizon is not None and grouping.horizon.half_life is not None
+        return self.stores_row_weights and (is_sampled or fades)
+
+    def served_measures(self, grouping: Grouping) -> tuple[Measure, ...]:
+        """Those that formulas read; the others only help a fit or an update."""
+        return tuple(measure for measure in self.measures[grouping] if measure.weight_power == 1)
+
+    def definition(self, grouping: Grouping) -> str:
+        """All that decides what a table of stats means. Tables in databases are named after it."""
+        horizon, types, weights = grouping.horizon, self.types, self.weights
+        described = {
+            "keys": [part.to_plain(defaults=False) for part in grouping.parts],
+            "types": [types.keys[name] for part in grouping.parts for name in part.columns],
+            "sums": [measure.name for measure in self.served_measures(grouping)],
+            "target": described_target(self.label),
+            "weights": weights and [weights.column, weights.unit],
+            "time": horizon and [horizon.column, horizon.known_at, types.times[horizon.column]],
+            "past": horizon and [horizon.delay, horizon.window, horizon.half_life, horizon.refresh],
+        }
+        return json.dumps(described)
+
+    @cached_property
+    def _aliases(self) -> dict[Part, str]:
+        taken: set[str] = set()
+        parts = (part for group in self.groups for part in group.parts)
+        # No feature has a double underscore in its name, so these cannot clash with one.
+        return {
+            part: unique(f"{ascii_slug(part.name)}__key", taken) for part in dict.fromkeys(parts)
+        }
+
+    def aliases(self, parts: Sequence[Part]) -> list[str]:
+        """What these parts are called in fitted tables and inside SQL."""
+        return [self._aliases[part] for part in parts]
+
+    @cached_property
+    def labels(self) -> dict[FeatureGroup, str]:
+        """A name for each group's CTEs and lookup tables."""
+        taken: set[str] = set()
+        return {
+            group: unique(f"{ascii_slug(group.name)[:20]}_{group.encoder.tag[:12]}", taken)
+            for group in self.groups
+        }
+
+    def suffixes(
+        self, group: FeatureGroup, levels: Mapping[FeatureGroup, Levels]
+    ) -> Sequence[Suffix] | Numbered:
+        """The ends of a group's feature names."""
+        encoder = group.encoder
+        if isinstance(encoder, Code):
+            return encoder.suffixes(levels[group])
+        if isinstance(encoder, Hashing):
+            return encoder.suffixes()
+        assert isinstance(encoder, Statistic)
+        return [output.suffix for output in self.outputs(encoder)]
+
+    def outputs(self, encoder: Statistic) -> list[Output]:
+        return encoder.outputs(self.label, self.plan.drop_class)
+
+
+def described_target(label: TargetColumn | None) -> list[Any] | None:
+    if label is None:
+        return None
+    return [label.column, label.task, label.kind, label.classes, label.edges, label.shift]

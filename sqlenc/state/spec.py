@@ -1,0 +1,214 @@
+"""What a plan says, checked; `Plan` adds the means to fit it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import Any
+
+from sqlenc.columns.keys import Bucket, Key
+from sqlenc.columns.target import Task
+from sqlenc.encoders import ENCODER, Encoder
+from sqlenc.encoders.statistic import Statistic, Supervised
+from sqlenc.errors import Faults, brief
+from sqlenc.options import (
+    COLUMN,
+    FLAG,
+    LEVEL,
+    REQUIRED,
+    Configured,
+    Rule,
+    integer,
+    is_list,
+    list_of,
+    number,
+    one_of,
+    option,
+    pairs_of,
+)
+from sqlenc.schemes import SCHEME, Scheme
+from sqlenc.schemes.folds import KFold
+from sqlenc.stats.horizon import Horizon
+
+MAX_KEYS = 5000
+MAX_CLASSES = 200
+_COLUMNS = list_of(COLUMN, least=0) | Rule("just one", lambda name: (COLUMN.convert(name),))
+
+
+def _encoders(value: Any) -> tuple[Encoder, ...]:
+    items = list(value) if is_list(value) else [value]
+    if not 0 < len(items) <= MAX_KEYS:
+        raise ValueError(value)
+    faults, encoders = Faults(), []
+    for place, item in enumerate(items, 1):
+        with faults.gather(f"encoder {place}: "):
+            encoder = ENCODER.apply("it", item)
+            if isinstance(encoder, Statistic) and encoder.scheme is not None:
+                encoder = encoder.replace(scheme=SCHEME.apply("scheme", encoder.scheme))
+            encoders.append(encoder)
+    faults.check()
+    return tuple(encoders)
+
+
+class Spec(Configured):
+    positional = ("encoders",)
+
+    encoders: tuple[Encoder, ...] = option(
+        REQUIRED, Rule(f"a list of 1 to {MAX_KEYS:,} encoders", _encoders)
+    )
+    target: str | None = option(None, COLUMN)
+    row_id: str | None = option(None, COLUMN)
+    weight: str | None = option(None, COLUMN)
+    weight_kind: str = option("sampling", one_of("sampling", "frequency"))
+    task: Task | None = option(None, one_of("binary", "multiclass", "regression"))
+    positive: Any = option(None, LEVEL)
+    target_bins: int | tuple[float, ...] | None = option(
+        None, integer(2, MAX_CLASSES) | list_of(number())
+    )
+    drop_class: bool = option(False, FLAG)
+    types: tuple[tuple[str, str], ...] | None = option(
+        None, pairs_of(COLUMN, one_of("text", "integer", "number", "boolean", "date"))
+    )
+    drop: tuple[str, ...] = option((), _COLUMNS)
+    scheme: Scheme = option(KFold(), SCHEME)
+    seed: int = option(0, integer(0, 2**63 - 1))
+
+    @property
+    def uses_target(self) -> bool:
+        return any(encoder.uses_target for encoder in self.encoders)
+
+    @property
+    def key_columns(self) -> list[str]:
+        return _columns_of(key for encoder in self.encoders for key in encoder.keys)
+
+    @property
+    def hashed_columns(self) -> list[str]:
+        return _columns_of(
+            inner
+            for encoder in self.encoders
+            for key in encoder.keys
+            for inner in key.walk()
+            if encoder.hashes or isinstance(inner, Bucket)
+        )
+
+    @property
+    def schemes(self) -> list[Scheme]:
+        """Those that some encoder trains under."""
+        return list(dict.fromkeys(filter(None, map(self.scheme_for, self.encoders))))
+
+    @property
+    def identity_columns(self) -> list[str]:
+        groups = (name for scheme in self.schemes for name in scheme.identities)
+        return list(dict.fromkeys(filter(None, (self.row_id, *groups))))
+
+    @property
+    def fold_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for scheme in self.schemes for name in scheme.fold_columns))
+
+    @property
+    def time_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for scheme in self.schemes for name in scheme.times))
+
+    @property
+    def group_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for scheme in self.schemes for name in scheme.group_columns))
+
+    @property
+    def horizons(self) -> dict[str, list[Horizon]]:
+        """Those of the PointInTime schemes, by their time column."""
+        found: dict[str, list[Horizon]] = {}
+        for horizon in filter(None, (scheme.horizon for scheme in self.schemes)):
+            found.setdefault(horizon.column, []).append(horizon)
+        return found
+
+    @property
+    def outcome_columns(self) -> list[str]:
+        """Those that only rows to count have, and rows to encode need not."""
+        target = self.target if self.uses_target else None
+        known = (scheme.horizon.known_at for scheme in self.schemes if scheme.horizon)
+        return list(filter(None, (target, self.weight, *known)))
+
+    @property
+    def training_columns(self) -> list[str]:
+        """All that fitting reads."""
+        roles = (*self.identity_columns, *self.time_columns, *self.outcome_columns)
+        return list(dict.fromkeys((*self.key_columns, *roles)))
+
+    @property
+    def summarised_columns(self) -> list[str]:
+        """Those whose every value the row summary checks, unless they are keys too."""
+        roles = (self.target, self.weight, self.row_id, *self.time_columns, *self.fold_columns)
+        return [name for name in roles if name is not None and name not in self.key_columns]
+
+    def without_dropped(self, columns: Iterable[str]) -> list[str]:
+        dropped = {name.strip().casefold() for name in self.drop}
+        return [name for name in columns if name.strip().casefold() not in dropped]
+
+    def scheme_for(self, encoder: Encoder) -> Scheme | None:
+        """The scheme that an encoder trains under; None where training is the same as serving."""
+        if not isinstance(encoder, Statistic):
+            return None
+        scheme: Scheme | None = encoder.scheme
+        if scheme is not None:
+            return scheme
+        if not encoder.uses_target:
+            return self.scheme if self.scheme.hides_future else None
+        # A preset must not undo a plan that keeps groups apart or hides the future.
+        if encoder.preset_scheme and not (self.scheme.identities or self.scheme.times):
+            preset = SCHEME.convert(encoder.preset_scheme)
+            return self.scheme if type(preset) is type(self.scheme) else preset
+        return self.scheme
+
+    def noise_for(self, encoder: Statistic) -> float | None:
+        """The scale of the noise: 0 for none, and None for one that grows with the level."""
+        scheme = self.scheme_for(encoder)
+        if scheme is None or not isinstance(encoder, Supervised):
+            return 0
+        noise = scheme.noise if encoder.noise is None else encoder.noise
+        return None if noise is None and scheme.noisy_by_default else noise or 0
+
+    def faults(self) -> Iterator[str]:
+        if sum(len(encoder.columns) for encoder in self.encoders) > MAX_KEYS:
+            yield f"a plan encodes at most {MAX_KEYS:,} keys. Split it into several."
+        yield from self._target_faults()
+        for encoder in self.encoders:
+            if isinstance(encoder, Statistic) and (scheme := self.scheme_for(encoder)):
+                yield from self._scheme_faults(encoder, scheme)
+
+    def _target_faults(self) -> Iterator[str]:
+        supervised = [type(encoder).__name__ for encoder in self.encoders if encoder.uses_target]
+        if supervised and self.target is None:
+            yield f"{supervised[0]} needs a target. Name its column with target=."
+        roles = (*self.key_columns, *self.identity_columns, *self.time_columns, self.weight)
+        if self.target is not None and self.target in roles:
+            yield (
+                f"the target {brief(self.target)} is also a key, id, group, time or weight, "
+                "which would give it away. Use another column there."
+            )
+        bins = self.target_bins
+        edges = bins if isinstance(bins, tuple) else ()
+        if len(edges) >= MAX_CLASSES or any(low >= high for low, high in pairwise(edges)):
+            yield f"target_bins must be fewer than {MAX_CLASSES} edges, in rising order."
+        if bins is not None and (self.task == "regression" or self.positive is not None):
+            yield "target_bins makes classes, so leave out task='regression' and positive=."
+        if self.positive is not None and self.task not in (None, "binary"):
+            yield f"positive= is for a binary target, but task={self.task!r}. Leave one out."
+
+    def _scheme_faults(self, encoder: Statistic, scheme: Scheme) -> Iterator[str]:
+        name, under = type(encoder).__name__, type(scheme).__name__
+        if not encoder.adds_up and not scheme.serves_order_statistics:
+            yield (
+                f"{name} needs medians, modes or quantiles, which do not add up, so {under} "
+                "cannot serve it. Give it scheme=KFold() or Holdout(...), or use Target."
+            )
+        elif not encoder.adds_up and self.noise_for(encoder) != 0:
+            yield f"{name} has no sum to add noise to. Give it noise=0."
+        if encoder.pools and scheme.hides_future:
+            yield (
+                f"{name} would choose the levels to pool from later rows, which {under} forbids. "
+                "Leave out min_count= and max_levels=; smoothing protects rare levels."
+            )
+
+
+def _columns_of(keys: Iterator[Key]) -> list[str]:
+    return list(dict.fromkeys(name for key in keys for name in key.columns))

@@ -1,0 +1,1 @@
+"""Which sums describe a level, and the SQL that adds them up."""

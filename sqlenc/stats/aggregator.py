@@ -1,0 +1,225 @@
+"""The SQL that adds rows up into stats."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from sqlenc import sql
+from sqlenc.columns.types import LARGEST_EXACT_DOUBLE
+from sqlenc.sql import Expr
+from sqlenc.sql.query import Query, extended
+from sqlenc.stats.bounds import Bounds, Sizes
+from sqlenc.stats.measures import FIRST, MODE, Measure, N
+
+_LIMB_BITS = 88  # of 127; the rest is room for half a trillion rows
+_FRACTION_BITS = 64  # in limb 0, which is all that everyday numbers need
+_LOWEST_LIMB = -4
+
+
+@dataclass(frozen=True)
+class Aggregator:
+    """Adds up a table of rows that has the target in `y`.
+
+    Where the dialect has wide integers, fractions are added exactly, in fixed point: each is cut
+    into limbs at bit positions that do not depend on the data. A sum then depends neither on the
+    order of the rows nor on the threads, and taking a part off it leaves no trace of that part.
+    """
+
+    query: Query
+    rows: str
+    bounds: Bounds
+    weight: str | None = None
+    """The column of weights, if there is one."""
+    regression: bool = False
+    unit: float = 1.0
+    """The weight that counts as one row."""
+    repeats_rows: bool = False
+    """Whether a weight stands for that many rows of weight 1, all of whose powers are 1."""
+    is_placed: bool = False
+    """Whether every row is known to have a position."""
+    is_one_by_one: bool = False
+    """Whether each group is known to be a single row, which then needs no GROUP BY."""
+
+    @property
+    def weighted(self) -> bool:
+        return self.weight is not None
+
+    def _weight_power(self, measure: Measure) -> int:
+        highest = 0 if not self.weighted else 1 if self.repeats_rows else measure.weight_power
+        return min(measure.weight_power, highest)
+
+    def _is_whole(self, measure: Measure) -> bool:
+        if (self.regression and measure.sums_target) or self._weight_power(measure) > 1:
+            return False
+        fits = self.bounds.weight.largest * self.bounds.rows < LARGEST_EXACT_DOUBLE
+        return self.bounds.whole_weights and fits
+
+    def is_exact(self, measure: Measure) -> bool:
+        return self._is_whole(measure) or self.query.dialect.wide_integer is not None
+
+    def _limb_range(self, measure: Measure) -> range:
+        def limb(weight: float, target: float, below: int) -> int:
+            bit = math.frexp(weight)[1] + measure.exponent * math.frexp(target)[1] - below
+            return max((bit + _FRACTION_BITS) // _LIMB_BITS, _LOWEST_LIMB)
+
+        weight, target = self.bounds.weight, self.bounds.target
+        if (power := self._weight_power(measure)) != 1:
+            # Light rows hardly show in these sums, so their last bits need no limb.
+            weight = Sizes(1, max(weight.largest / self.unit, 1) ** power)
+        lowest = limb(weight.smallest, target.smallest, below=53 + measure.exponent)
+        return range(lowest, limb(weight.largest, target.largest, below=0) + 1)
+
+    def limbs(self, *measures: Measure) -> list[Measure]:
+        """The columns that carry these measures while they are being added up."""
+        in_limbs = self.query.dialect.wide_integer is not None
+        return [
+            replace(measure, limb=limb)
+            for measure in measures
+            for limb in (
+                self._limb_range(measure)
+                if in_limbs and measure.is_sum and not self._is_whole(measure)
+                else [None]
+            )
+        ]
+
+    def _column(self, name: str) -> Expr:
+        return sql.column(name, self.rows)
+
+    def _weight_factors(self, power: int) -> list[Expr]:
+        weight = self._column(str(self.weight))
+        if power < 2:
+            return [weight] * power
+        # In units of a row, and not too small, since engines raise errors on underflow.
+        relative = sql.divide(weight, self.unit)
+        return [relative, *[sql.greatest(relative, 1e-20)] * (power - 1)]
+
+    def _term(self, measure: Measure) -> Expr:
+        """What one row adds."""
+        y = self._column("y")
+        factors = [*self._weight_factors(self._weight_power(measure)), *[y] * measure.exponent]
+        term = functools.reduce(operator.mul, factors) if factors else sql.literal(1)
+        if measure.exponent or measure.kind == "weight":
+            return term
+        return sql.case(
+            (sql.equal(y, measure.argument) if measure.sums_target else sql.not_null(y), term)
+        )
+
+    def _cut(self, term: Expr, measure: Measure, limb: int) -> Expr:
+        def from_limb(number: int) -> Expr:
+            return sql.call("TRUNC", term * sql.literal(_unit(number)))
+
+        bits = from_limb(limb)
+        if limb < self._limb_range(measure)[-1]:
+            bits = bits - from_limb(limb + 1) * sql.literal(2.0**_LIMB_BITS)
+        return sql.cast(bits, str(self.query.dialect.wide_integer))
+
+    def partial(self, limb: Measure, only: Expr | None = None) -> Expr:
+        """The aggregate of one of `limbs`, in a form that can be added further."""
+        if limb == FIRST:
+            return exp.Min(this=self._column("row_position"))
+        add = (lambda term: term) if self.is_one_by_one else sql.total
+        is_count = not (self._weight_power(limb) or limb.sums_target or self.is_one_by_one)
+        if is_count and only is None and limb.limb is None:
+            return sql.double(sql.count(self._column("y") if limb.kind == "power" else None))
+        term = self._term(limb) if only is None else sql.case((only, self._term(limb)))
+        if limb.limb is None:
+            return sql.double(sql.coalesce(add(term), 0))
+        return sql.coalesce(add(self._cut(term, limb, limb.limb)), 0)
+
+    def finish(self, limb: Measure, partial: Expr) -> Expr:
+        """A partial sum as a double."""
+        if limb.limb is not None:
+            partial = sql.divide(sql.double(partial), _unit(limb.limb))
+        is_rescaled = self.unit != 1 and limb.is_sum and limb.weight_power == 1
+        return sql.divide(partial, self.unit) if is_rescaled else partial
+
+    def joined(self, measure: Measure, finished: Callable[[Measure], Expr]) -> Expr:
+        """A measure from its finished limbs."""
+        limbs = [finished(limb) for limb in self.limbs(measure)]
+        return sql.added(limbs) if len(limbs) > 1 else limbs[0]
+
+    def _whole(self, measure: Measure, partial: Callable[[Measure], Expr]) -> Expr:
+        return self.joined(measure, lambda limb: self.finish(limb, partial(limb)))
+
+    def grouped(
+        self, by: Iterable[str], items: Mapping[str, Expr], placed: Sequence[str] = ()
+    ) -> exp.Select:
+        """One row for each value of `by`, leaving out rows that have a NULL in `placed`."""
+        keys = sql.columns(by, self.rows)
+        where = (
+            sql.all_of(sql.not_null(keys[name]) for name in placed)
+            if placed and not self.is_placed
+            else None
+        )
+        return sql.select(
+            {**keys, **items},
+            self.rows,
+            where=where,
+            group=() if self.is_one_by_one else keys.values(),
+        )
+
+    def summarise(self, stem: str, by: Sequence[str], measures: Sequence[Measure]) -> exp.Select:
+        """Finished stats for each value of `by`."""
+        if any(measure.is_order_statistic for measure in measures):
+            return self._summarise_distribution(stem, by, measures)
+        return self.grouped(by, {m.name: self._whole(m, self.partial) for m in measures})
+
+    def _summarise_distribution(
+        self, stem: str, by: Sequence[str], measures: Sequence[Measure]
+    ) -> exp.Select:
+        """Quantiles from a cumulative histogram, which takes weights and needs no MEDIAN."""
+        limbs = self.limbs(*(m for m in (N, *measures) if not m.is_order_statistic))
+        values = self.query.add(
+            f"{stem}_values", self.grouped([*by, "y"], {m.name: self.partial(m) for m in limbs})
+        )
+        level, y = sql.columns(by, values).values(), sql.column("y", values)
+
+        def own(limb: Measure) -> Expr:
+            return sql.column(limb.name, values)
+
+        ranks = {
+            "height": self._whole(N, own),
+            "reach": self._whole(
+                N, lambda limb: sql.over(sql.total(own(limb)), level, [y], sql.UP_TO)
+            ),
+            "whole": self._whole(N, lambda limb: sql.over(sql.total(own(limb)), level)),
+            "tallest": sql.over(exp.Max(this=self._whole(N, own)), level),
+        }
+        ranked = replace(self, rows=self.query.add(f"{stem}_ranked", extended(values, ranks)))
+        return ranked.grouped(by, {m.name: ranked._from_histogram(m) for m in measures})
+
+    def _from_histogram(self, measure: Measure) -> Expr:
+        y, height, reach = map(self._column, ("y", "height", "reach"))
+        if measure == MODE:
+            # Fractional weights that should tie can differ by rounding.
+            least = self._column("tallest") * sql.literal(
+                1 if self.bounds.whole_weights else 1 - 1e-12
+            )
+            tallest = sql.all_of([height >= least, height > 0])
+            return sql.double(exp.Min(this=sql.case((tallest, y))))
+        if measure.kind != "quantile":
+            merge = exp.Min if measure == FIRST else exp.Sum
+            return self._whole(measure, lambda limb: merge(this=self._column(limb.name)))
+        # Linear interpolation is the mean of the sorted values over one unit of weight.
+        start = sql.greatest(self._column("whole") - 1, 0) * sql.literal(measure.argument)
+        share = sql.greatest(sql.least(reach, start + 1) - sql.greatest(reach - height, start), 0)
+        return sql.ratio(self._add(y * share), self._add(share))
+
+    def _add(self, term: Expr) -> Expr:
+        """With whole weights at most two terms are not 0, so their order cannot matter."""
+        dialect = self.query.dialect
+        return (
+            sql.total(term)
+            if self.bounds.whole_weights and self.unit == 1
+            else dialect.apply(dialect.repeatable_sum, term)
+        )
+
+
+def _unit(limb: int) -> float:
+    return float(2.0 ** (_FRACTION_BITS - limb * _LIMB_BITS))

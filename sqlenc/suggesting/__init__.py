@@ -1,5 +1,0 @@
-"""Chooses a plan from the data, with a reason for each column."""
-
-from sqlenc.suggesting.choice import suggest
-
-__all__ = ["suggest"]

@@ -1,0 +1,221 @@
+"""From what a column holds to its encoders."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlenc.backends.inputs import Input, open_input
+from sqlenc.backends.rows import find_columns
+from sqlenc.columns.keys import Bucket, Cross
+from sqlenc.columns.target import TargetColumn
+from sqlenc.encoders import Encoder
+from sqlenc.encoders.codes import MultiHot, OneHot
+from sqlenc.encoders.counts import BinCounts, Count, CountMin
+from sqlenc.encoders.hashing import Hashing
+from sqlenc.encoders.means import Target
+from sqlenc.errors import DataError, PlanError
+from sqlenc.fitting.targets import infer_target
+from sqlenc.options import integer
+from sqlenc.plan import Plan
+from sqlenc.state.plan_file import inline
+from sqlenc.suggestion.columns import Facts, facts
+from sqlenc.suggestion.scoring import Scorer
+
+FEW_LEVELS = 40
+FEW_CODES = 12
+SKETCHED_LEVELS = 1_000_000
+GIVEAWAY = 0.95
+_RARE_ROWS = 5
+_PROBE = "\x1f"  # a key that no data has, for checking the other options
+
+Choice = tuple[list[Encoder], str]
+
+
+@dataclass(frozen=True)
+class _Chooser:
+    label: TargetColumn | None
+    scorer: Scorer | None
+    may_pool: bool
+    """False under PointInTime, where later rows must not choose which levels are rare."""
+
+    def giveaway(self, column: Facts) -> str | None:
+        """How a column gives the target away, if it does."""
+        if self.scorer is None or column.levels < 2:
+            return None
+        if column.shape not in ("other", "list", "time"):
+            as_quantity = (
+                self.scorer.as_quantity(column.name, 200)
+                if column.shape in ("whole", "fraction")
+                else 0
+            )
+            if (explained := max(as_quantity, self.scorer.as_levels(column.name))) > GIVEAWAY:
+                return f"explaining {explained:.0%} of it"
+        state = self.scorer.state_of_one_outcome(column)
+        return state and f"being {state} for one outcome only"
+
+    def choose(self, column: Facts) -> Choice:
+        name = column.name
+        if column.levels < 2:
+            return [], "left out: it has the same value in every row"
+        if column.shape == "other":
+            return [], "left out: its type has no portable text; cast it to use it"
+        if column.shape == "list" and not self.may_pool:
+            return [Hashing(name, buckets=64)], "a list: its items are hashed"
+        if column.shape == "list":
+            return [
+                MultiHot(name, max_levels=FEW_LEVELS)
+            ], "a list: an indicator for each common item"
+        if column.shape == "time":
+            scheme = inline({"scheme": "point_in_time", "column": name, "refresh": "1d"})
+            advice = (
+                f". If the model will predict later rows, suggest again with --scheme '{scheme}'"
+            )
+            return [], "a time" + advice * (self.may_pool and not column.nulls)
+        if column.shape == "fraction":
+            return [], "a number with fractions: it needs no encoding"
+        if column.shape == "prose" and column.levels > column.rows / 2:
+            return [Hashing(name, buckets=64, separator=" ")], "free text: its words are hashed"
+        why = self._why_coded(column) if column.shape == "whole" else ""
+        if why is None:
+            return [], "whole numbers that look like a quantity: they need no encoding"
+        encoders, reason = self._for_levels(column)
+        return encoders, why + reason
+
+    def _why_coded(self, column: Facts) -> str | None:
+        if column.is_named_like_a_code:
+            return "whole numbers named like a code; "
+        if 2 < column.levels <= min(FEW_CODES, column.rows / 10):
+            return "so few whole numbers that they may be codes; "
+        if (
+            self.scorer
+            and self.scorer.as_levels(column.name)
+            > 1.25 * max(self.scorer.as_quantity(column.name, 20), 0) + 0.005
+        ):
+            return "whole numbers that tell more as levels than as a quantity; "
+        return None
+
+    def _for_levels(self, column: Facts) -> Choice:
+        name, count = column.name, f"{column.levels:,} levels"
+        if column.levels <= FEW_CODES:
+            return [OneHot(name)], f"{count}: an indicator for each"
+        if column.levels > 0.95 * column.rows:
+            return [], f"left out: {count} in {column.rows:,} rows, so hardly any repeats"
+        if column.levels <= FEW_LEVELS and not self.may_pool:
+            return [OneHot(name)], f"{count}: an indicator for each"
+        if column.levels <= FEW_LEVELS:
+            return [
+                OneHot(name, min_count=_RARE_ROWS)
+            ], f"{count}: an indicator for each, with rare ones pooled"
+        if column.levels >= SKETCHED_LEVELS:
+            return [self._hashed(name)], f"{count}: hashed into a table of fixed size"
+        if not self.may_pool:
+            means: list[Encoder] = [Target(name)] if self.label else []
+            what = "the mean target and counts" if means else "the counts"
+            return [*means, Count(name, log=True)], f"{count}: {what} of earlier rows"
+        common: list[Encoder] = [
+            Count(name, log=True),
+            OneHot(name, min_count=max(column.rows // 200, 20), max_levels=FEW_LEVELS),
+        ]
+        if self.label is None:
+            return common, f"{count}: their counts, and indicators with the long tail pooled"
+        return (
+            [Target(name), *common],
+            f"{count}: the cross-fitted mean target, counts, and indicators with the long tail "
+            "pooled",
+        )
+
+    def _hashed(self, name: str) -> Encoder:
+        sketch = CountMin(2**20, 3)
+        if self.label is None:
+            return Count(name, log=True, sketch=sketch)
+        if self.label.task == "regression":
+            return Target(Bucket(name, sketch.width))
+        return BinCounts(name, stats=["total", "rate"], log=True, sketch=sketch)
+
+
+def _is_row_id(column: Facts) -> bool:
+    is_serial = column.shape == "whole" and (column.is_dense or column.is_named_like_a_code)
+    return column.is_unique and (is_serial or column.shape == "category")
+
+
+def _roles(plan: Plan, rows: Input) -> dict[str, str]:
+    roles = dict.fromkeys(plan.drop, "dropped, as drop= says")
+    read = (*plan.scheme.identities, *plan.scheme.times, *plan.outcome_columns)
+    roles |= dict.fromkeys(read, "the scheme reads it")
+    roles |= {
+        name: f"the {role}"
+        for role, name in (
+            ("target", plan.target),
+            ("weight", plan.weight),
+            ("row id", plan.row_id),
+        )
+        if name
+    }
+    return {
+        rows.columns[at]: roles[name]
+        for name, at in find_columns(list(roles), rows.columns).items()
+    }
+
+
+def _suggest(base: Plan, rows: Input, crosses: int) -> Plan:
+    if rows.is_empty:
+        raise DataError("The data has no rows to choose a plan from.")
+    reasons, label = _roles(base, rows), infer_target(base, rows, None)
+    columns = [facts(rows, name) for name in rows.columns if name not in reasons]
+    ids = sorted(filter(_is_row_id, columns), key=lambda column: not column.is_named_like_a_code)
+    row_id = base.row_id or next((column.name for column in ids), None)
+    reasons |= {
+        c.name: "the row id: unique, and never NULL"
+        if c.name == row_id
+        else "left out: it is unique in every row"
+        for c in ids
+    }
+    columns = [column for column in columns if column not in ids]
+    scorer = Scorer(rows, label, columns) if label and columns else None
+    chooser = _Chooser(label, scorer, may_pool=not base.scheme.hides_future)
+    giveaways = {column.name: how for column in columns if (how := chooser.giveaway(column))}
+    reasons |= {
+        name: f"left out: it gives the target away, {how}. drop keeps it from the learner"
+        for name, how in giveaways.items()
+    }
+    columns = [column for column in columns if column.name not in giveaways]
+    choices = {column.name: chooser.choose(column) for column in columns}
+    reasons |= {name: reason for name, (_, reason) in choices.items()}
+    reasons = {name: reasons[name] for name in rows.columns}
+    encoders = [encoder for own, _ in choices.values() for encoder in own]
+    crossed = [
+        c.name
+        for c in columns
+        if choices[c.name][0] and c.shape in ("category", "whole") and c.levels < SKETCHED_LEVELS
+    ]
+    for pair, gain in scorer.crosses(crossed, crosses) if scorer and crosses else ():
+        encoders.append(Target(Cross(pair)))
+        reasons[" x ".join(pair)] = f"a cross that lowers the out-of-fold error by {gain:.1%}"
+    if not encoders:
+        raise DataError(
+            "No column needs encoding.\n"
+            + "\n".join(f"  {name!r}: {why}" for name, why in reasons.items())
+        )
+    horizon = base.scheme.horizon
+    known_at = [horizon.known_at] if horizon and horizon.known_at else []
+    drop = list(dict.fromkeys([*base.drop, *giveaways, *known_at]))
+    return base.replace(encoders=encoders, row_id=row_id, drop=drop).with_reasons(reasons)
+
+
+def suggest(
+    data: Any, *, target: str | None = None, crosses: int = 0, con: Any = None, **options: Any
+) -> Plan:
+    """A plan chosen from the data. Its `reasons`, and its YAML, say why for every column.
+
+    `crosses` searches for up to that many pairs of columns that lower the out-of-fold error.
+    Other options, such as `task` or `positive`, are `Plan`'s.
+    """
+    if integer(0, 100).apply("crosses", crosses) and target is None:
+        raise PlanError(
+            "crosses= measures the error in predicting a target. Name one with target=."
+        )
+    base = Plan([(Count if target is None else Target)(_PROBE)], target=target, **options)
+    wanted = [*open_input(data, [], con).columns, *filter(None, [base.target])]
+    with open_input(data, wanted, con).parsed_once() as rows:
+        return _suggest(base, rows, crosses)

@@ -1,0 +1,147 @@
+"""How well keys predict the target, out of fold, on a sample of the rows."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from sqlenc import sql
+from sqlenc.backends.inputs import Input
+from sqlenc.columns.keys import Cross
+from sqlenc.columns.reader import ColumnTypes, Reader
+from sqlenc.columns.target import TargetColumn
+from sqlenc.columns.typed_source import MISSING_TEXTS
+from sqlenc.encoders.means import Target
+from sqlenc.encoders.statistic import Array
+from sqlenc.plan import Plan
+from sqlenc.suggestion.columns import Facts
+
+SAMPLE_ROWS = 100_000
+_MOST_CROSSED_COLUMNS = 8
+_LEAST_GAIN = 0.002
+
+
+def _marks(state: NDArray[np.bool_], outcome: NDArray[np.bool_]) -> bool:
+    """Whether a state is common in an outcome's rows, and all but absent from the others."""
+    share = state[outcome].mean() if outcome.any() else 0
+    by_chance = share * (~outcome).sum()
+    is_telling = share >= 0.1 and min(by_chance, state[outcome].sum()) >= 20
+    return bool(is_telling and state[~outcome].sum() <= by_chance / 100)
+
+
+class Scorer:
+    def __init__(self, data: Input, label: TargetColumn, columns: Sequence[Facts]) -> None:
+        query = data.query()
+        source = data.source(query, positions=True)
+        y, every = label.value(source), math.ceil(columns[0].rows / SAMPLE_ROWS)
+        drawn = (
+            Reader(source, ColumnTypes({}, {}, {}), None, 0).shuffled(source.position(), "sample")
+            % every
+        )
+        self._aliases = {column.name: f"c{at}" for at, column in enumerate(columns)}
+        items = {"y": sql.double(y)} | {
+            self._aliases[column.name]: column.value(source) for column in columns
+        }
+        chosen = sql.all_of([sql.not_null(y), sql.equal(drawn, 0)])
+        self._rows = data.fetch(
+            query, sql.select(items, source.table, where=chosen, order=[source.position()])
+        )
+        y_values = self._rows["y"].to_numpy()
+        self._task = (
+            "multiclass" if label.task == "multiclass" and len(set(y_values)) > 1 else "regression"
+        )
+        self._y = (
+            np.equal.outer(y_values, np.unique(y_values)) * 1.0
+            if self._task == "multiclass"
+            else y_values[:, None]
+        )
+
+    def _encoded(self, *columns: pa.Array) -> Array:
+        names = [f"k{at}" for at in range(len(columns))]
+        rows = pa.table([*columns, self._rows["y"]], names=[*names, "y"])
+        plan = Plan(
+            [Target(Cross(names) if len(names) > 1 else names[0])], target="y", task=self._task
+        )
+        features = plan.fit(rows)._own_training_features(rows, [], checks_folds=False)
+        return np.column_stack([column.fill_null(0).to_numpy() for column in features.columns])
+
+    def _error(self, predicted: Array) -> float:
+        return float(np.sum((self._y - predicted) ** 2))
+
+    def _explained(self, column: pa.Array) -> float:
+        spread = self._error(self._y.mean(axis=0))
+        return 1 - self._error(self._encoded(column)) / spread if spread else 0.0
+
+    def as_levels(self, name: str) -> float:
+        """The share of the target's variance that a column's levels explain."""
+        return self._explained(self._rows[self._aliases[name]])
+
+    def as_quantity(self, name: str, bins: int) -> float:
+        """The same for a number cut into ranges, or a straight line if that does better."""
+        values = self._rows[self._aliases[name]].to_numpy()
+        known = np.isfinite(values)
+        if not known.any():
+            return 0.0
+        edges = np.quantile(
+            values[known], np.linspace(0, 1, min(bins, len(values) // 10 + 2) + 1)[1:-1]
+        )
+        line = 1 - self._fit_error([np.where(known, values, values[known].mean())[:, None]]) / (
+            self._fit_error([]) or math.inf
+        )
+        return max(
+            self._explained(pa.array(np.where(known, np.searchsorted(edges, values), -1))),
+            line if self._y.std() else 0,
+        )
+
+    def state_of_one_outcome(self, column: Facts) -> str | None:
+        """Whether a column is filled in, or is empty, for just one outcome, as a refund date is.
+
+        For a numeric target the two outcomes are its commonest value, and any other.
+        """
+        values, y = self._rows[self._aliases[column.name]], self._rows["y"].to_numpy()
+        is_empty = values.is_null().to_numpy()
+        if pa.types.is_string(values.type):
+            text = pc.utf8_lower(pc.utf8_trim_whitespace(values))
+            is_empty |= pc.is_in(text, pa.array([*MISSING_TEXTS, "[]"])).to_numpy()
+        states = {"filled in": ~is_empty, "empty": is_empty}
+        if pa.types.is_floating(values.type) and column.levels > 3:
+            states["other than 0"] = np.nan_to_num(values.to_numpy()) != 0
+        outcomes, rows = np.unique(y, return_counts=True)
+        chosen = outcomes if self._task == "multiclass" else outcomes[np.argsort(-rows)[:1]]
+        sides = [side for outcome in chosen for side in (y == outcome, y != outcome)]
+        if self._task == "multiclass":
+            sides = sides[::2]
+        return next(
+            (name for name, state in states.items() for side in sides if _marks(state, side)), None
+        )
+
+    def _fit_error(self, features: Sequence[Array]) -> float:
+        x = np.column_stack([np.ones(len(self._y)), *features])
+        return self._error(x @ np.linalg.lstsq(x, self._y, rcond=None)[0])
+
+    def crosses(self, names: Sequence[str], most: int) -> Iterator[tuple[tuple[str, str], float]]:
+        """Greedily, the pairs that lower a linear model's error, and by what share."""
+        columns = {name: self._rows[self._aliases[name]] for name in names}
+        features = [self._encoded(column) for column in columns.values()]
+        best = sorted(names, key=self.as_levels, reverse=True)[:_MOST_CROSSED_COLUMNS]
+        pairs = itertools.combinations([name for name in names if name in best], 2)
+        candidates = {pair: self._encoded(*map(columns.__getitem__, pair)) for pair in pairs}
+        for _ in range(min(most, len(candidates))):
+            error = self._fit_error(features) or math.inf
+            gains = {
+                pair: 1 - self._fit_error([*features, own]) / error
+                for pair, own in candidates.items()
+            }
+            pair = max(gains, key=gains.__getitem__)
+            if error == math.inf or gains[pair] < _LEAST_GAIN + 10 / len(
+                self._y
+            ):  # chance alone gains a little
+                return
+            features.append(candidates.pop(pair))
+            yield pair, gains[pair]
