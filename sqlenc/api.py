@@ -19,6 +19,12 @@ from sqlenc.encoders.means import (
     Target,
     TargetGroups,
 )
+from sqlenc.encoders.shared_options import (
+    CodeOptions,
+    NameOption,
+    PoolingOptions,
+    SupervisedOptions,
+)
 from sqlenc.errors import (
     DatabaseError,
     DataError,
@@ -27,9 +33,12 @@ from sqlenc.errors import (
     SqlencError,
     UnsupportedError,
 )
-from sqlenc.model import Model
+from sqlenc.export.dbt.changes import Changes
+from sqlenc.model import Model, diff
+from sqlenc.parity.verification import Difference, Verification
 from sqlenc.plan import Plan, load
-from sqlenc.reporting.comparison import diff
+from sqlenc.reporting.comparison import Diff, KeyDiff, Move
+from sqlenc.reporting.summary import KeySummary, Summary
 from sqlenc.schemes.folds import KFold, NestedKFold
 from sqlenc.schemes.rows import Ordered, OtherRows
 from sqlenc.schemes.time import Holdout, PointInTime
@@ -45,11 +54,15 @@ __all__ = [
     "Binary",
     "Bucket",
     "CatBoost",
+    "Changes",
+    "CodeOptions",
     "Count",
     "CountMin",
     "Cross",
     "DataError",
     "DatabaseError",
+    "Diff",
+    "Difference",
     "Dummy",
     "Effect",
     "File",
@@ -61,10 +74,14 @@ __all__ = [
     "Holdout",
     "JamesStein",
     "KFold",
+    "KeyDiff",
+    "KeySummary",
     "LeaveOneOut",
     "MEstimate",
     "Model",
+    "Move",
     "MultiHot",
+    "NameOption",
     "NestedKFold",
     "OneHot",
     "Ordered",
@@ -74,15 +91,19 @@ __all__ = [
     "PlanError",
     "PointInTime",
     "Polynomial",
+    "PoolingOptions",
     "ProbabilityRatio",
     "Quantile",
     "RankHot",
     "SigmoidTarget",
     "SqlencError",
+    "Summary",
+    "SupervisedOptions",
     "Target",
     "TargetGroups",
     "TargetStats",
     "UnsupportedError",
+    "Verification",
     "diff",
     "load",
     "register_md5",

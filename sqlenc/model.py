@@ -6,9 +6,12 @@ import dataclasses
 import datetime as dt
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, cast
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
 
 from sqlenc.backends.database import opened
+from sqlenc.backends.files import File
+from sqlenc.backends.local import Relation
 from sqlenc.backends.remote import open_rows
 from sqlenc.columns.keys import KEY, Key
 from sqlenc.columns.times import Time
@@ -23,8 +26,10 @@ from sqlenc.options import COLUMN, integer, list_of, one_of
 from sqlenc.parity.self_check import check_sql
 from sqlenc.parity.verification import Verification, verify
 from sqlenc.paths import local_path
+from sqlenc.reporting.comparison import Diff, compare
 from sqlenc.reporting.levels import level_table
-from sqlenc.reporting.summary import Summary, served_instants, summarise
+from sqlenc.reporting.summary import Summary, first_instant, summarise
+from sqlenc.sql import Expr
 from sqlenc.sql.dialects import Dialect, get_dialect
 from sqlenc.sql.relations import parse_source
 from sqlenc.state import storage
@@ -33,12 +38,23 @@ from sqlenc.state.fitted import Fitted
 if TYPE_CHECKING:
     import pandas as pd
 
-    from sqlenc.export.dbt.project import Changes
+    from sqlenc.export.dbt.changes import Changes
     from sqlenc.plan import Plan
+
+FrameT = TypeVar("FrameT")
+"""A pandas or Polars frame, lazy or not, or an Arrow table."""
 
 
 class Model:
-    """A fitted plan. It never changes, and many threads may use it at once."""
+    """A fitted plan. It never changes, and many threads may use it at once.
+
+    It comes from `Plan.fit` or `load`. The examples of its methods all use these two:
+
+    >>> rows = pd.DataFrame({"shop": ["a", "a", "b"]})
+    >>> model = se.Plan([se.Count("shop")]).fit(rows)
+    >>> model.feature_names
+    ['shop_count']
+    """
 
     def __init__(self, fitted: Fitted, origin: storage.Origin | None = None) -> None:
         self._fitted = fitted
@@ -69,10 +85,14 @@ class Model:
     @property
     def as_of(self) -> dt.datetime | float | None:
         """The instant that serving features describe, in UTC; None without PointInTime."""
-        return next(iter(served_instants(self._fitted).values()), None)
+        return first_instant(self._fitted)
 
     def summary(self) -> Summary:
-        """Rows, levels, NULLs and chosen constants."""
+        """Rows, levels, NULLs and chosen constants.
+
+        >>> model.summary().keys[0].levels
+        2
+        """
         return summarise(self._fitted)
 
     def __repr__(self) -> str:
@@ -84,15 +104,75 @@ class Model:
         return templating.render("summary.html", summary=self.summary())
 
     def report(self, data: Any = None, *, con: Any = None) -> str:
-        """One self-contained HTML page. With `data`, it also shows how those rows have drifted."""
+        """One self-contained HTML page. With `data`, it also shows how those rows have drifted.
+
+        `con` is the DuckDB connection in which to read `data`.
+
+        >>> "shop" in model.report(rows)
+        True
+        """
         from sqlenc.reporting import report
 
         return report.page(self._runtime, data, con)
 
     def table(self, key: str | Key) -> pd.DataFrame:
-        """One key's levels, their sums and their serving features."""
+        """One key's levels, their sums and their serving features.
+
+        `key` is a column's name, a Cross or a Bucket of the plan.
+
+        >>> model.table("shop").shop_count.tolist()
+        [2, 1]
+        """
         frame: pd.DataFrame = level_table(self._runtime, KEY.apply("key", key)).joined().to_pandas()
         return frame
+
+    @overload
+    def transform(
+        self,
+        data: Any,
+        *,
+        training: bool | None = None,
+        keep: Sequence[str] | None = None,
+        history: Any = None,
+        form: Literal["sparse"],
+        con: Any = None,
+    ) -> Any: ...
+
+    @overload
+    def transform(
+        self,
+        data: str | os.PathLike[str] | File | Relation,
+        *,
+        training: bool | None = None,
+        keep: Sequence[str] | None = None,
+        history: Any = None,
+        form: Literal["wide", "long"] = "wide",
+        con: Any = None,
+    ) -> Relation: ...
+
+    @overload
+    def transform(
+        self,
+        data: list[str] | list[Path],
+        *,
+        training: bool | None = None,
+        keep: Sequence[str] | None = None,
+        history: Any = None,
+        form: Literal["wide", "long"] = "wide",
+        con: Any = None,
+    ) -> Relation: ...
+
+    @overload
+    def transform(
+        self,
+        data: FrameT,
+        *,
+        training: bool | None = None,
+        keep: Sequence[str] | None = None,
+        history: Any = None,
+        form: Literal["wide", "long"] = "wide",
+        con: Any = None,
+    ) -> FrameT: ...
 
     def transform(
         self,
@@ -106,9 +186,18 @@ class Model:
     ) -> Any:
         """The kept columns and then the features, in the order of the rows.
 
-        A frame gives the same kind of frame, and anything else a lazy DuckDB relation.
-        `training=True` gives leak-free features for the whole training set, or for any rows if
-        `history` names the rows to count. `training=False` gives features for new rows.
+        Args:
+            data: A frame, which gives the same kind of frame. Or a path, a File, a DuckDB
+                relation, or a table's name or SELECT in `con`, which give a lazy relation.
+            training: True gives leak-free features for the whole training set, and False features
+                for new rows. It may be left out only if the two are the same.
+            keep: The input columns to put first; by default all but the plan's `drop`.
+            history: In training, the rows to count. `data` may then be any rows.
+            form: "long" has a row for each feature that is not 0, and "sparse" is a SciPy matrix.
+            con: A DuckDB connection.
+
+        >>> model.transform(rows).shop_count.tolist()
+        [2, 2, 1]
         """
         one_of("wide", "long", "sparse").apply("form", form)
         return self._transformer.transform(self._call(data, training, keep, history, form, con))
@@ -135,6 +224,13 @@ class Model:
 
         Replacing a file that may be the input, since it has the keys and no feature, takes
         `overwrite=True`.
+
+        `path` ends in the format, such as .parquet or .csv. `data`, `training`, `keep`, `history`,
+        `form` and `con` are as in `transform`.
+
+        >>> model.write(rows, "features.parquet")
+        >>> pd.read_parquet("features.parquet").shop_count.tolist()
+        [2, 2, 1]
         """
         one_of("wide", "long").apply("form", form)
         call = self._call(data, training, keep, history, form, con)
@@ -152,9 +248,21 @@ class Model:
         lookups: Literal["inline", "tables"] = "inline",
         schema: str | None = None,
     ) -> str:
-        """One SELECT that gives what `transform` gives. `source` is a table's name or a SELECT.
+        """One SELECT that gives what `transform` gives.
 
-        With `lookups="tables"`, it reads large lookups from the tables of `export_lookups`.
+        Args:
+            source: A table's name or a SELECT, in the engine's own dialect.
+            dialect: The engine, such as "postgres" or "bigquery".
+            training: As in `transform`.
+            keep: As in `transform`. Without it, the query has all of the source's columns.
+            history: As in `transform`, but a table's name or a SELECT.
+            form: "long" has a row for each feature that is not 0.
+            lookups: "tables" reads large lookups from the tables of `export_lookups`.
+            schema: Where those tables are.
+
+        >>> query = model.sql("SELECT 'a' AS shop", dialect="duckdb")
+        >>> duckdb.sql(query).fetchall()
+        [('a', 2)]
         """
         one_of("wide", "long").apply("form", form)
         spoken, is_training = get_dialect(dialect), self._is_training(training, history)
@@ -169,14 +277,20 @@ class Model:
             else _kept(keep, form),
             history=parse_source(history, spoken) if is_training and history is not None else None,
             long=form == "long",
-            locate=self._locator(spoken, lookups, schema),
-        )
+            located=self._located(spoken, lookups, schema, is_training),
+        ).text
 
-    def _locator(self, dialect: Dialect, lookups: str, schema: str | None) -> LookupTables | None:
+    def _located(
+        self, dialect: Dialect, lookups: str, schema: str | None, training: bool
+    ) -> dict[str, Expr] | None:
         as_tables = one_of("inline", "tables").apply("lookups", lookups) == "tables"
         if schema is not None and not as_tables:
             raise PlanError("schema= is where lookup tables are, so it needs lookups='tables'.")
-        return LookupTables(self._runtime, dialect, schema) if as_tables else None
+        return (
+            LookupTables(self._runtime, dialect, schema, training=training).located
+            if as_tables
+            else None
+        )
 
     def export_lookups(
         self,
@@ -188,7 +302,11 @@ class Model:
     ) -> list[str]:
         """Write the large lookups as data files, with a script `load.sql`, and return their names.
 
+        The files go in `folder`, and the script makes the tables in `schema`, for `dialect`.
         `location` is where the engine will find the folder, such as a bucket.
+
+        >>> model.export_lookups("lookups", dialect="postgres")  # two levels stay in the SQL
+        []
         """
         return export(
             LookupTables(self._runtime, get_dialect(dialect), schema), local_path(folder), location
@@ -202,14 +320,20 @@ class Model:
         lookups: Literal["inline", "tables"] = "inline",
         schema: str | None = None,
     ) -> str:
-        """A query over made-up rows that returns nothing if the engine agrees with DuckDB."""
+        """A query over made-up rows that returns nothing if the engine agrees with DuckDB.
+
+        `dialect`, `training`, `lookups` and `schema` are as in `sql`.
+
+        >>> duckdb.sql(model.check_sql(dialect="duckdb")).fetchall()
+        []
+        """
         spoken, is_training = get_dialect(dialect), self._runtime.is_training(training)
         return check_sql(
             self._runtime,
             spoken,
             training=is_training,
-            locate=self._locator(spoken, lookups, schema),
-        )[0]
+            located=self._located(spoken, lookups, schema, is_training),
+        )[0].text
 
     def deploy(
         self,
@@ -224,6 +348,15 @@ class Model:
         """Load the lookups, and make `name` a view or table of `source` and its features.
 
         It replaces only what an earlier deploy made, and commits the connection's transaction.
+
+        `con` is a driver's connection, a SQLAlchemy engine or a URL, and `dialect` its dialect
+        where that cannot be told. `materialize` is a view or a table. `training` is as in `sql`.
+
+        >>> con = duckdb.connect()
+        >>> con.from_df(rows).create("sales")
+        >>> model.deploy(con, source="sales", name="features")
+        >>> con.sql("SELECT shop_count FROM features WHERE shop = 'b'").fetchall()
+        [(1,)]
         """
         one_of("view", "table").apply("materialize", materialize)
         is_training = self._runtime.is_training(training)
@@ -243,6 +376,11 @@ class Model:
 
         `rows` is how many of those, 1,000 by default.
         Both serving and training features are compared, unless `training` chooses one.
+
+        `con` and `dialect` are as in `deploy`.
+
+        >>> model.verify(sqlite3.connect(":memory:")).ok
+        True
         """
         if rows is not None and source is None:
             raise PlanError("rows= is how many rows of a source to compare, so it needs source=.")
@@ -278,20 +416,59 @@ class Model:
         dialect: str | Sequence[str],
         name: str,
         ref: str | None = None,
-        **options: Any,
+        source: str | None = None,
+        training_ref: str | None = None,
+        materialize: Literal["view", "table", "incremental"] = "view",
+        lookups: Literal["auto", "inline", "seeds"] = "auto",
+        fit_in_warehouse: bool = False,
+        allow_levels: bool = False,
+        force: bool = False,
     ) -> Changes:
         """Write models, seeds, docs and tests into a dbt project, and say what changed.
 
-        The other options are `source`, `training_ref`, `materialize`, `lookups`,
-        `fit_in_warehouse`, `allow_levels` and `force`.
+        Args:
+            project_dir: The folder that has dbt_project.yml.
+            dialect: The warehouse, or a list of them for a project with several targets.
+            name: The serving model's name. The other files' names start with it.
+            ref: The dbt model whose rows to encode.
+            source: Or the dbt source, as in "raw.flights".
+            training_ref: The dbt model with the training rows, if that is another.
+            materialize: How dbt builds the serving model.
+            lookups: Whether lookups are in the SQL or in seeds; "auto" goes by their size.
+            fit_in_warehouse: Count the stats in dbt models, and keep levels out of the project.
+            allow_levels: With that, accept codes, whose levels do get written.
+            force: Replace files that were edited by hand.
+
+        >>> _ = Path("dbt_project.yml").write_text("name: shops")
+        >>> changes = model.to_dbt(".", dialect="duckdb", name="features", ref="sales")
+        >>> "models/sqlenc/features/features.sql" in changes.written
+        True
         """
         from sqlenc.export.dbt.export import DbtOptions, Export
 
-        checked = DbtOptions(dialect=dialect, name=name, ref=ref, **options)
+        checked = DbtOptions(
+            dialect=dialect,
+            name=name,
+            ref=ref,
+            source=source,
+            training_ref=training_ref,
+            materialize=materialize,
+            lookups=lookups,
+            fit_in_warehouse=fit_in_warehouse,
+            allow_levels=allow_levels,
+            force=force,
+        )
         return Export(self._runtime, checked).write(local_path(project_dir))
 
     def inverse_transform(self, features: Any, *, con: Any = None) -> Any:
-        """The levels of each code that can be inverted. Pooled and unseen levels give NULL."""
+        """The levels of each code that can be inverted. Pooled and unseen levels give NULL.
+
+        `features` has the code's columns, in any form that `transform` reads with `con`.
+
+        >>> code = se.Plan([se.Binary("shop")]).fit(rows)
+        >>> code.inverse_transform(code.transform(rows, keep=[])).shop.tolist()
+        ['a', 'a', 'b']
+        """
         return inverse(self._fitted, features, con)
 
     def update(
@@ -309,6 +486,11 @@ class Model:
         `as_of` is the instant that it describes: by default, just after the latest time. With
         `replace`, the rows take the place of all that were counted from their first time to their
         last. `allow_repeat` counts rows that look as if they had been counted already.
+
+        `data`, `con` and `dialect` are as in `Plan.fit`.
+
+        >>> model.update(pd.DataFrame({"shop": ["b", "b"]})).transform(rows).shop_count.tolist()
+        [2, 2, 3]
         """
         update.check_adds_up(self._fitted)
         with open_rows(
@@ -322,7 +504,14 @@ class Model:
     def merge(
         self, other: Model, *, as_of: Time | None = None, allow_repeat: bool = False
     ) -> Model:
-        """A model of the rows of both, which must have the same plan and codes."""
+        """A model of the rows of both, which must have the same plan and codes.
+
+        `other` is the second model. `as_of` and `allow_repeat` are as in `update`.
+
+        >>> other = model.plan.fit(pd.DataFrame({"shop": ["b", "b"]}))
+        >>> model.merge(other).transform(rows).shop_count.tolist()
+        [2, 2, 3]
+        """
         if not isinstance(other, Model):
             raise PlanError(
                 f"merge takes a fitted model, not {brief(other)}. For rows, use update."
@@ -332,11 +521,28 @@ class Model:
         return Model(fitted, self._origin)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write a folder, or replace the model in it.
+        """Write the folder `path`, or replace the model in it.
 
         Replacing a model that is newer, or that has another plan, takes `overwrite=True`.
+
+        >>> model.save("shops")
+        >>> se.load("shops").fingerprint == model.fingerprint
+        True
         """
         storage.save(self._fitted, local_path(path), overwrite=overwrite, origin=self._origin)
+
+
+def diff(old: Model, new: Model) -> Diff:
+    """Levels gained and lost, the largest moves, the prior's shift, and any change of columns.
+
+    `old` and `new` are fitted models.
+
+    >>> se.diff(model, model.update(pd.DataFrame({"shop": ["c"]}))).keys[0].gained
+    ['c']
+    """
+    if not (isinstance(old, Model) and isinstance(new, Model)):
+        raise PlanError("diff compares two fitted models. Open saved ones with se.load.")
+    return compare(old._runtime, new._runtime)
 
 
 def _kept(keep: Sequence[str] | None, form: str) -> tuple[str, ...] | None:

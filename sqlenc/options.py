@@ -6,11 +6,12 @@ import datetime as dt
 import inspect
 import math
 import numbers
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-import sqlenc
 from sqlenc.errors import Faults, PlanError, brief, listing, nearest
 
 REQUIRED: Any = inspect.Parameter.empty
@@ -170,6 +171,10 @@ class Configured:
     declared: ClassVar[dict[str, _Option]] = {}
 
     def __init_subclass__(cls) -> None:
+        if not _is_ours(cls) and "tag" not in vars(cls):  # or it would be saved as its base class
+            cls.tag = re.sub(
+                r"(?<=[a-z0-9])(?=[A-Z])|\W", "_", cls.__name__, flags=re.ASCII
+            ).lower()
         inherited = {
             name: declared
             for base in reversed(cls.__bases__)
@@ -249,7 +254,11 @@ class Configured:
         }
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some options changed."""
+        """A copy with the options in `changes` set anew.
+
+        >>> se.KFold(by="customer").replace(folds=10)
+        KFold(by='customer', folds=10)
+        """
         return type(self)(**(self.options() | changes))
 
     def to_plain(self, *, defaults: bool = True) -> Any:
@@ -259,7 +268,7 @@ class Configured:
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds a public name and options, so that it survives a move of the class."""
         cls = type(self)
-        is_public = getattr(sqlenc, cls.__name__, None) is cls
+        is_public = _public(cls.__name__) is cls
         options = {name: _with_plain_names(value) for name, value in self.options().items()}
         return construct, (cls.__name__ if is_public else cls, options)
 
@@ -292,9 +301,14 @@ def _with_plain_names(value: Any) -> Any:
     return plain if isinstance(plain, str) else value
 
 
+def _public(name: str) -> Any:
+    """What `sqlenc.<name>` is, if anything."""
+    return getattr(sys.modules["sqlenc"], name, None)
+
+
 def construct(cls: str | type[Configured], options: Mapping[str, Any]) -> Any:
     """Pickles name this function, so it must stay here."""
-    return from_options(getattr(sqlenc, cls) if isinstance(cls, str) else cls, options)
+    return from_options(_public(cls) if isinstance(cls, str) else cls, options)
 
 
 def to_plain(value: Any, *, defaults: bool = True) -> Any:
@@ -311,21 +325,49 @@ def from_options(cls: type[Configured], options: Mapping[Any, Any]) -> Any:
     return cls(**{str(name): value for name, value in options.items()})
 
 
-def registered(word: str, classes: Sequence[type[Configured]]) -> Rule:
-    """An instance of one of `classes`, or its plain form, in which the entry `word` names it."""
-    by_name = {cls.tag.replace("_", ""): cls for cls in classes}
+def _descendants(cls: type[Configured]) -> Iterator[type[Configured]]:
+    for child in cls.__subclasses__():
+        yield child
+        yield from _descendants(child)
+
+
+def registered(word: str, base: type[Configured], classes: Sequence[type[Configured]]) -> Rule:
+    """An instance of `classes` or of a user's subclass, or a mapping whose `word` names one."""
+    built_in = {_loosely(cls.tag): cls for cls in classes}
+
+    def users() -> dict[str, type[Configured]]:
+        """Of two with one tag the later counts, as when a notebook's cell runs again."""
+        return {_loosely(cls.tag): cls for cls in _descendants(base) if not _is_ours(cls)}
 
     def convert(value: Any) -> Any:
+        if isinstance(value, base) and not _is_ours(type(value)):
+            if _loosely(value.tag) in built_in:
+                raise PlanError(
+                    f"{type(value).__name__} would be saved as {brief(value.tag)}, which is one of "
+                    "sqlenc's own. Give the class another name, or a tag attribute."
+                )
+            return value
         if type(value) in classes:
             return value
         options = {word: value} if isinstance(value, str) else value
         if not isinstance(options, Mapping) or not isinstance(name := options.get(word), str):
             raise ValueError(value)
-        cls = by_name.get(name.lower().replace("_", ""))
+        cls = built_in.get(_loosely(name)) or users().get(_loosely(name))
         if cls is None:
             hint = nearest(name, (cls.tag for cls in classes))
-            raise PlanError(f"there is no {word} called {brief(name)}. {hint}")
+            raise PlanError(
+                f"there is no {word} called {brief(name)}. {hint} "
+                "If it is a class of your own, import that first."
+            )
         return from_options(cls, {key: item for key, item in options.items() if key != word})
 
     example = classes[0]
     return Rule(f"like se.{example.__name__}(...) or {{{word}: {example.tag}}}", convert)
+
+
+def _loosely(tag: str) -> str:
+    return tag.lower().replace("_", "")
+
+
+def _is_ours(cls: type) -> bool:
+    return cls.__module__.partition(".")[0] == "sqlenc"

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from sqlenc.backends.remote import open_rows
+from sqlenc.columns.target import Task
 from sqlenc.columns.times import Time
+from sqlenc.encoders.base import Encoder
 from sqlenc.errors import PlanError, brief
 from sqlenc.fitting.fit import fit
 from sqlenc.model import Model
 from sqlenc.options import from_options
 from sqlenc.paths import local_path
+from sqlenc.schemes.base import Scheme
 from sqlenc.state import storage
 from sqlenc.state.spec import Spec
 
@@ -27,7 +30,33 @@ class Plan(Spec):
     `task`, `positive`, `target_bins` and `drop_class` say how to read the target. `types` gives
     the type of a key or id, as in `{"month": "integer"}`. `scheme` says which rows a training
     feature may see, and `seed` varies the folds, orders and noise.
+
+    `encoders` come out in the order given.
+
+    >>> plan = se.Plan([se.OneHot("shop"), se.Count("shop")])
+    >>> plan.fit(pd.DataFrame({"shop": ["a", "b"]})).feature_names
+    ['shop_a', 'shop_b', 'shop_count']
     """
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            encoders: Encoder | Sequence[Encoder | Mapping[str, Any]],
+            *,
+            target: str | None = None,
+            row_id: str | None = None,
+            weight: str | None = None,
+            weight_kind: Literal["sampling", "frequency"] = "sampling",
+            task: Task | None = None,
+            positive: Any = None,
+            target_bins: int | Sequence[float] | None = None,
+            drop_class: bool = False,
+            types: Mapping[str, str] | None = None,
+            drop: str | Sequence[str] = (),
+            scheme: Scheme | Mapping[str, Any] | str = ...,
+            seed: int = 0,
+        ) -> None: ...
 
     def fit(
         self,
@@ -44,6 +73,12 @@ class Plan(Spec):
         With another engine's `con`, `data` is a table's name or a SELECT, and that engine does
         the counting. `stats_in` names a schema there in which the stats then stay. `as_of` is
         the instant that PointInTime features describe: by default, just after the latest time.
+
+        `data` is a frame, a path, a File, a DuckDB relation, or a table's name or SELECT in `con`.
+        `dialect` is the engine's, where that cannot be told from `con`.
+
+        >>> se.Plan([se.Count("shop")]).fit(rows).summary().rows
+        3
         """
         if not isinstance(base, Model | None):
             raise PlanError(f"base= must be a fitted model, not {brief(base)}.")
@@ -59,6 +94,11 @@ class Plan(Spec):
     """For a suggested plan, why each column is or is not encoded."""
 
     def with_reasons(self, reasons: Mapping[str, str]) -> Plan:
+        """A copy whose YAML gives the `reasons`, a sentence for each column, as comments.
+
+        >>> "Many levels" in model.plan.with_reasons({"shop": "Many levels"}).to_yaml()
+        True
+        """
         plan = self.replace()
         vars(plan)["reasons"] = dict(reasons)
         return plan
@@ -68,6 +108,11 @@ class Plan(Spec):
 
     @classmethod
     def from_yaml(cls, text: str) -> Plan:
+        """A plan from the YAML in `text`.
+
+        >>> se.Plan.from_yaml("encoders: [{encoder: count, columns: shop}]").encoders
+        (Count('shop'),)
+        """
         from sqlenc.state import plan_file
 
         plan: Plan = from_options(cls, plan_file.parse(text))
@@ -75,7 +120,12 @@ class Plan(Spec):
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Plan:
-        """A plan from a YAML file."""
+        """A plan from the YAML file at `path`.
+
+        >>> _ = Path("plan.yml").write_text(model.plan.to_yaml())
+        >>> se.Plan.read("plan.yml") == model.plan
+        True
+        """
         from sqlenc.state import plan_file
 
         try:
@@ -88,13 +138,23 @@ class Plan(Spec):
         return cls.from_yaml(text)
 
     def to_yaml(self) -> str:
+        """The options that differ from their defaults, as YAML.
+
+        >>> se.Plan.from_yaml(model.plan.to_yaml()) == model.plan
+        True
+        """
         from sqlenc.state import plan_file
 
         return plan_file.dump(self.to_plain(defaults=False), self.reasons)
 
 
 def load(path: str | os.PathLike[str]) -> Model:
-    """Open a model that `Model.save` wrote."""
+    """Open the model that `Model.save` wrote to the folder `path`.
+
+    >>> model.save("shops")
+    >>> se.load("shops").feature_names
+    ['shop_count']
+    """
     folder = local_path(path)
     fitted = storage.load(folder, Plan)
     return Model(fitted, storage.Origin(fitted.fingerprint, folder.resolve()))

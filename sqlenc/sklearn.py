@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
-from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sqlenc.columns.keys import Column
 from sqlenc.encoders import Encoder
@@ -47,7 +47,12 @@ class SQLEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     The key "*" stands for every column, and an array's columns are called x0, x1 and so on. An
     encoder's options are parameters such as `target__smoothing`, and the scheme's such as
     `scheme__folds`. `remainder="passthrough"` puts the columns that no encoder reads before the
-    features. The other parameters are `Plan`'s. After fitting, `model_` compiles to SQL.
+    features. `encoders`, `scheme`, `task`, `positive`, `row_id`, `seed` and `weight_kind` are as
+    in Plan. After fitting, `model_` compiles to SQL.
+
+    >>> from sqlenc.sklearn import SQLEncoder
+    >>> SQLEncoder([se.Count("*")]).fit_transform([["a"], ["a"], ["b"]]).tolist()
+    [[2.0], [2.0], [1.0]]
     """
 
     def __init__(
@@ -110,7 +115,11 @@ class SQLEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             )
         validate_data(self, X, reset=reset, skip_check_array=True)
         frame = X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(X)
-        return frame.set_axis(list(_check_feature_names_in(self)), axis=1)
+        return frame.set_axis(self._input_names(), axis=1)
+
+    def _input_names(self, given: Any = None) -> list[str]:
+        """The fitted names, or x0, x1 and so on. Any `given` ones must agree."""
+        return list(OneToOneFeatureMixin.get_feature_names_out(self, given))
 
     def _labelled(
         self, frame: pd.DataFrame, plan: Plan, y: Any, sample_weight: Any
@@ -216,7 +225,7 @@ class SQLEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         check_is_fitted(self, "model_")
-        _check_feature_names_in(self, input_features)
+        self._input_names(input_features)
         return np.array([*self.kept_, *self.model_.feature_names], object)
 
     def __sklearn_tags__(self) -> Any:

@@ -36,7 +36,11 @@ def refitted_with_scalars_of(model, rows):
     old, new = model._fitted, model.plan.fit(rows)._fitted
     assert new.layout.label == old.layout.label
     totals = {grouping: table for grouping, table in old.stats.items() if not grouping.parts}
-    return se.Model(replace(old, stats={**new.stats, **totals}, row_summary=new.row_summary))
+    return se.Model(
+        replace(
+            old, stats={**new.stats, **totals}, row_summary=new.row_summary, id_sample=new.id_sample
+        )
+    )
 
 
 def training(model, rows):

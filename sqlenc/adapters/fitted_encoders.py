@@ -352,6 +352,12 @@ def from_fitted(estimator: Any, *, columns: Sequence[str] | None = None) -> Mode
     """A model whose features equal a fitted encoder's `transform`, without a refit.
 
     `columns` names the inputs of an encoder that was fitted without names.
+
+    `estimator` is from scikit-learn or category_encoders.
+
+    >>> from sklearn.preprocessing import OrdinalEncoder
+    >>> se.from_fitted(OrdinalEncoder().fit(rows)).transform(rows).iloc[:, -1].tolist()
+    [0, 0, 1]
     """
     imported = list(_imported(estimator, [columns] if isinstance(columns, str) else columns))
     if not imported:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from sqlenc import sql
 from sqlenc.backends.local import Local
@@ -37,6 +37,15 @@ class File(Configured):
 
     The separator and any title lines above the header are detected. `null` lists more texts
     that mean a missing value, besides an empty field without quotes.
+
+    `path` is a file, a glob or a list of them. `separator` and `skip`, the lines above the header,
+    override what is detected. `encoding` is the file's, `decimal` its decimal mark, and
+    `date_format` a pattern such as "%d/%m/%Y".
+
+    >>> _ = Path("shops.csv").write_bytes("shop\\ncafé\\n".encode("latin-1"))
+    >>> model = se.Plan([se.Count("shop")]).fit(se.File("shops.csv", encoding="latin-1"))
+    >>> model.table("shop").shop.tolist()
+    ['café']
     """
 
     positional = ("path",)
@@ -48,6 +57,20 @@ class File(Configured):
     decimal: str = option(".", one_of(".", ","))
     date_format: str | None = option(None, TEXT)
     null: tuple[str, ...] | None = option(None, one_or_more(TEXT))
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+            *,
+            separator: str | None = None,
+            encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8",
+            skip: int | None = None,
+            decimal: Literal[".", ","] = ".",
+            date_format: str | None = None,
+            null: str | Sequence[str] | None = None,
+        ) -> None: ...
 
     def check_suits(self, file_format: str) -> None:
         for name in ("separator", "encoding", "skip", "null"):

@@ -63,6 +63,16 @@ class _Polars(Frame):
         return sys.modules["polars"].from_arrow(table, rechunk=False)
 
 
+class _LazyPolars(_Polars):
+    """Collected on the way in, and lazy again on the way out."""
+
+    def joined(self, keep: Sequence[int], features: pa.Table) -> Any:
+        return _Polars(self.frame).joined(keep, features).lazy()
+
+    def native(self, table: pa.Table) -> Any:
+        return super().native(table).lazy()
+
+
 class _Pandas(Frame):
     @property
     def columns(self) -> list[str]:
@@ -122,5 +132,5 @@ def as_frame(data: Any) -> Frame | None:
         if library in sys.modules and isinstance(data, sys.modules[library].DataFrame):
             return wrap(data)
     if "polars" in sys.modules and isinstance(data, sys.modules["polars"].LazyFrame):
-        return _Polars(data.collect())
+        return _LazyPolars(data.collect())
     return None

@@ -86,6 +86,7 @@ class Input(Rows):
             self.spelling,
             may_be_collated=self.may_be_collated,
             is_cheap=is_cheap,
+            has_positions=positions,
             has_level_like=has_level_like,
             checked=self.checked,
         )
@@ -171,7 +172,7 @@ def open_input(
         return _open_frame(frame, wanted, Local(con), handle)
     if isinstance(data, Relation):
         handle = temporary_name()  # DuckDB 1 leaves a view of this name, which must hide nothing
-        engine = Local(anchor=(handle, data))
+        engine = Local.behind(handle, data, con)
         opened = Input(engine, sql.table(handle), {handle: data}, may_be_collated=True)
         return _described(opened, wanted)
     engine = Local(con or cursor())

@@ -8,6 +8,7 @@ import os
 import re
 import tempfile
 import threading
+import types
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -93,19 +94,36 @@ class Local:
     connection: Connection | None = None
     anchor: tuple[str, Relation] | None = None
 
+    @classmethod
+    def behind(cls, name: str, relation: Relation, given: Connection | None) -> Local:
+        """A relation does not tell its connection, but refuses to be combined with another's."""
+        connection = given or duckdb.default_connection()
+        try:
+            relation.cross(connection.sql("SELECT 1"))
+        except duckdb.Error:
+            return cls(anchor=(name, relation))
+        return cls(connection, (name, relation))
+
     def relation(self, text: str, tables: Mapping[str, Any]) -> Relation:
         """A query's lazy result. Any other statement runs at once."""
-        relation: Relation = self._run("run_on.{call}", text, tables)
+        relation: Relation = self._run(text, tables, fetch=False)
         return relation
 
-    def _run(self, code: str, text: str, tables: Mapping[str, Any]) -> Any:
-        """DuckDB finds `tables` among the calling frame's variables, so that nothing has to be
-        registered in the user's connection, or removed from it once a lazy result is done with."""
-        name, run_on = self.anchor or (None, self.connection or cursor())
-        call = "query(sqlenc_name, sqlenc_sql)" if self.anchor else "sql(sqlenc_sql)"
-        scope = {**tables, "run_on": run_on, "sqlenc_name": name, "sqlenc_sql": text}
+    def _run(self, text: str, tables: Mapping[str, Any], *, fetch: bool) -> Any:
+        """DuckDB finds `tables` among the caller's globals, so that nothing has to be registered
+        in the user's connection, or removed from it once a lazy result is done with."""
+        start: Callable[[], Any]
+        if self.anchor:
+            connection, start = (
+                self.connection,
+                functools.partial(self.anchor[1].query, self.anchor[0], text),
+            )
+        else:
+            connection = self.connection or cursor()
+            start = functools.partial(connection.sql, text)
+        run = types.FunctionType(_start.__code__, dict(tables))
         with explained():
-            return _interruptible(lambda: eval(code.format(call=call), {}, scope), run_on)
+            return _interruptible(lambda: run(start, fetch), connection)
 
     @contextmanager
     def temporary(self, name: str, text: str, tables: Mapping[str, Any]) -> Iterator[None]:
@@ -117,16 +135,17 @@ class Local:
             self.relation(f"DROP TABLE IF EXISTS {name}", {})
 
     def fetch(self, text: str, tables: Mapping[str, Any]) -> pa.Table:
-        return self._run("run_on.{call}.to_arrow_table()", text, tables)
+        return self._run(text, tables, fetch=True)
 
 
-def _interruptible(job: Callable[[], T], run_on: Connection | Relation) -> T:
+def _start(sqlenc_start: Callable[[], Relation], sqlenc_fetch: bool) -> Any:
+    """Its names are marked as ours, since DuckDB would take them for tables too."""
+    return sqlenc_start().to_arrow_table() if sqlenc_fetch else sqlenc_start()
+
+
+def _interruptible(job: Callable[[], T], connection: Connection | None) -> T:
     """DuckDB can miss Ctrl-C while it waits for its own threads, so the waiting is done here."""
-    if threading.current_thread() is not threading.main_thread():
-        return job()
-    # A relation does not offer its connection, though DuckDB 2 keeps it in this attribute.
-    connection = run_on if isinstance(run_on, Connection) else getattr(run_on, "_con", None)
-    if connection is None:
+    if connection is None or threading.current_thread() is not threading.main_thread():
         return job()
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(job)

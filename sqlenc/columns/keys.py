@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
@@ -74,10 +74,12 @@ class Key(Configured):
         """The level that a value written in a plan stands for."""
         parts = self.parts
         if len(parts) == 1:
-            return parts[0].kind(types).level(value)
+            return parts[0].column_type(types).level(value)
         if not isinstance(value, tuple) or len(value) != len(parts):
             return value
-        return tuple(part.kind(types).level(item) for part, item in zip(parts, value, strict=True))
+        return tuple(
+            part.column_type(types).level(item) for part, item in zip(parts, value, strict=True)
+        )
 
 
 class Part(Key):
@@ -87,7 +89,7 @@ class Part(Key):
     def parts(self) -> tuple[Part, ...]:
         return (self,)
 
-    def kind(self, types: ColumnTypes) -> ColumnType:
+    def column_type(self, types: ColumnTypes) -> ColumnType:
         raise NotImplementedError
 
     def value(self, reader: Reader) -> Expr:
@@ -107,6 +109,7 @@ def _key(value: Any) -> Key:
     raise PlanError("write a key as a column name, {cross: [a, b]} or {bucket: a, buckets: 64}.")
 
 
+KeyLike = str | Key
 KEY = Rule("a column name, a Cross or a Bucket", _key)
 
 
@@ -120,11 +123,11 @@ class Column(Part):
     def name(self) -> str:
         return self.column
 
-    def kind(self, types: ColumnTypes) -> ColumnType:
+    def column_type(self, types: ColumnTypes) -> ColumnType:
         return types.keys[self.column]
 
     def value(self, reader: Reader) -> Expr:
-        kind = self.kind(reader.types)
+        kind = self.column_type(reader.types)
         value = reader.source.read(self.column, kind)
         if kind.is_text:
             return reader.source.key(value)
@@ -132,7 +135,7 @@ class Column(Part):
         return value if kind is ColumnType.BIGINT else dialect.apply(dialect.number_key, value)
 
     def text(self, reader: Reader) -> Expr:
-        source, kind = reader.source, self.kind(reader.types)
+        source, kind = reader.source, self.column_type(reader.types)
         value = source.read(self.column, kind)
         if kind is ColumnType.INTEGER:
             whole = sql.any_of([sql.is_null(value), sql.equal(value, exp.Floor(this=value))])
@@ -157,10 +160,21 @@ class Cross(Key):
     """Every combination of several keys is a level: `Cross("origin", "dest")`.
 
     NULL is a value like any other in a combination.
+
+    `keys` are column names or Buckets.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "a", "a"], "day": [1, 1, 2]})
+    >>> model = se.Plan([se.Count(se.Cross("shop", "day"))]).fit(rows)
+    >>> model.transform(rows).iloc[:, -1].tolist()
+    [2, 2, 1]
     """
 
     positional = ("*keys",)
     keys: tuple[Key, ...] = option(REQUIRED, list_of(KEY))
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *keys: KeyLike | Sequence[KeyLike]) -> None: ...
 
     def faults(self) -> Iterator[str]:
         yield from super().faults()
@@ -183,7 +197,7 @@ class Cross(Key):
         pieces: list[sql.Operand] = []
         for part in self.parts:
             text = part.text(reader)
-            if part.kind(reader.types).is_text:
+            if part.column_type(reader.types).is_text:
                 # Escaping keeps ("a|b", "c") apart from ("a", "b|c").
                 text = reader.source.exact(text)
                 text = sql.call("REPLACE", sql.call("REPLACE", text, "~", "~~"), "|", "~|")
@@ -202,12 +216,23 @@ class Bucket(Part):
     """A key hashed into a fixed number of levels: `Bucket("user_id", 4096)`. NULL stays NULL.
 
     `salt` is text put before each value, which gives an unrelated hash.
+
+    `key` is a column or a Cross, and `buckets` the number of levels.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "b", "c"]})
+    >>> model = se.Plan([se.Count(se.Bucket("shop", 1))]).fit(rows)
+    >>> model.transform(rows, keep=[]).round(3).values.tolist()
+    [[3], [3], [3]]
     """
 
     positional = ("key", "buckets")
     key: Key = option(REQUIRED, KEY)
     buckets: int = option(REQUIRED, integer(1))
     salt: str | None = option(None, TEXT)
+
+    if TYPE_CHECKING:
+
+        def __init__(self, key: KeyLike, buckets: int, *, salt: str | None = None) -> None: ...
 
     @property
     def name(self) -> str:
@@ -217,11 +242,13 @@ class Bucket(Part):
     def inner(self) -> tuple[Key, ...]:
         return (self.key,)
 
-    def kind(self, types: ColumnTypes) -> ColumnType:
+    def column_type(self, types: ColumnTypes) -> ColumnType:
         return ColumnType.BIGINT
 
     def value(self, reader: Reader) -> Expr:
-        text = self.key.text(reader)
+        return self.of_text(reader, self.key.text(reader))
+
+    def of_text(self, reader: Reader, text: Expr) -> Expr:
         salted = text if self.salt is None else sql.concat(self.salt, text)
         return sql.cast(reader.hash(salted) % self.buckets, "BIGINT")
 
@@ -248,7 +275,7 @@ class Words(Part):
     @classmethod
     def of(cls, key: Key, separator: str | None, types: ColumnTypes) -> Words | None:
         """The words of a key, if it is a list or has a separator."""
-        if isinstance(key, Column) and key.kind(types) is ColumnType.LIST:
+        if isinstance(key, Column) and key.column_type(types) is ColumnType.LIST:
             return cls(key)
         return None if separator is None else cls(key, separator)
 
@@ -260,7 +287,7 @@ class Words(Part):
     def inner(self) -> tuple[Key, ...]:
         return (self.key,)
 
-    def kind(self, types: ColumnTypes) -> ColumnType:
+    def column_type(self, types: ColumnTypes) -> ColumnType:
         return ColumnType.TEXT
 
     def value(self, reader: Reader) -> Expr:

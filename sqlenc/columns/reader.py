@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sqlglot import exp
@@ -12,6 +12,7 @@ from sqlenc import sql
 from sqlenc.columns.source import Source
 from sqlenc.columns.types import ColumnType
 from sqlenc.sql import Expr
+from sqlenc.sql.identifiers import ascii_slug
 
 PRIME = 2**31 - 1
 _IDENTIFIES = "it must identify every row"
@@ -38,6 +39,8 @@ class Reader:
     seed: int
     dealt_groups: Mapping[str, Sequence[int]] = field(default_factory=dict)
     """For each column that names only a few groups, their serials."""
+    let: Callable[[str, Expr], Expr] | None = None
+    """Names a value of the row, where the query has a step for that."""
 
     def hash(self, text: Expr) -> Expr:
         dialect = self.source.dialect
@@ -66,7 +69,11 @@ class Reader:
         kind = self.types.identities[name]
         value = self.source.read(name, kind) if group else self._present(name, kind, _IDENTIFIES)
         number = self.hash(value) if kind.is_text else value
-        return sql.coalesce(number, -1) if group else number
+        number = sql.coalesce(number, -1) if group else number
+        is_short = not (group or kind.is_text)
+        return (
+            self.let(f"{ascii_slug(name)}__serial", number) if self.let and not is_short else number
+        )
 
     def shuffled(self, serial: Expr, purpose: str) -> Expr:
         """A seeded hash from 0 to PRIME - 1: a random quadratic, in 64-bit integer arithmetic.

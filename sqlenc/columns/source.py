@@ -20,6 +20,7 @@ class Source:
 
     is_cheap = False
     """Whether to read the rows again rather than keep a copy."""
+    has_positions = False
 
     def __init__(
         self, relation: Expr, dialect: Dialect, names: Mapping[str, str] | None = None

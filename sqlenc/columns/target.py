@@ -53,7 +53,7 @@ class TargetColumn:
         classes = [source.dialect.key_literal(name) for name in self.classes]
         known = sql.any_of([sql.is_null(level), sql.among(level, classes)])
         problem = f"but the target's classes are {listing(self.classes)}. Correct it, or fit again."
-        number = sql.case(*((sql.equal(level, name), at) for at, name in enumerate(classes)))
+        number = sql.switch(level, ((name, at) for at, name in enumerate(classes)))
         return source.require(number, known, self.column, problem)
 
     def _number(self, source: Source) -> Expr:

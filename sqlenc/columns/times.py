@@ -12,6 +12,8 @@ from sqlenc.columns.types import ColumnType
 from sqlenc.errors import PlanError, brief
 from sqlenc.options import Rule, number
 
+Duration = dt.timedelta | str | float
+"""A length of time such as "30d", or a number for a column of numbers."""
 Time = dt.date | np.datetime64 | str | float
 """A time, or a number for a column of numbers."""
 

@@ -97,11 +97,13 @@ class TypedSource(Source):
         *,
         may_be_collated: bool,
         is_cheap: bool,
+        has_positions: bool,
         has_level_like: Callable[[str, str], bool] | None = None,
         checked: Collection[str] = (),
     ) -> None:
         super().__init__(relation, DUCKDB)
         self.is_cheap = is_cheap
+        self.has_positions = has_positions
         self.may_fail = False
         """Whether any read so far checks its values."""
         self._fields = fields

@@ -117,6 +117,6 @@ class Ledger:
     def _keeps_levels(self) -> bool:
         """Under unseen="error" a level that counts no rows for now must not become an error."""
         return any(
-            self.grouping in group.groupings and group.encoder.options().get("unseen") == "error"
+            self.grouping in group.groupings and group.encoder.unseen == "error"
             for group in self.layout.groups
         )

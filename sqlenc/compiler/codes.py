@@ -12,22 +12,25 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.columns.keys import Column
 from sqlenc.columns.types import ColumnType
-from sqlenc.compiler.context import Context, Encoded, Entries, Lookup
-from sqlenc.encoders.codes import Code, Numbers
-from sqlenc.encoders.levels import INDEX, Levels
+from sqlenc.compiler.context import Context, Encoded, Entries
+from sqlenc.compiler.lookups import SEEN, Lookup
+from sqlenc.encoders.codes import Numbers
+from sqlenc.encoders.levels import INDEX
 from sqlenc.sql import Expr
 from sqlenc.sql.query import Query
 from sqlenc.state.fitted import Fitted
-from sqlenc.state.layout import FeatureGroup
+from sqlenc.state.layout import CodeGroup
 
 MOST_LEVELS_IN_CASE = 100
 MOST_COMPARISONS = 120
 """For each row, over all of a code's columns; past this a join is quicker."""
-_PLAIN_KINDS = (ColumnType.TEXT, ColumnType.INTEGER, ColumnType.BIGINT)
+_PLAIN_TYPES = (ColumnType.TEXT, ColumnType.INTEGER, ColumnType.BIGINT)
+LevelsByValue = dict[str, dict[Any, list[Any]]]
+"""For each feature, the levels that give each value other than an unseen level's."""
 
 
-def code_numbers(fitted: Fitted, group: FeatureGroup, code: Code) -> Lookup:
-    levels = fitted.levels[group]
+def code_numbers(fitted: Fitted, group: CodeGroup) -> Lookup:
+    levels, code = fitted.levels[group], group.encoder
     numbers = code.numbers(levels)
     indexes = levels.table[INDEX].to_numpy()
     table = levels.table.drop_columns([INDEX])
@@ -37,84 +40,87 @@ def code_numbers(fitted: Fitted, group: FeatureGroup, code: Code) -> Lookup:
     if joins_pool:  # a level that is not found gets the pool's numbers anyway
         table = table.filter(pc.not_equal(levels.table[INDEX], pa.scalar(levels.pool)))
     unseen = levels.pool if joins_pool and levels.pool is not None else -1
-    return Lookup(table, {name: values[unseen].item() for name, values in numbers.items()})
+    others = {name: values[unseen].item() for name, values in numbers.items()}
+    return Lookup(f"{fitted.layout.labels[group]}_codes", group.key.parts, table, others)
 
 
-def level_features(
-    query: Query, fitted: Fitted, group: FeatureGroup, code: Code, numbers: Lookup
-) -> exp.Select:
-    """The features of each level in `numbers`, and of an unseen one, which has `seen` 0."""
+def code_features(query: Query, fitted: Fitted, group: CodeGroup, numbers: Lookup) -> exp.Select:
+    """The features of each level in `numbers`, and of an unseen one, which has SEEN 0."""
     keys = fitted.layout.aliases(group.key.parts)
     known = query.add_table("known", numbers.table)
     unseen = {
         **dict.fromkeys(keys),
         **{n: sql.constant(v) for n, v in numbers.unseen.items()},
-        "seen": 0,
+        SEEN: 0,
     }
-    rows = sql.select({**sql.columns([*keys, *numbers.unseen], known), "seen": 1}, known)
-    cases = query.add("cases", sql.union_all([rows, sql.select(unseen)]))
-    found = sql.equal(sql.column("seen"), 1)
-    features = _features(code, fitted.levels[group], sql.columns(numbers.unseen), found)
+    rows = sql.select({**sql.columns([*keys, *numbers.unseen], known), SEEN: 1}, known)
+    levels = query.add("levels", sql.union_all([rows, sql.select(unseen)]))
+    features = _features(fitted, group, sql.columns(numbers.unseen), sql.equal(sql.column(SEEN), 1))
     numbered = {f"f{at}": feature for at, feature in enumerate(features)}
-    return sql.select({**sql.columns([*keys, "seen"]), **numbered}, cases)
+    return sql.select({**sql.columns([*keys, SEEN]), **numbered}, levels)
 
 
-def _features(code: Code, levels: Levels, numbers: Numbers, found: Expr) -> list[Expr]:
+def _features(fitted: Fitted, group: CodeGroup, numbers: Numbers, found: Expr) -> list[Expr]:
+    code, levels = group.encoder, fitted.levels[group]
     features = code.features(numbers, levels)
     return [sql.case((found, f)) for f in features] if code.unseen_is_null(levels) else features
 
 
-def _joined(c: Context, group: FeatureGroup, code: Code) -> tuple[exp.Join, Numbers, Expr]:
+def _joined(c: Context, group: CodeGroup) -> tuple[exp.Join, Numbers, Expr]:
     """The join to a code's numbers, those numbers, and whether the level was found."""
-    lookup = c.numbers(group)
-    join, read = c.join_table(f"{c.label(group)}_codes", group.key.parts, lookup.table)
+    lookup = c.lookups.numbers[group]
+    join, read = c.join_lookup(lookup)
     found = sql.not_null(read(next(iter(lookup.unseen))))
     numbers = {
         name: sql.case((found, read(name)), otherwise=c.refuse_unseen(group.key))
-        if code.unseen == "error"
+        if group.encoder.unseen == "error"
         else sql.coalesce(read(name), sql.constant(unseen))
         for name, unseen in lookup.unseen.items()
     }
     return join, numbers, found
 
 
-def wide(c: Context, group: FeatureGroup, code: Code) -> Encoded:
-    if spelled := _spelled_out(c, group, code):
-        return spelled
-    join, numbers, found = _joined(c, group, code)
-    return Encoded([join], _features(code, c.fitted.levels[group], numbers, found))
+def wide(c: Context, group: CodeGroup) -> Encoded:
+    if (by_value := levels_by_value(c, group)) is not None:
+        (key,), unseen = c.values(group.key.parts).values(), c.lookups.features[group].unseen
+        return Encoded([], [_case(c, key, by_value[name], unseen[name]) for name in unseen])
+    join, numbers, found = _joined(c, group)
+    return Encoded([join], _features(c.fitted, group, numbers, found))
 
 
-def long(c: Context, group: FeatureGroup, code: Code) -> list[Entries] | None:
-    levels = c.fitted.levels[group]
-    if code.unseen_is_null(levels) or not code.entry(sql.columns(c.numbers(group).unseen)):
+def long(c: Context, group: CodeGroup) -> list[Entries] | None:
+    code = group.encoder
+    if code.unseen_is_null(c.fitted.levels[group]) or not code.entry(
+        sql.columns(c.lookups.numbers[group].unseen)
+    ):
         return None
-    join, numbers, _ = _joined(c, group, code)
+    join, numbers, _ = _joined(c, group)
     entry = code.entry(numbers)
     return [Entries([join], *entry)] if entry else None
 
 
-def _spelled_out(c: Context, group: FeatureGroup, code: Code) -> Encoded | None:
-    """CASE expressions that name the levels, where there are few of them."""
+def may_name_levels(fitted: Fitted, group: CodeGroup, numbers: Lookup) -> bool:
+    """Whether a code is small and plain enough for CASE expressions in place of a join."""
     key = group.key
-    plain = isinstance(key, Column) and key.kind(c.reader.types) in _PLAIN_KINDS
-    few = c.numbers(group).table.num_rows <= MOST_LEVELS_IN_CASE
-    if not (c.for_reading and plain and few) or code.unseen == "error":
+    is_plain = isinstance(key, Column) and key.column_type(fitted.layout.types) in _PLAIN_TYPES
+    return (
+        is_plain and len(numbers.table) <= MOST_LEVELS_IN_CASE and group.encoder.unseen != "error"
+    )
+
+
+def levels_by_value(c: Context, group: CodeGroup) -> LevelsByValue | None:
+    """None if the code is to be joined."""
+    if group not in c.lookups.features:
         return None
-    lookup = c.features(group)
+    lookup = c.lookups.features[group]
     levels = lookup.table.column(0).to_pylist()
-    by_value: dict[str, dict[Any, list[Any]]] = {name: defaultdict(list) for name in lookup.unseen}
+    by_value: LevelsByValue = {name: defaultdict(list) for name in lookup.unseen}
     for name, unseen in lookup.unseen.items():
         for level, value in zip(levels, lookup.table[name].to_pylist(), strict=True):
             if value != unseen:
                 by_value[name][value].append(level)
-    comparisons = sum(len(group) for groups in by_value.values() for group in groups.values())
-    if comparisons > MOST_COMPARISONS:
-        return None
-    value = key.parts[0].value(c.reader)
-    return Encoded(
-        [], [_case(c, value, by_value[name], unseen) for name, unseen in lookup.unseen.items()]
-    )
+    comparisons = sum(len(same) for values in by_value.values() for same in values.values())
+    return by_value if comparisons <= MOST_COMPARISONS else None
 
 
 def _case(c: Context, key: Expr, by_value: dict[Any, list[Any]], unseen: float | None) -> Expr:

@@ -1,4 +1,4 @@
-"""What the compiler of each encoder family receives and returns."""
+"""What the compiler is asked for, and what the part for each encoder family works with."""
 
 from __future__ import annotations
 
@@ -11,23 +11,21 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.columns.keys import Key, Part
 from sqlenc.columns.reader import Reader
-from sqlenc.compiler.formulas import Stat, columns_of, fitted_totals
+from sqlenc.columns.source import Source
+from sqlenc.compiler.counting import regrouped
+from sqlenc.compiler.formulas import Totals, fitted_totals
+from sqlenc.compiler.lookups import Lookup, Lookups, merged
+from sqlenc.compiler.prepared_rows import PreparedRows
 from sqlenc.errors import MESSAGE_MARK, brief
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects.base import NULL_SAFE_EQUAL
+from sqlenc.sql.identifiers import ascii_slug
 from sqlenc.sql.query import Query
 from sqlenc.state.fitted import Fitted
 from sqlenc.state.layout import FeatureGroup, Grouping
 from sqlenc.stats.bounds import Bounds
 
-
-@dataclass(frozen=True)
-class Lookup:
-    """Values for each fitted level, and those for any other."""
-
-    table: pa.Table
-    """The key's parts, and then the values."""
-    unseen: dict[str, float | None]
+Read = Callable[[str], Expr]
 
 
 @dataclass(frozen=True)
@@ -40,41 +38,53 @@ class Training:
 
 
 @dataclass(frozen=True)
-class Context:
-    query: Query
-    fitted: Fitted
-    reader: Reader
-    training: Training | None
-    numbers: Callable[[FeatureGroup], Lookup]
-    """A code's numbers for each level."""
-    features: Callable[[FeatureGroup], Lookup]
-    """A group's serving features for each level, worked out beforehand."""
+class StoredStats:
+    """A table of stats that the engine holds itself."""
+
+    relation: Expr
+    in_batches: bool = False
+    """Whether a level has several rows, to be added up."""
+
+
+@dataclass(frozen=True)
+class Request:
+    source: Source
+    training: Training | None = None
+    """None for serving features."""
+    keep: Sequence[str] | None = ()
+    """The input columns to put before the features; None for all."""
+    position: bool = False
+    """Whether the row's position comes first."""
+    long_id: tuple[str | None, exp.Identifier] | None = None
+    """For the long form: the column that names a row (None for its position), and its alias."""
+    stored: Mapping[Grouping, StoredStats] = field(default_factory=dict)
+    reads_all_rows: bool = True
+    """Whether all of the result will be read. If not, no step may need the whole source."""
     for_reading: bool = False
     """Whether people will read the SQL, so that small codes should name their levels."""
     tolerant: bool = False
     """Whether unseen="error" gives NULL instead, as it must for made-up rows."""
-    stored: Mapping[Grouping, Callable[[], str]] = field(default_factory=dict)
-    """The stats that the engine holds itself; each adds a CTE of them and gives its name."""
 
-    def totals(self, group: FeatureGroup) -> tuple[Stat, list[exp.Join]]:
-        """The stats of all fitted rows, and any join that they need."""
-        grouping = group.groupings[0].overall
-        if grouping not in self.stored:
-            return fitted_totals(self.fitted, group), []
-        table = self.query.once(grouping, self.stored[grouping])
-        return columns_of(table), [sql.cross_join(table)]
 
-    def label(self, group: FeatureGroup) -> str:
-        return self.fitted.layout.labels[group]
+class Context:
+    """One query while it is being compiled."""
 
-    def aliases(self, parts: Sequence[Part]) -> list[str]:
-        return self.fitted.layout.aliases(parts)
+    def __init__(self, query: Query, fitted: Fitted, lookups: Lookups, request: Request) -> None:
+        self.query, self.fitted, self.lookups, self.request = query, fitted, lookups, request
+        self.layout = fitted.layout
+        taken = [*fitted.columns, *(request.keep or ())]
+        self.rows = PreparedRows(
+            query, self.layout.reader(request.source), taken, has_star=request.keep is None
+        )
+        self.reader = self.rows.reader
+        self._sharing: dict[str, Sequence[Lookup]] = {}
 
-    def values(self, parts: Sequence[Part], reader: Reader | None = None) -> dict[str, Expr]:
-        values = (part.value(reader or self.reader) for part in parts)
-        return dict(zip(self.aliases(parts), values, strict=True))
+    def values(self, parts: Sequence[Part]) -> dict[str, Expr]:
+        """The row's level, part by part."""
+        named = zip(self.layout.aliases(parts), parts, strict=True)
+        return {name: self.rows.let(name, part.value(self.reader)) for name, part in named}
 
-    def matches(
+    def same_level(
         self,
         parts: Sequence[Part],
         table: str,
@@ -82,57 +92,98 @@ class Context:
         *,
         rows: pa.Table | None = None,
     ) -> list[Expr]:
-        """Conditions that join the source, or the CTE `left`, to `table` by level."""
-        names = self.aliases(parts)
+        """Conditions that join the source, or the CTE `left`, to `table`, which holds `rows`."""
+        names, dialect = self.layout.aliases(parts), self.query.dialect
         own = self.values(parts) if left is None else sql.columns(names, left)
         return [
             sql.equal(own[name], sql.column(name, table))
             if rows is not None and not rows[name].null_count
-            else self.query.dialect.same(
-                own[name], sql.column(name, table), text=part.kind(self.reader.types).is_text
+            else dialect.same(
+                own[name], sql.column(name, table), text=part.column_type(self.layout.types).is_text
             )
             for name, part in zip(names, parts, strict=True)
         ]
 
-    def join_table(
-        self, name: str, parts: Sequence[Part], rows: pa.Table
-    ) -> tuple[exp.Join, Callable[[str], Expr]]:
-        """The join to some fitted rows, and a way to read their columns."""
-        table, keys = self.query.add_table(name, rows), self.values(parts)
-        (key, value), *others = keys.items()
+    def share_joins(self, lookups: Sequence[Lookup]) -> None:
+        """Lookups on one key become one, unless the engine holds them as tables of their own."""
+        by_key: dict[tuple[Part, ...], list[Lookup]] = {}
+        for lookup in lookups:
+            if lookup.name not in self.query.located:
+                self._sharing[lookup.name] = by_key.setdefault(lookup.parts, [])
+                by_key[lookup.parts].append(lookup)
+
+    def join_lookup(self, lookup: Lookup) -> tuple[exp.Join, Read]:
+        """The join to a lookup, and a way to read its columns."""
+        sharing = self._sharing.get(lookup.name, [lookup])
+        names = [other.name for other in sharing]
+
+        def join_all() -> tuple[exp.Join, Read, list[dict[str, str]]]:
+            rows, renamed = merged(sharing)
+            stem = ascii_slug("_".join(part.name for part in lookup.parts))[:30]
+            name = lookup.name if len(sharing) == 1 else f"{stem}_levels"
+            return *self._join_rows(name, lookup.parts, rows), renamed
+
+        join, read, renamed = self.query.once(tuple(names), join_all)
+        return join, lambda name: read(renamed[names.index(lookup.name)][name])
+
+    def _join_rows(self, name: str, parts: Sequence[Part], rows: pa.Table) -> tuple[exp.Join, Read]:
+        table = self.query.add_table(name, rows, "What the fit found for each level")
+        (key, value), *others = self.values(parts).items()
         if (
             others
             or not rows[key].null_count
             or NULL_SAFE_EQUAL in self.query.dialect.null_safe_equal
         ):
             return sql.left_join(
-                table, self.matches(parts, table, rows=rows)
+                table, self.same_level(parts, table, rows=rows)
             ), lambda name: sql.column(name, table)
         # A branch for NULL leaves a plain equality, which is quicker and can use an index.
         (of_null,) = rows.filter(rows[key].is_null()).to_pylist()
 
         def read(name: str) -> Expr:
-            return sql.case(
-                (sql.is_null(value), sql.constant(of_null[name])), otherwise=sql.column(name, table)
-            )
+            constant = None if of_null[name] is None else sql.constant(of_null[name])
+            return sql.case((sql.is_null(value), constant), otherwise=sql.column(name, table))
 
         return sql.left_join(table, [sql.equal(value, sql.column(key, table))]), read
+
+    def stored_stats(self, grouping: Grouping) -> str:
+        """A CTE over the stats that the engine holds."""
+
+        def add() -> str:
+            stored, measures = self.request.stored[grouping], self.layout.served_measures(grouping)
+            relation = stored.relation
+            if stored.in_batches:
+                batches = self.query.add(
+                    "batches", sql.select([exp.Star()], relation), "The sums of each run"
+                )
+                relation = regrouped(self.query, self.layout, grouping, batches, measures)
+            names = [*self.layout.aliases(grouping.parts), *(measure.name for measure in measures)]
+            stem = ascii_slug("_".join(part.name for part in grouping.parts) or "fitted")
+            columns = self.fitted.stats[grouping].select(names).slice(0, 0)
+            return self.query.add_stored(f"{stem}_stats", relation, columns, "The stored sums")
+
+        return self.query.once(grouping, add)
+
+    def totals(self, group: FeatureGroup) -> Totals:
+        """The stats of all fitted rows."""
+        overall = group.groupings[0].overall
+        if overall not in self.request.stored:
+            return fitted_totals(self.fitted, group)
+        table = self.stored_stats(overall)
+        join = self.query.once((overall, "join"), lambda: sql.cross_join(table))
+        return Totals(lambda measure: sql.column(measure.name, table), [join])
 
     def refuse_unseen(self, key: Key) -> Expr:
         """Stops the query, naming the row's level."""
         dialect = self.query.dialect
-        if self.tolerant:
+        if self.request.tolerant:
             return sql.literal(None)
         pieces: list[sql.Operand] = []
-        for part in key.parts:
-            value = part.value(self.reader)
-            is_text = part.kind(self.reader.types).is_text
-            pieces += [
-                ", ",
-                sql.coalesce(
-                    dialect.apply(dialect.key_text if is_text else dialect.text, value), "NULL"
-                ),
-            ]
+        for part, value in zip(key.parts, self.values(key.parts).values(), strict=True):
+            as_text = (
+                dialect.key_text if part.column_type(self.layout.types).is_text else dialect.text
+            )
+            pieces += [", ", sql.coalesce(dialect.apply(as_text, value), "NULL")]
         message = sql.concat(
             f"{MESSAGE_MARK}A level was not fitted: {brief(key)} is (",
             *pieces[1:],
@@ -152,7 +203,10 @@ class Entries:
 
 @dataclass(frozen=True)
 class Encoded:
-    """A group's features, as expressions over the source and some joins to it."""
+    """A group's features, as expressions over the source and some joins to it.
+
+    Groups that share a join hold the same object.
+    """
 
     joins: Sequence[exp.Join]
     features: Sequence[Expr]

@@ -91,7 +91,9 @@ def _arrival(layout: Layout, reader: Reader) -> Expr:
 
 
 def _text_keys(layout: Layout, grouping: Grouping) -> list[str]:
-    return layout.aliases([part for part in grouping.parts if part.kind(layout.types).is_text])
+    return layout.aliases(
+        [part for part in grouping.parts if part.column_type(layout.types).is_text]
+    )
 
 
 def _with_plain_keys(

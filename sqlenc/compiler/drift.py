@@ -8,13 +8,13 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.columns.keys import Key, Words
-from sqlenc.compiler.context import Context
-from sqlenc.compiler.serving import SEEN, known_levels
-from sqlenc.encoders.statistic import Statistic
+from sqlenc.compiler.context import Context, Request
+from sqlenc.compiler.lookups import SEEN, Lookups
+from sqlenc.compiler.serving import marked, sums_table
 from sqlenc.sql import Expr
-from sqlenc.sql.query import extended
+from sqlenc.sql.query import Query, extended
 from sqlenc.state.fitted import Fitted
-from sqlenc.state.layout import FeatureGroup
+from sqlenc.state.layout import FeatureGroup, StatisticGroup
 from sqlenc.stats.measures import WEIGHT
 
 
@@ -33,36 +33,41 @@ def usual_shares(fitted: Fitted, group: FeatureGroup) -> tuple[float, float]:
 
 
 def watched(fitted: Fitted) -> list[FeatureGroup]:
-    """For each key whose levels are stored, the block that knows the most of them."""
+    """For each key whose levels are stored, the group that knows the most of them."""
     best: dict[Key, FeatureGroup] = {}
-    for group in sorted(
-        fitted.layout.groups, key=lambda group: not isinstance(group.encoder, Statistic)
-    ):
+    for group in (*fitted.layout.statistics, *fitted.layout.codes):
         if group.stores_levels and not isinstance(group.key, Words):
             best.setdefault(group.key, group)
     return list(best.values())
 
 
-def _shares(c: Context, group: FeatureGroup) -> str:
-    parts, encoder = group.groupings[0].parts, group.encoder
-    if isinstance(encoder, Statistic):
-        known = known_levels(c, group, encoder)
+def _known_levels(c: Context, group: FeatureGroup) -> str:
+    """A CTE with a row for each fitted level: the one that serving reads."""
+    if not isinstance(group, StatisticGroup):
+        lookup = c.lookups.numbers[group]
+    elif group in c.lookups.features:
+        lookup = marked(c.lookups.features[group], group)
     else:
-        known = c.query.add_table(f"{c.label(group)}_codes", c.numbers(group).table)
-    marked = c.query.add(
-        f"{c.label(group)}_known", extended(known, {f"is_{SEEN}": sql.cast(1, "INT")})
+        return sums_table(c, group, 0)[0]
+    return c.query.add_table(lookup.name, lookup.table, "The fitted levels")
+
+
+def _shares(c: Context, group: FeatureGroup) -> str:
+    stem, mark = c.layout.labels[group], {f"is_{SEEN}": sql.cast(1, "INT")}
+    known = c.query.add(
+        f"{stem}_known", extended(_known_levels(c, group), mark), "The same, with a mark"
     )
     is_null = sql.any_of(map(sql.is_null, c.values(group.key.parts).values()))
     is_unseen = sql.all_of(
-        [sql.is_null(sql.column(f"is_{SEEN}", marked)), exp.Not(this=exp.Paren(this=is_null))]
+        [sql.is_null(sql.column(f"is_{SEEN}", known)), exp.Not(this=exp.Paren(this=is_null))]
     )
     shares = {
         name: exp.Avg(this=sql.double(sql.indicator(test)))
         for name, test in (("unseen", is_unseen), ("missing", is_null))
     }
-    join = sql.left_join(marked, c.matches(parts, marked))
+    join = sql.left_join(known, c.same_level(group.groupings[0].parts, known))
     return c.query.add(
-        f"{c.label(group)}_shares", sql.select(shares, c.reader.source.table, [join])
+        f"{stem}_shares", c.rows.select(shares, [join]), "The shares of unseen levels and of NULLs"
     )
 
 
@@ -83,11 +88,22 @@ def _findings(c: Context, group: FeatureGroup, margins: tuple[Expr, Expr]) -> It
             yield sql.select(items, table, where=share > most)
 
 
-def drift_select(c: Context, unseen_margin: Expr, null_margin: Expr) -> Expr:
+def compile_drift(
+    query: Query,
+    fitted: Fitted,
+    lookups: Lookups,
+    request: Request,
+    unseen_margin: Expr,
+    null_margin: Expr,
+) -> Expr:
     """A row for each key with more unseen levels or NULLs than its usual share plus a margin."""
+    c = Context(query, fitted, lookups, request)
     findings = [
         row
         for group in watched(c.fitted)
         for row in _findings(c, group, (unseen_margin, null_margin))
     ]
-    return sql.select([exp.Star()], c.query.add("findings", sql.union_all(findings)))
+    c.rows.finish()
+    return sql.select(
+        [exp.Star()], query.add("findings", sql.union_all(findings), "The shares that are too high")
+    )

@@ -1,150 +1,152 @@
-"""Applies an encoder's formula to stats, wherever those come from."""
+"""Applies encoders' formulas to stats, wherever those come from.
+
+A formula is first written over named inputs. Only then are its inputs looked for, so a query
+never computes a sum that no formula reads.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.compiler.pooling import POOLED
-from sqlenc.encoders.statistic import Features, FormulaInputs, Statistic
+from sqlenc.encoders.statistic import Features, FormulaInputs
+from sqlenc.schemes.base import Scheme
 from sqlenc.sql import Expr
-from sqlenc.sql.query import Query, Steps
+from sqlenc.sql.query import Query
+from sqlenc.sql.steps import Steps
 from sqlenc.state.fitted import Fitted
-from sqlenc.state.layout import FeatureGroup
+from sqlenc.state.layout import FeatureGroup, StatisticGroup
 from sqlenc.stats.measures import Measure, Sums
 
-Stat = Callable[[Measure, int], Expr]
-"""Gives a stored measure in one of a scheme's views."""
+Scope = int | Literal["all", "fitted"]
+"""The rows of a sum: a level's under the grouping of that number, all that count, or all fitted."""
 
 
 @dataclass(frozen=True)
-class Cases:
-    """A table with a row for each case to encode, and the way to each row's stats."""
+class Stat:
+    """One input of a formula."""
 
-    table: str
-    carried: Sequence[str]
-    levels: Sequence[Stat]
-    overall: Stat
+    scope: Scope
+    measure: Measure
+    view: int
+
+
+@dataclass(frozen=True)
+class Totals:
+    read: Callable[[Measure], Expr]
     joins: Sequence[exp.Join] = ()
-    counted: Stat | None = None
-    """The rows that the stats were drawn from, where the prior is not."""
-    full: Stat | None = None
-    views: int = 1
-    pooled: Expr | None = None
-    """The flag for the long tail, if it is not a column of the table."""
 
 
-def fitted_totals(fitted: Fitted, group: FeatureGroup) -> Stat:
-    return lambda measure, view: sql.double(fitted.total(group.groupings[0], measure))
+def fitted_totals(fitted: Fitted, group: FeatureGroup) -> Totals:
+    return Totals(lambda measure: sql.double(fitted.total(group.groupings[0], measure)))
 
 
-@dataclass
-class Formula:
-    """One CTE names the stats that the formula reads; the next ones compute with the names."""
+class Formulas:
+    """The formulas of some groups that read the same stats; in training, under one scheme."""
 
-    fitted: Fitted
-    group: FeatureGroup
-    encoder: Statistic
-    cases: Cases
-    _named: dict[str, Expr] = field(default_factory=dict)
+    def __init__(self, fitted: Fitted, scheme: Scheme | None = None) -> None:
+        self._fitted, self._scheme = fitted, scheme
+        self._views = scheme.views if scheme else 1
+        self._stats: dict[str, Stat] = {}
+        self.steps = Steps()
 
-    def __post_init__(self) -> None:
-        self._steps = Steps(self.cases.carried)
+    def _sums(self, scope: Scope, outcome: int, view: int) -> Sums[Expr]:
+        prefix = f"{scope}_" if isinstance(scope, str) else f"g{scope}_" if scope else ""
+        ending = f"_v{view}" if self._views > 1 and scope != "fitted" else ""
 
-    def _sums(self, prefix: str, stat: Stat, outcome: int, view: int) -> Sums[Expr]:
         def get(measure: Measure) -> Expr:
-            stored = measure.for_outcome(self.fitted.layout.label, outcome)
-            name = prefix + stored.name + (f"_v{view}" if self.cases.views > 1 else "")
-            if name not in self._named:
-                self._named[name] = stat(stored, view)
+            stored = measure.for_outcome(self._fitted.layout.label, outcome)
+            name = prefix + stored.name + ending
+            self._stats[name] = Stat(scope, stored, view)
             return sql.column(name)
 
         return Sums(get)
 
-    def _inputs(self, outcome: int, view: int) -> FormulaInputs:
-        cases, layout = self.cases, self.fitted.layout
-        horizon = self.group.groupings[0].horizon
-        overall = self._sums("all_", cases.overall, outcome, view)
+    def _inputs(self, group: StatisticGroup, outcome: int, view: int) -> FormulaInputs:
+        layout, scheme, horizon = self._fitted.layout, self._scheme, group.groupings[0].horizon
+        fitted, counted = (self._sums(scope, outcome, view) for scope in ("fitted", "all"))
+        rescales = scheme is not None and scheme.rescales_counts and group.encoder.counts_rows
+        overall = fitted if scheme is None or scheme.prior_from_fit else counted
         return FormulaInputs(
-            levels=[
-                self._sums(f"g{at}_" if at else "", stat, outcome, view)
-                for at, stat in enumerate(cases.levels)
-            ],
+            levels=[self._sums(at, outcome, view) for at in range(len(group.groupings))],
             overall=overall,
-            counted=self._sums("counted_", cases.counted, outcome, view)
-            if cases.counted
-            else overall,
-            full=self._sums("fitted_", cases.full, outcome, view) if cases.full else None,
-            constants=self.fitted.constants[self.group][outcome],
+            counted=counted if rescales else overall,
+            full=fitted if rescales else None,
+            constants=self._fitted.constants[group][outcome],
             shift=layout.label.shift if layout.label else 0,
             pooled=sql.column(POOLED),
-            whole=layout.counts_whole_rows(self.fitted.row_summary.bounds)
+            whole=layout.counts_whole_rows(self._fitted.row_summary.bounds)
             and not (horizon and horizon.half_life),
-            let=self._steps.let,
+            let=self.steps.let,
         )
 
-    def _view(self, outcome: int, view: int) -> Features:
-        x = self._inputs(outcome, view)
-        values = self.encoder.formula(x)
-        unseen = self.encoder.unseen
-        if unseen in ("value", "error"):
+    def _view(self, group: StatisticGroup, outcome: int, view: int) -> Features:
+        x, encoder = self._inputs(group, outcome, view), group.encoder
+        values = encoder.formula(x)
+        if encoder.unseen in ("value", "error"):
             return values
-        has_rows = x.level.get(self.encoder.measures[0]) > 0
-        otherwise = None if isinstance(unseen, str) else sql.constant(unseen)
+        has_rows = x.level.get(encoder.measures[0]) > 0
+        otherwise = None if isinstance(encoder.unseen, str) else sql.constant(encoder.unseen)
         return {
             name: sql.case((has_rows, value), otherwise=otherwise) for name, value in values.items()
         }
 
-    def values(self, outcome: int) -> Features:
+    def values(self, group: StatisticGroup, outcome: int) -> Features:
         """The formula's values, averaged over the views that have one."""
-        views = [self._view(outcome, view) for view in range(self.cases.views)]
+        views = [self._view(group, outcome, view) for view in range(self._views)]
         if len(views) == 1:
             return views[0]
         means = {}
         for name in views[0]:
-            each = [self._steps.let(f"{name}_estimate", view[name]) for view in views]
+            each = [self.steps.let(f"{name}_estimate", view[name]) for view in views]
             given = sql.added(sql.indicator(sql.not_null(value)) for value in each)
             means[name] = sql.ratio(
                 sql.double(sql.added(sql.coalesce(value, 0) for value in each)), given
             )
         return means
 
-    def features(self) -> list[Expr]:
-        outputs = self.fitted.layout.outputs(self.encoder)
-        finished = {}
+    def features(self, group: StatisticGroup) -> Features:
+        outputs, finished = group.outputs(self._fitted.layout), {}
         for outcome in dict.fromkeys(output.outcome for output in outputs):
-            constants = self.fitted.constants[self.group][outcome]
-            finished[outcome] = self.encoder.finish(
-                self.values(outcome), constants, self._steps.let
+            constants = self._fitted.constants[group][outcome]
+            finished[outcome] = group.encoder.finish(
+                self.values(group, outcome), constants, self.steps.let
             )
-        return [finished[output.outcome][output.name] for output in outputs]
+        values = (finished[output.outcome][output.name] for output in outputs)
+        return dict(zip(self._fitted.names[group], values, strict=True))
 
-    def select(self, query: Query, items: Sequence[Expr]) -> exp.Select:
-        """The carried columns and `items`, which must come from `values` or `features`."""
-        cases, stem = self.cases, self.fitted.layout.labels[self.group]
-        flag = (
-            {POOLED: cases.pooled or sql.column(POOLED, cases.table)} if self.encoder.pools else {}
+    def stats_read(self, items: Iterable[Expr]) -> dict[str, Stat]:
+        used = self.steps.columns_read(items)
+        return {name: stat for name, stat in self._stats.items() if name in used}
+
+    def select(
+        self,
+        query: Query,
+        stem: str,
+        items: Features,
+        inputs: Mapping[str, Expr],
+        carried: Mapping[str, Expr],
+        table: str | Expr,
+        joins: Sequence[exp.Join],
+    ) -> exp.Select:
+        """The `carried` columns and `items`, given the `inputs` over a table and its joins."""
+        used = self.steps.columns_read(items.values())
+        is_plain = all(
+            isinstance(value, exp.Column) or not value.find(exp.Column) for value in inputs.values()
         )
-        inputs = sql.select(
-            {**sql.columns(cases.carried, cases.table), **flag, **self._named},
-            cases.table,
-            cases.joins,
+        if is_plain and not self.steps.stages(used):
+            written = {name: self.steps.inlined(item, inputs) for name, item in items.items()}
+            return sql.select({**carried, **written}, table, joins)
+        named = query.add(
+            f"{stem}_inputs",
+            sql.select({**carried, **inputs}, table, joins),
+            "The sums that the formulas read",
         )
-        table = self._steps.write(query, stem, query.add(f"{stem}_inputs", inputs))
-        return sql.select([*sql.columns(cases.carried).values(), *items], table)
-
-    def feature_select(self, query: Query) -> exp.Select:
-        named = zip(self.features(), self.fitted.names[self.group], strict=True)
-        return self.select(query, [sql.alias(value, name) for value, name in named])
-
-
-def columns_of(table: str) -> Stat:
-    return lambda measure, view: sql.column(measure.name, table)
-
-
-def columns_or_zero(table: str) -> Stat:
-    """For a joined table, in which a level may have no row."""
-    return lambda measure, view: sql.coalesce(sql.column(measure.name, table), 0)
+        return sql.select(
+            {**sql.columns(carried), **items}, self.steps.write(query, stem, named, used)
+        )

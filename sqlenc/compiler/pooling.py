@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.encoders.base import Fitting
+from sqlenc.encoders.base import LevelEncoder
 from sqlenc.sql.query import Query, extended
 from sqlenc.stats.measures import WEIGHT
 
@@ -17,7 +17,7 @@ POOLED = "pooled"
 def add_pooled_flag(
     query: Query,
     stem: str,
-    encoder: Fitting,
+    encoder: LevelEncoder,
     table: str,
     keys: Sequence[str],
     all_rows: float | None = None,
@@ -28,13 +28,17 @@ def add_pooled_flag(
     """
     conditions = []
     if encoder.max_levels is not None:
-        table = query.add(f"{stem}_ranks", _ranked(table, keys))
+        table = query.add(f"{stem}_ranks", _ranked(table, keys), "The levels, ranked by size")
     # Rescaled weights that should add up to the threshold can fall just short of it.
     least = sql.literal(encoder.min_count * (1 - 1e-9) if encoder.min_count else 0)
     if encoder.min_count and encoder.min_count < 1:
         added = sql.over(sql.total(sql.column(WEIGHT.name, table)))
         total = added if all_rows is None else sql.double(all_rows)
-        table = query.add(f"{stem}_totals", extended(table, {"total_weight": total}))
+        table = query.add(
+            f"{stem}_totals",
+            extended(table, {"total_weight": total}),
+            "The levels, with the size of all",
+        )
         least = least * sql.column("total_weight", table)
     if encoder.max_levels is not None:
         rank, levels = sql.columns(["size_rank", "level_count"], table).values()
@@ -42,7 +46,9 @@ def add_pooled_flag(
     conditions.append(sql.column(WEIGHT.name, table) > least)
     # On ClickHouse the cast makes the column nullable, or a missing level would read as 0.
     flag = sql.cast(sql.case((sql.all_of(conditions), 0), otherwise=1), "INT")
-    return query.add(f"{stem}_flags", extended(table, {POOLED: flag}))
+    return query.add(
+        f"{stem}_flags", extended(table, {POOLED: flag}), "Which levels are rare, and so pooled"
+    )
 
 
 def _ranked(table: str, keys: Sequence[str]) -> exp.Select:

@@ -1,24 +1,25 @@
-"""Puts the feature groups together into one SELECT, in wide or long form."""
+"""The compiler's entry: puts the feature groups together into one SELECT."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
 from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.columns.source import ALIAS
 from sqlenc.compiler import codes, hashed, serving, training
-from sqlenc.compiler.context import Context, Encoded, Entries
-from sqlenc.encoders.codes import Code
-from sqlenc.encoders.statistic import Statistic
+from sqlenc.compiler.context import Context, Encoded, Entries, Request
+from sqlenc.compiler.lookups import Lookup, Lookups
 from sqlenc.errors import PlanError, UnsupportedError, brief
 from sqlenc.sql import Expr
-from sqlenc.state.layout import FeatureGroup
+from sqlenc.sql.query import Query
+from sqlenc.state.fitted import Fitted
+from sqlenc.state.layout import CodeGroup, FeatureGroup, StatisticGroup
 
 LONG_COLUMNS = ("feature", "value")
+Trained = Mapping[StatisticGroup, Encoded]
 
 
 @contextmanager
@@ -29,35 +30,40 @@ def _naming(group: FeatureGroup) -> Iterator[None]:
         raise UnsupportedError(f"{group}: {error}") from None
 
 
-def _wide(c: Context, group: FeatureGroup) -> Encoded:
-    encoder = group.encoder
-    if isinstance(encoder, Statistic):
-        scheme = c.fitted.plan.scheme_for(encoder)
-        if c.training and scheme:
-            return training.wide(c, c.training, group, encoder, scheme)
-        return serving.wide(c, group, encoder)
-    if isinstance(encoder, Code) and not encoder.takes_words:
-        return codes.wide(c, group, encoder)
+def compile_features(
+    query: Query, fitted: Fitted, lookups: Lookups, request: Request
+) -> exp.Select:
+    """Add the steps to `query`, and return the SELECT that reads them."""
+    c = Context(query, fitted, lookups, request)
+    trained = dict(training.encoded(c, request.training)) if request.training else {}
+    return (
+        _long_select(c, trained, *request.long_id) if request.long_id else _wide_select(c, trained)
+    )
+
+
+def _wide(c: Context, trained: Trained, group: FeatureGroup) -> Encoded:
+    if isinstance(group, StatisticGroup):
+        return trained[group] if group in trained else serving.wide(c, group)
+    if isinstance(group, CodeGroup) and not group.encoder.takes_words:
+        return codes.wide(c, group)
     return hashed.wide(c, group)
 
 
-def _long(c: Context, group: FeatureGroup) -> list[Entries]:
-    encoder, entries = group.encoder, None
-    if encoder.takes_words:
+def _long(c: Context, trained: Trained, group: FeatureGroup) -> list[Entries]:
+    entries = None
+    if group.encoder.takes_words:
         entries = hashed.long(c, group)
-    elif isinstance(encoder, Code):
-        entries = codes.long(c, group, encoder)
+    elif isinstance(group, CodeGroup):
+        entries = codes.long(c, group)
     if entries:
         return entries
     _check_width(c, len(c.fitted.names[group]), [group])
-    encoded = _wide(c, group)
+    encoded = _wide(c, trained, group)
     if len(encoded.features) == 1:
         return [Entries(encoded.joins, sql.literal(0), encoded.features[0])]
-    places = c.query.add_range(f"{c.label(group)}_places", len(encoded.features))
+    places = c.query.add_range(f"{c.layout.labels[group]}_places", len(encoded.features))
     place = sql.column("place", places)
-    value = sql.case(
-        *((sql.equal(place, at), sql.double(f)) for at, f in enumerate(encoded.features))
-    )
+    value = sql.switch(place, enumerate(map(sql.double, encoded.features)))
     return [Entries([*encoded.joins, sql.cross_join(places)], place, value)]
 
 
@@ -86,59 +92,86 @@ def check_kept(names: Sequence[str], keep: Sequence[str]) -> None:
         )
 
 
-def _stages(c: Context) -> Iterator[tuple[list[exp.Join], list[Expr]]]:
-    """Feature groups in order, in groups that stay within the engine's limit on joins."""
-    joins: list[exp.Join] = []
+def _joined_lookups(c: Context) -> Iterator[Lookup]:
+    for group in c.layout.codes:
+        if (
+            c.fitted.names[group]
+            and not group.encoder.takes_words
+            and codes.levels_by_value(c, group) is None
+        ):
+            yield c.lookups.numbers[group]
+    for statistic in c.layout.statistics:
+        if statistic in c.lookups.features:
+            yield serving.marked(c.lookups.features[statistic], statistic)
+
+
+def _stages(c: Context, trained: Trained) -> Iterator[tuple[list[exp.Join], list[Expr]]]:
+    """The features in order, in batches that stay within the engine's limit on joins."""
+    c.share_joins(list(_joined_lookups(c)))
+    joins: dict[int, exp.Join] = {}
     features: list[Expr] = []
     for group, names in c.fitted.names.items():
         with _naming(group):
-            encoded = _wide(c, group) if names else Encoded([], [])
-        if joins and len(joins) + len(encoded.joins) > c.query.dialect.limits.joins:
-            yield joins, features
-            joins, features = [], []
-        joins += encoded.joins
+            encoded = _wide(c, trained, group) if names else Encoded([], [])
+        own = {id(join): join for join in encoded.joins}
+        if joins and len(joins | own) > c.query.dialect.limits.joins:
+            yield list(joins.values()), features
+            joins, features = {}, []
+        joins |= own
         features += encoded.features
-    yield joins, features
+    yield list(joins.values()), features
 
 
-def wide_select(c: Context, keep: Sequence[str] | None, *, position: bool = False) -> exp.Select:
-    """The kept columns, then the features. With `position`, the row's position comes first."""
-    source = c.reader.source
+def _wide_select(c: Context, trained: Trained) -> exp.Select:
+    """The kept columns, then the features."""
+    source, keep, dialect = c.request.source, c.request.keep, c.query.dialect
     _check_width(
-        c, c.fitted.width + len(c.fitted.columns if keep is None else keep), c.fitted.layout.groups
+        c, c.fitted.width + len(c.fitted.columns if keep is None else keep), c.layout.groups
     )
     names = [name for names in c.fitted.names.values() for name in names]
-    check_kept(names, c.fitted.columns if keep is None else [*keep, *(["__"] if position else [])])
-    *earlier, (joins, features) = _stages(c)
-    table, done = source.table, list[Expr]()
+    position = [source.position()] if c.request.position else []
+    check_kept(names, c.fitted.columns if keep is None else [*keep, *(p.name for p in position)])
+    *earlier, (joins, features) = _stages(c, trained)
+    table, done = None, list[Expr]()
     for stage_joins, stage_features in earlier:
         # An input column that is not kept may share its name with a feature.
         numbers = range(len(done), len(done) + len(stage_features))
         aliases = [
-            c.query.dialect.column_name(names[at] if keep is None else f"feature__{at}")
-            for at in numbers
+            dialect.column_name(names[at] if keep is None else f"feature__{at}") for at in numbers
         ]
-        items = [sql.star(ALIAS), *map(sql.alias, stage_features, aliases)]
-        fence = c.query.dialect.indexes_materialized or None
-        stage = c.query.add(
-            "some_features", sql.select(items, table, stage_joins), materialized=fence
+        select = c.rows.select(
+            [sql.star(ALIAS), *map(sql.alias, stage_features, aliases)], stage_joins, table=table
         )
-        table = sql.named(sql.table(stage), ALIAS)
+        stage = c.query.add(
+            "some_features",
+            select,
+            "As many joins as one step can take",
+            materialized=dialect.indexes_materialized or None,
+        )
+        table = sql.aliased_table(stage, ALIAS)
         done += [sql.column(name, ALIAS) for name in aliases]
-    named = list(map(sql.alias, done + features, map(c.query.dialect.column_name, names)))
-    if keep is None:
-        return sql.select([sql.star(ALIAS), *named[len(done) :]], table, joins)
-    kept = [source.kept(name) for name in keep]
-    return sql.select([*([source.position()] if position else []), *kept, *named], table, joins)
+    named = list(map(sql.alias, done + features, map(dialect.column_name, names)))
+    star = sql.star(ALIAS)
+    items = (
+        [star, *named[len(done) :]]
+        if keep is None
+        else [*position, *map(source.kept, keep), *named]
+    )
+    select = c.rows.select(items, joins, table=table)
+    if prepared := ", ".join(dialect.render(sql.identifier(name)) for name in c.rows.finish()):
+        star.set("this", sql.verbatim(f"* {dialect.star_except} ({prepared})"))
+    return select
 
 
-def long_select(c: Context, row: Expr, row_name: exp.Identifier) -> exp.Select:
+def _long_select(
+    c: Context, trained: Trained, row_id: str | None, row_name: exp.Identifier
+) -> exp.Select:
     """A row for each feature that is not 0: the input row, the feature's number and its value."""
-    c = replace(c, for_reading=False)
+    row = c.reader.identity(row_id) if row_id else c.request.source.position()
     selects, offset = [], 0
     for group, names in c.fitted.names.items():
         with _naming(group):
-            each = _long(c, group) if names else []
+            each = _long(c, trained, group) if names else []
         for entries in each:
             items = {
                 "row_key": row,
@@ -146,19 +179,20 @@ def long_select(c: Context, row: Expr, row_name: exp.Identifier) -> exp.Select:
                 "amount": sql.double(entries.value),
             }
             counts = sql.all_of([entries.place >= 0, sql.coalesce(entries.value, 1).neq(0)])
-            selects.append(sql.select(items, c.reader.source.table, entries.joins, where=counts))
+            selects.append(c.rows.select(items, entries.joins, where=counts))
         offset += len(names)
     if not selects:
         raise PlanError("The model has no features, so there is nothing to return.")
-    table = c.query.add("entries", sql.union_all(selects))
+    c.rows.finish()
+    table = c.query.add("entries", sql.union_all(selects), "Each row's features that are not 0")
     row, place, amount = sql.columns(["row_key", "place", "amount"], table).values()
     by: list[Expr] = []
     if any(
         group.encoder.takes_words for group in c.fitted.names
     ):  # several texts can hit one column
         amount, by = sql.total(amount), [row, place]
-    plan, dialect = c.fitted.plan, c.query.dialect
-    if plan.row_id is not None and c.reader.types.identities[plan.row_id].is_text:
+    dialect = c.query.dialect
+    if row_id and c.layout.types.identities[row_id].is_text:
         row = dialect.apply(dialect.key_text, row)
     named = map(
         sql.alias, (row, place, amount), (row_name, *map(c.query.dialect.column_name, LONG_COLUMNS))

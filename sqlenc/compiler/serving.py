@@ -1,214 +1,225 @@
-"""Statistics in serving: joined tables that cover all fitted rows."""
+"""Statistics in serving: joined tables that cover all fitted rows. No step reads the source."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.compiler.context import Context, Encoded, Lookup
-from sqlenc.compiler.formulas import (
-    Cases,
-    Formula,
-    columns_of,
-    columns_or_zero,
-    fitted_totals,
-)
+from sqlenc.compiler.context import Context, Encoded
+from sqlenc.compiler.formulas import Formulas, Totals, fitted_totals
+from sqlenc.compiler.lookups import SEEN, Lookup
 from sqlenc.compiler.pooling import POOLED, add_pooled_flag
-from sqlenc.encoders.statistic import Statistic
+from sqlenc.encoders.statistic import Features
 from sqlenc.sql import Expr
-from sqlenc.sql.query import Query, extended
+from sqlenc.sql.query import Query
 from sqlenc.state.fitted import Fitted
-from sqlenc.state.layout import FeatureGroup
-from sqlenc.stats.measures import WEIGHT, Measure, stored_measures
-
-SEEN = "seen"
+from sqlenc.state.layout import StatisticGroup
+from sqlenc.stats.measures import WEIGHT, stored_measures
 
 
-def _needed(fitted: Fitted, encoder: Statistic) -> tuple[Measure, ...]:
-    return stored_measures(
-        (*encoder.measures, *([WEIGHT] if encoder.pools else [])), fitted.layout.label
-    )
+def _sum_names(fitted: Fitted, group: StatisticGroup) -> list[str]:
+    measures = (*group.encoder.measures, *([WEIGHT] if group.encoder.pools else []))
+    return [measure.name for measure in stored_measures(measures, fitted.layout.label)]
 
 
-def level_formula(query: Query, fitted: Fitted, group: FeatureGroup, encoder: Statistic) -> Formula:
-    """The formula over each fitted level, and over an unseen one, which has `seen` 0.
+def sums_tables(fitted: Fitted, group: StatisticGroup) -> Iterator[tuple[str, pa.Table]]:
+    """The name and rows of each table of stats that a group reads."""
+    layout = fitted.layout
+    for at, grouping in enumerate(group.groupings):
+        names = [*layout.aliases(grouping.parts), *_sum_names(fitted, group)]
+        yield f"{layout.labels[group]}_sums_{at}", fitted.stats[grouping].select(names)
 
-    Each coarser grouping must be made of parts of the first, as a parent is.
+
+def level_select(
+    query: Query,
+    fitted: Fitted,
+    group: StatisticGroup,
+    formulas: Formulas,
+    items: Features,
+    stored: tuple[str, Totals] | None = None,
+) -> exp.Select:
+    """The keys, SEEN and `items` of each fitted level, and of an unseen one, which has SEEN 0.
+
+    `stored` has a CTE of the levels' stats, if the engine holds those. Each coarser grouping
+    must be made of parts of the first, as a parent is.
     """
-    layout, (finest, *coarser) = fitted.layout, group.groupings
-    keys, measures = layout.aliases(finest.parts), _needed(fitted, encoder)
-    table = query.add_table("known", fitted.stats[finest])
-    sums = sql.columns([measure.name for measure in measures], table)
-    unseen: dict[str, sql.Operand] = {**dict.fromkeys(keys), SEEN: 0, **dict.fromkeys(sums, 0)}
-    joins = []
-    if encoder.pools:
-        table = add_pooled_flag(query, "known", encoder, table, keys)
-        pool, sums = _pool(query, table, list(sums), sql.column(POOLED, table))
-        joins.append(sql.cross_join(pool))
-        unseen |= sql.columns(sums, pool) if encoder.unseen == "value" else {}
-        sums[POOLED], unseen[POOLED] = sql.column(POOLED, table), 1
-    known = sql.select({**sql.columns(keys, table), SEEN: 1, **sums}, table, joins)
-    cases = query.add(
-        "cases", sql.union_all([known, sql.select(unseen, joins[0].this if joins else None)])
+    layout, (finest, *coarser), stem = fitted.layout, group.groupings, fitted.layout.labels[group]
+    table, totals = stored or (
+        query.add_table("known", fitted.stats[finest]),
+        fitted_totals(fitted, group),
     )
-    levels, joins = [columns_of(cases)], []
+    keys = layout.aliases(finest.parts)
+    levels = _with_unseen_level(query, stem, group, table, keys, _sum_names(fitted, group))
+    tables, joins = [levels], []
     for grouping in coarser:
-        parent = query.add_table("parents", fitted.stats[grouping])
-        names = layout.aliases(grouping.parts)
+        tables.append(parent := query.add_table("parents", fitted.stats[grouping]))
         same = [
-            exp.NullSafeEQ(this=sql.column(n, cases), expression=sql.column(n, parent))
-            for n in names
+            exp.NullSafeEQ(this=sql.column(name, levels), expression=sql.column(name, parent))
+            for name in layout.aliases(grouping.parts)
         ]
         joins.append(sql.left_join(parent, same))
-        levels.append(columns_or_zero(parent))
-    return Formula(
-        fitted,
-        group,
-        encoder,
-        Cases(cases, [*keys, SEEN], levels, fitted_totals(fitted, group), joins),
-    )
+    inputs = _inputs(formulas, items, tables, totals, first_is_joined=False)
+    inputs |= sql.columns([POOLED], levels) if group.encoder.pools else {}
+    carried = sql.columns([*keys, SEEN], levels)
+    return formulas.select(query, stem, items, inputs, carried, levels, [*joins, *totals.joins])
 
 
-def _pool(
-    query: Query, flagged: str, names: Sequence[str], flag: Expr
-) -> tuple[str, dict[str, Expr]]:
-    """A CTE of the pool's sums, and each level's sums once the pool stands in for its members."""
-    dialect, own = query.dialect, sql.columns(names, flagged)
-    pooled = sql.equal(sql.column(POOLED, flagged), 1)
-    totals = {
-        name: sql.coalesce(dialect.apply(dialect.repeatable_sum, own[name]), 0) for name in names
-    }
-    pool = query.add("pool", sql.select(totals, flagged, where=pooled))
-    return pool, {
-        name: sql.case((sql.equal(flag, 1), sql.column(name, pool)), otherwise=own[name])
-        for name in names
-    }
+def _inputs(
+    formulas: Formulas,
+    items: Features,
+    tables: Sequence[str],
+    totals: Totals,
+    *,
+    first_is_joined: bool,
+) -> dict[str, Expr]:
+    """A level that is missing from a joined table has sums of 0."""
+    inputs = {}
+    for name, stat in formulas.stats_read(items.values()).items():
+        if isinstance(stat.scope, str):
+            inputs[name] = totals.read(stat.measure)
+        else:
+            value = sql.column(stat.measure.name, tables[stat.scope])
+            inputs[name] = sql.coalesce(value, 0) if stat.scope or first_is_joined else value
+    return inputs
 
 
-def is_precomputed(group: FeatureGroup, encoder: Statistic) -> bool:
-    return (
-        len(group.groupings) == 1 and encoder.case_key(group.key).parts == group.groupings[0].parts
-    )
-
-
-def _has_lookup(c: Context, group: FeatureGroup, encoder: Statistic) -> bool:
-    return is_precomputed(group, encoder) and group.groupings[0] not in c.stored
-
-
-def wide(c: Context, group: FeatureGroup, encoder: Statistic) -> Encoded:
-    return (_from_lookup if _has_lookup(c, group, encoder) else _from_sums)(c, group, encoder)
-
-
-def _lookup_rows(lookup: Lookup, encoder: Statistic) -> pa.Table:
-    """With a mark where COALESCE could not tell a missing level from a feature that is NULL."""
-    rows = lookup.table
-    if encoder.unseen == "error" or any(rows[name].null_count for name in lookup.unseen):
-        return rows.append_column(SEEN, pa.array(np.ones(rows.num_rows, np.int32)))
-    return rows
-
-
-def _sums_table(
-    c: Context, group: FeatureGroup, encoder: Statistic, at: int
-) -> tuple[str, pa.Table | None]:
-    """A CTE of one grouping's stats, and their rows if we have them."""
-    grouping = group.groupings[at]
-    if grouping in c.stored:
-        return c.query.once(grouping, c.stored[grouping]), None
-    names = [*c.aliases(grouping.parts), *(m.name for m in _needed(c.fitted, encoder))]
-    rows = c.fitted.stats[grouping].select(names)
-    return c.query.add_table(f"{c.label(group)}_sums_{at}", rows), rows
-
-
-def known_levels(c: Context, group: FeatureGroup, encoder: Statistic) -> str:
-    """A CTE with a row for each fitted level: the one that serving reads."""
-    if _has_lookup(c, group, encoder):
-        return c.query.add_table(
-            f"{c.label(group)}_lookup", _lookup_rows(c.features(group), encoder)
+def _with_unseen_level(
+    query: Query,
+    stem: str,
+    group: StatisticGroup,
+    table: str,
+    keys: Sequence[str],
+    names: Sequence[str],
+) -> str:
+    """A CTE of each level's sums, in which the pool stands in for its members."""
+    dialect, sums, pool = query.dialect, sql.columns(names, table), None
+    unseen: dict[str, sql.Operand] = {**dict.fromkeys(keys), SEEN: 0, **dict.fromkeys(names, 0)}
+    if group.encoder.pools:
+        table = add_pooled_flag(query, stem, group.encoder, table, keys)
+        own, is_pooled = sql.columns(names, table), sql.equal(sql.column(POOLED, table), 1)
+        totals = {
+            name: sql.coalesce(dialect.apply(dialect.repeatable_sum, own[name]), 0)
+            for name in names
+        }
+        pool = query.add(
+            f"{stem}_pool",
+            sql.select(totals, table, where=is_pooled),
+            "The sums of the rare levels together",
         )
-    return _sums_table(c, group, encoder, 0)[0]
+        sums = {
+            name: sql.case((is_pooled, sql.column(name, pool)), otherwise=own[name])
+            for name in names
+        }
+        unseen |= sql.columns(names, pool) if group.encoder.unseen == "value" else {}
+        sums[POOLED], unseen[POOLED] = sql.column(POOLED, table), 1
+    known = sql.select(
+        {**sql.columns(keys, table), SEEN: 1, **sums}, table, [sql.cross_join(pool)] if pool else []
+    )
+    both = sql.union_all([known, sql.select(unseen, pool)])
+    return query.add(f"{stem}_levels", both, "Each fitted level, and a row for any other")
 
 
-def _from_lookup(c: Context, group: FeatureGroup, encoder: Statistic) -> Encoded:
-    """Finished doubles, so that every engine gives the same bits."""
-    lookup = c.features(group)
-    rows = _lookup_rows(lookup, encoder)
-    marks = SEEN in rows.column_names
-    join, read = c.join_table(f"{c.label(group)}_lookup", group.key.parts, rows)
+def marked(lookup: Lookup, group: StatisticGroup) -> Lookup:
+    """With SEEN where COALESCE could not tell a missing level from a feature that is NULL."""
+    rows = lookup.table
+    if group.encoder.unseen == "error" or any(rows[name].null_count for name in lookup.unseen):
+        return replace(
+            lookup, table=rows.append_column(SEEN, pa.array(np.ones(len(rows), np.int32)))
+        )
+    return lookup
+
+
+def wide(c: Context, group: StatisticGroup) -> Encoded:
+    if group in c.lookups.features:
+        return _from_lookup(c, group)
+    return (_from_stored_stats if group.has_one_table else _from_several_tables)(c, group)
+
+
+def _from_lookup(c: Context, group: StatisticGroup) -> Encoded:
+    lookup = marked(c.lookups.features[group], group)
+    join, read = c.join_lookup(lookup)
     features = []
     for name, unseen in lookup.unseen.items():
-        default = c.refuse_unseen(group.key) if encoder.unseen == "error" else sql.constant(unseen)
-        if marks:
+        default = (
+            c.refuse_unseen(group.key) if group.encoder.unseen == "error" else sql.constant(unseen)
+        )
+        if SEEN in lookup.table.column_names:
             features.append(sql.case((sql.equal(read(SEEN), 1), read(name)), otherwise=default))
         else:
             features.append(read(name) if unseen is None else sql.coalesce(read(name), default))
     return Encoded([join], features)
 
 
-def _source_cases(c: Context, group: FeatureGroup, encoder: Statistic) -> Cases:
-    """The source's distinct levels, joined to their stats."""
-    stem = c.label(group)
-    cases = c.query.add(
-        f"{stem}_levels", sql.select(c.values(group.parts), c.reader.source.table, distinct=True)
+def _from_stored_stats(c: Context, group: StatisticGroup) -> Encoded:
+    """The engine makes the lookup itself, from the stats that it holds."""
+    query, stem, formulas = c.query, c.layout.labels[group], Formulas(c.fitted)
+    items, grouping = formulas.features(group), group.groupings[0]
+    select = level_select(
+        query, c.fitted, group, formulas, items, (c.stored_stats(grouping), c.totals(group))
     )
-    overall, joins = c.totals(group)
-    levels, pooled = [], None
-    for at, grouping in enumerate(group.groupings):
-        table, rows = _sums_table(c, group, encoder, at)
-        stat = columns_or_zero(table)
-        if encoder.pools:
-            table = add_pooled_flag(c.query, stem, encoder, table, c.aliases(grouping.parts))
-            pooled = sql.coalesce(sql.column(POOLED, table), int(encoder.unseen == "value"))
-            pool, sums = _pool(c.query, table, [m.name for m in _needed(c.fitted, encoder)], pooled)
-            joins.append(sql.cross_join(pool))
-            stat = functools.partial(
-                lambda sums, measure, view: sql.coalesce(sums[measure.name], 0), sums
-            )
-        joins.append(sql.left_join(table, c.matches(grouping.parts, table, cases, rows=rows)))
-        levels.append(stat)
-    return Cases(
-        cases, c.aliases(encoder.case_key(group.key).parts), levels, overall, joins, pooled=pooled
+    levels = query.add(
+        f"{stem}_features",
+        select,
+        "The features of each level",
+        materialized=query.dialect.indexes_materialized or None,
     )
 
+    def having(seen: int, name: str, comment: str) -> str:
+        # On ClickHouse the cast makes the column nullable, or a missing level would read as 0.
+        rows = {
+            **sql.columns([*(c.layout.aliases(grouping.parts) if seen else ()), *items], levels),
+            "is_seen": sql.cast(seen, "INT"),
+        }
+        select = sql.select(rows, levels, where=sql.equal(sql.column(SEEN, levels), seen))
+        return query.add(
+            f"{stem}_{name}",
+            select,
+            comment,
+            materialized=query.dialect.indexes_materialized or None,
+        )
 
-def _from_sums(c: Context, group: FeatureGroup, encoder: Statistic) -> Encoded:
-    """The engine applies the formula: it holds the stats, or a level draws on several tables."""
-    cases = _source_cases(c, group, encoder)
-    encoded = join_features(
-        c, group, Formula(c.fitted, group, encoder, cases).feature_select(c.query), []
-    )
-    if encoder.unseen != "error":
-        return encoded
-    key, table = encoder.case_key(group.key), known_levels(c, group, encoder)
-    marked = c.query.add(f"{c.label(group)}_known", extended(table, {SEEN: sql.cast(1, "INT")}))
-    seen, join = (
-        sql.equal(sql.column(SEEN, marked), 1),
-        sql.left_join(marked, c.matches(key.parts, marked)),
-    )
+    known = having(1, "known", "Those of the fitted levels")
+    joins = [sql.left_join(known, c.same_level(grouping.parts, known))]
+    if group.encoder.unseen == "error":
+        defaults = dict.fromkeys(items, c.refuse_unseen(group.key))
+    else:
+        joins.append(sql.cross_join(unseen := having(0, "unseen", "Those of any other level")))
+        defaults = sql.columns(items, unseen)
+    is_seen = sql.equal(sql.column("is_seen", known), 1)
     return Encoded(
-        [*encoded.joins, join],
-        [sql.case((seen, f), otherwise=c.refuse_unseen(key)) for f in encoded.features],
+        joins,
+        [sql.case((is_seen, sql.column(name, known)), otherwise=defaults[name]) for name in items],
     )
 
 
-def join_features(
-    c: Context,
-    group: FeatureGroup,
-    select: exp.Select,
-    position: Sequence[tuple[str, Expr]],
-    *,
-    by_level: bool = True,
-) -> Encoded:
-    """Join features that the query computes to the source, by level and position."""
-    assert isinstance(group.encoder, Statistic)
-    fence = c.query.dialect.indexes_materialized or None
-    table = c.query.add(f"{c.label(group)}_features", select, materialized=fence)
-    c.query.heavy.append(table)
-    conditions = c.matches(group.encoder.case_key(group.key).parts, table) if by_level else []
-    conditions += [sql.equal(value, sql.column(name, table)) for name, value in position]
-    features = [sql.column(name, table) for name in c.fitted.names[group]]
-    return Encoded([sql.left_join(table, conditions)], features)
+def sums_table(c: Context, group: StatisticGroup, at: int) -> tuple[str, pa.Table | None]:
+    """A CTE of one grouping's stats, and their rows if we have them."""
+    if group.groupings[at] in c.request.stored:
+        return c.stored_stats(group.groupings[at]), None
+    name, rows = list(sums_tables(c.fitted, group))[at]
+    return c.query.add_table(name, rows, "The fitted sums of each level"), rows
+
+
+def _from_several_tables(c: Context, group: StatisticGroup) -> Encoded:
+    """With parents or a sketch, each row finds its sums and applies the formula itself."""
+    formulas, totals, tables, joins = Formulas(c.fitted), c.totals(group), [], []
+    for at, grouping in enumerate(group.groupings):
+        table, rows = sums_table(c, group, at)
+        # Another encoder may have joined the same stored stats.
+        same = c.same_level(grouping.parts, table, rows=rows)
+        joins.append(c.query.once((table, "join"), functools.partial(sql.left_join, table, same)))
+        tables.append(table)
+    items = formulas.features(group)
+    inputs = _inputs(formulas, items, tables, totals, first_is_joined=True)
+    features = [formulas.steps.inlined(item, inputs) for item in items.values()]
+    if group.encoder.unseen == "error":
+        is_seen = sql.not_null(sql.column(_sum_names(c.fitted, group)[0], tables[0]))
+        refusal = c.refuse_unseen(group.encoder.deciding_key(group.key))
+        features = [sql.case((is_seen, feature), otherwise=refusal) for feature in features]
+    return Encoded([*joins, *totals.joins], features)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,9 +17,7 @@ from sqlenc.sql.query import Query
 from sqlenc.sql.statements import in_key_order, literal_rows, typed
 from sqlenc.state.layout import Layout
 
-Locate = Callable[[str, pa.Table], Expr | None]
-"""Gives the table that will hold some fitted rows, or None to write them into the SQL."""
-
+_NUMBERS = (ColumnType.INTEGER, ColumnType.NUMBER)
 _SHIP_AS_TABLES = (
     "Ship the lookups as tables: model.sql(..., lookups='tables') with model.export_lookups(), "
     "`sqlenc compile --lookups DIR`, or deploy."
@@ -34,6 +32,21 @@ def is_small(dialect: Dialect, layout: Layout, table: pa.Table) -> bool:
     return bool(table.num_rows <= FEW_ROWS and 3 * table.nbytes <= share)
 
 
+def _key_types(layout: Layout) -> dict[str, ColumnType]:
+    parts = [part for group in layout.groups for part in group.parts]
+    return dict(
+        zip(layout.aliases(parts), (part.column_type(layout.types) for part in parts), strict=True)
+    )
+
+
+def shipped_schema(layout: Layout, schema: pa.Schema) -> pa.Schema:
+    """Whole numbers are read as doubles, and some engines join only like with like."""
+    keys = _key_types(layout)
+    return pa.schema(
+        f.with_type(pa.float64()) if keys.get(f.name) is ColumnType.INTEGER else f for f in schema
+    )
+
+
 class ShippedQuery(Query):
     """A query for an engine that does not share our memory."""
 
@@ -42,51 +55,58 @@ class ShippedQuery(Query):
         dialect: Dialect,
         layout: Layout,
         reserved: Iterable[str] = (),
-        locate: Locate | None = None,
+        located: Mapping[str, Expr] | None = None,
         met: Mapping[str, pa.Array] | None = None,
     ) -> None:
         """`met` holds the only key values that the source can have, if it is a known sample."""
         super().__init__(dialect, reserved)
-        self._locate = locate
+        self.located, self._can_locate = located or {}, located is not None
+        self.read: dict[str, None] = {}
+        """The names of the located lookups that the query reads."""
         self._met = met or {}
-        parts = [part for group in layout.groups for part in group.parts]
-        types = (part.kind(layout.types) for part in parts)
-        self._keys = dict(zip(layout.aliases(parts), types, strict=True))
+        self._layout, self._keys = layout, _key_types(layout)
 
-    def _shipped(self, schema: pa.Schema) -> pa.Schema:
-        """Whole numbers are read as doubles, and some engines join only like with like."""
-        return pa.schema(
-            f.with_type(pa.float64()) if self._keys.get(f.name) is ColumnType.INTEGER else f
-            for f in schema
-        )
-
-    def add_table(self, name: str, table: pa.Table) -> str:
-        located = (
-            self._locate(name, table.cast(self._shipped(table.schema))) if self._locate else None
-        )
-        if located is not None:
-            return self.add_stored(name, located, table)
+    def add_table(self, name: str, table: pa.Table, comment: str = "") -> str:
+        if name in self.located:
+            self.read[name] = None
+            return self.add_stored(name, self.located[name], table, comment)
         for key in self._met.keys() & table.column_names if table.num_rows > FEW_ROWS else ():
             met = self._met[key]
             table = table.filter(pc.is_in(table[key].cast(met.type, safe=False), met))
-        return self.add_inline(name, table)
+        return self.add_inline(name, table, comment)
 
-    def add_inline(self, name: str, table: pa.Table) -> str:
+    def add_inline(self, name: str, table: pa.Table, comment: str = "") -> str:
         most = self.dialect.limits.inline_rows
         if table.num_rows > most:
             raise UnsupportedError(
                 f"The lookup has {table.num_rows:,} rows, and {self.dialect.name} SQL can hold "
                 f"{most:,} inline. {_SHIP_AS_TABLES}"
             )
+        if self.dialect.inline_is_typed and all(
+            column.null_count < len(table) for column in table.columns
+        ):
+            return self.add(
+                name,
+                self._as_typed(table.cast(shipped_schema(self._layout, table.schema))),
+                comment,
+            )
         relation, values = literal_rows(self.dialect, in_key_order(table))
-        return self._add_typed(
-            name, relation, values, table, None if table.num_rows else sql.equal(1, 0)
+        where = None if table.num_rows else sql.equal(1, 0)
+        return self._add_typed(name, relation, values, table, comment, where)
+
+    def _as_typed(self, table: pa.Table) -> Expr:
+        relation, values = literal_rows(self.dialect, in_key_order(table))
+        items = dict(zip(table.column_names, values, strict=True))
+        numbers = (name for name in items if self._keys.get(name) in _NUMBERS)
+        return sql.select(
+            items
+            | {name: self.dialect.apply(self.dialect.number_key, items[name]) for name in numbers},
+            relation,
         )
 
-    def add_stored(self, name: str, relation: Expr, table: pa.Table) -> str:
-        """Add a CTE over a table that the engine holds. `table` has its rows, or is empty."""
+    def add_stored(self, name: str, relation: Expr, table: pa.Table, comment: str = "") -> str:
         values = list(sql.columns(table.column_names, "v").values())
-        return self._add_typed(name, sql.named(relation, "v"), values, table)
+        return self._add_typed(name, sql.named(relation, "v"), values, table, comment)
 
     def _add_typed(
         self,
@@ -94,21 +114,19 @@ class ShippedQuery(Query):
         relation: Expr,
         values: Sequence[Expr],
         table: pa.Table,
+        comment: str,
         where: Expr | None = None,
     ) -> str:
         dialect, items = self.dialect, {}
-        for value, field in zip(values, self._shipped(table.schema), strict=True):
+        for value, field in zip(values, shipped_schema(self._layout, table.schema), strict=True):
             value, kind = typed(dialect, value, field.type), self._keys.get(field.name)
-            if kind in (ColumnType.INTEGER, ColumnType.NUMBER):
+            if kind in _NUMBERS:
                 value = dialect.apply(dialect.number_key, value)
             items[field.name] = (
                 self._text_key(value, table[field.name]) if kind and kind.is_text else value
             )
-        return self.add(
-            name,
-            sql.select(items, relation, where=where),
-            materialized=dialect.indexes_materialized or None,
-        )
+        select = sql.select(items, relation, where=where)
+        return self.add(name, select, comment, materialized=dialect.indexes_materialized or None)
 
     def _text_key(self, text: Expr, levels: pa.ChunkedArray) -> Expr:
         key = self.dialect.key(text)
@@ -119,7 +137,7 @@ class ShippedQuery(Query):
         text = header + super().render(select)
         size, most = len(text.encode()), self.dialect.limits.sql_bytes
         if size > most:
-            remedy = "Split the plan into smaller ones." if self._locate else _SHIP_AS_TABLES
+            remedy = "Split the plan into smaller ones." if self._can_locate else _SHIP_AS_TABLES
             raise UnsupportedError(
                 f"The SQL has {size:,} bytes, and {self.dialect.name} takes {most:,}. {remedy}"
             )

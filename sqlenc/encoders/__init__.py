@@ -37,4 +37,4 @@ ENCODERS: tuple[type[Encoder], ...] = (
     distribution.Quantile,
     distribution.TargetStats,
 )
-ENCODER = registered("encoder", ENCODERS)
+ENCODER = registered("encoder", Encoder, ENCODERS)

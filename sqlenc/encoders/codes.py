@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.columns.keys import Key, KeyLike
 from sqlenc.columns.names import Numbered, Suffix
-from sqlenc.encoders.base import UNSEEN, Fitting
+from sqlenc.encoders.base import UNSEEN, LevelEncoder
 from sqlenc.encoders.levels import INDEX, Levels
+from sqlenc.encoders.shared_options import CodeOptions, Order, PoolingOptions, Unseen
 from sqlenc.errors import brief
 from sqlenc.options import LEVEL, TEXT, integer, list_of, number, one_of, option, pairs_of
 from sqlenc.sql import Expr
+from sqlenc.stats.measures import FIRST, WEIGHT, Measure
 
 Numbers = Mapping[str, Expr]
 Arrays = dict[str, NDArray[Any]]
@@ -27,13 +30,14 @@ def indexes(levels: Levels) -> NDArray[np.int32]:
     return np.append(np.arange(levels.count), -1).astype(np.int32)
 
 
-class Code(Fitting):
+class Code(LevelEncoder):
     """Looks up a few numbers for each level, and spreads them over columns.
 
     `order` is "sorted", "first_seen", "frequency" (commonest first) or a list of the levels.
     `min_count` and `max_levels` pool the long tail into one level, which unseen levels join.
     """
 
+    family = "code"
     lists_every_level = True
     """Whether a level that the plan does not list is a mistake."""
 
@@ -49,6 +53,10 @@ class Code(Fitting):
     def listed(self) -> tuple[Any, ...] | None:
         """The levels, if the plan spells them out."""
         return None if isinstance(self.order, str) else self.order
+
+    @property
+    def kept_measures(self) -> tuple[Measure, ...]:
+        return (WEIGHT, FIRST) if self.order == "first_seen" else (WEIGHT,)
 
     def unseen_is_null(self, levels: Levels) -> bool:
         return self.unseen == "null"
@@ -69,12 +77,32 @@ class Code(Fitting):
 
 
 class Ordinal(Code):
-    """The level's index from 0, or its number in `mapping`. Unseen: -1, or the number given."""
+    """The level's index from 0, or its number in `mapping`. Unseen: -1, or the number given.
+
+    `unseen` is "value", "null", "error" or that number. `order` is as in CodeOptions. `columns` are
+    the keys, and `options` those of PoolingOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "b", "c"]})
+    >>> model = se.Plan([se.Ordinal("shop", order=["c", "a", "b"])]).fit(rows)
+    >>> model.transform(rows, keep=[]).round(3).values.tolist()
+    [[1], [2], [0]]
+    """
 
     tag = "ordinal"
 
     unseen: str | float = option("value", UNSEEN | number())
     mapping: tuple[tuple[Any, float], ...] | None = option(None, pairs_of(LEVEL, number()))
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            unseen: Unseen | float = "value",
+            order: Order = "sorted",
+            mapping: Mapping[Any, float] | None = None,
+            **options: Unpack[PoolingOptions],
+        ) -> None: ...
 
     def faults(self) -> Iterator[str]:
         yield from super().faults()
@@ -102,11 +130,27 @@ class Ordinal(Code):
 
 
 class OneHot(Code):
-    """An indicator for each level; `values` gives its off and on numbers. Unseen: all off."""
+    """An indicator for each level; `values` gives its off and on numbers. Unseen: all off.
+
+    `columns` are the keys, and `options` those of CodeOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "b", "c"]})
+    >>> se.Plan([se.OneHot("shop")]).fit(rows).transform(rows, keep=[]).round(3).values.tolist()
+    [[1, 0, 0], [0, 1, 0], [0, 0, 1]]
+    """
 
     tag = "one_hot"
 
     values: tuple[float, ...] = option((0, 1), list_of(number()))
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            values: Sequence[float] = (0, 1),
+            **options: Unpack[CodeOptions],
+        ) -> None: ...
 
     def faults(self) -> Iterator[str]:
         yield from super().faults()
@@ -132,6 +176,13 @@ class MultiHot(Code):
     """An indicator for each item of a list, or each piece of text split at `separator`.
 
     Unseen items, empty pieces and NULL set nothing.
+
+    `order` is as in CodeOptions. `columns` are the keys, and `options` those of PoolingOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a;b", "b"]})
+    >>> model = se.Plan([se.MultiHot("shop", separator=";")]).fit(rows)
+    >>> model.transform(rows, keep=[]).round(3).values.tolist()
+    [[1, 1], [0, 1]]
     """
 
     tag = "multi_hot"
@@ -140,20 +191,51 @@ class MultiHot(Code):
 
     separator: str | None = option(None, TEXT)
 
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            order: Order = "sorted",
+            separator: str | None = None,
+            **options: Unpack[PoolingOptions],
+        ) -> None: ...
+
     @property
     def hashes(self) -> bool:
         return True
+
+    def key_fault(self, key: Key, lists: Sequence[str]) -> str | None:
+        if lists or self.separator is not None:
+            return super().key_fault(key, lists)
+        return f"{key!r} is not a list, so MultiHot needs a separator= to split it at."
 
     def suffixes(self, levels: Levels) -> list[Suffix]:
         return levels.suffixes()
 
 
 class Dummy(Code):
-    """An indicator for each level but `reference`, by default the first. Unseen: zeros."""
+    """An indicator for each level but `reference`, by default the first. Unseen: zeros.
+
+    `columns` are the keys, and `options` those of CodeOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "b", "c"]})
+    >>> se.Plan([se.Dummy("shop")]).fit(rows).transform(rows, keep=[]).round(3).values.tolist()
+    [[0, 0], [1, 0], [0, 1]]
+    """
 
     tag = "dummy"
 
     reference: Any = option(None, LEVEL)
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            reference: Any = None,
+            **options: Unpack[CodeOptions],
+        ) -> None: ...
 
     def _default_reference(self, levels: Levels) -> int:
         return 0
@@ -188,9 +270,25 @@ class Effect(Dummy):
     """As Dummy, but the reference, by default the last level, is -1 in every column.
 
     Also called sum or deviation coding. NULL has only its own indicator. Unseen: zeros.
+
+    `reference` names another level to be the reference. `columns` are the keys, and `options` those
+    of CodeOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "b", "c"]})
+    >>> se.Plan([se.Effect("shop")]).fit(rows).transform(rows, keep=[]).round(3).values.tolist()
+    [[1, 0], [0, 1], [-1, -1]]
     """
 
     tag = "effect"
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            reference: Any = None,
+            **options: Unpack[CodeOptions],
+        ) -> None: ...
 
     def _default_reference(self, levels: Levels) -> int:
         return levels.ranks - 1
@@ -211,6 +309,14 @@ class BaseN(Code):
     """The digits of `index + 1`, most significant first. Unseen: zeros.
 
     `start=0` gives the digits of the index itself, and then an unseen level is NULL.
+
+    `base` is the number of values that a digit has. `columns` are the keys, and `options` those of
+    CodeOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "b", "c"]})
+    >>> model = se.Plan([se.BaseN("shop", base=3)]).fit(rows)
+    >>> model.transform(rows, keep=[]).round(3).values.tolist()
+    [[0, 1], [0, 2], [1, 0]]
     """
 
     tag = "base_n"
@@ -218,6 +324,16 @@ class BaseN(Code):
 
     base: int = option(2, integer(2, 1000))
     start: int = option(1, integer(0, 1))
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            base: int = 2,
+            start: int = 1,
+            **options: Unpack[CodeOptions],
+        ) -> None: ...
 
     def unseen_is_null(self, levels: Levels) -> bool:
         return super().unseen_is_null(levels) or (self.start == 0 and levels.pool is None)
@@ -246,18 +362,50 @@ class BaseN(Code):
 
 
 class Binary(BaseN):
-    """The bits of `index + 1`, most significant first. Unseen: zeros."""
+    """The bits of `index + 1`, most significant first. Unseen: zeros.
+
+    `start` is as in BaseN. `columns` are the keys, and `options` those of CodeOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "b", "c"]})
+    >>> se.Plan([se.Binary("shop")]).fit(rows).transform(rows, keep=[]).round(3).values.tolist()
+    [[0, 1], [1, 0], [1, 1]]
+    """
 
     tag = "binary"
     stem = "bin"
     base = 2
 
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            start: int = 1,
+            **options: Unpack[CodeOptions],
+        ) -> None: ...
+
 
 class Gray(Binary):
-    """As Binary, in the Gray code: neighbouring levels differ in one bit. Unseen: zeros."""
+    """As Binary, in the Gray code: neighbouring levels differ in one bit. Unseen: zeros.
+
+    `start` is as in BaseN. `columns` are the keys, and `options` those of CodeOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "b", "c"]})
+    >>> se.Plan([se.Gray("shop")]).fit(rows).transform(rows, keep=[]).round(3).values.tolist()
+    [[0, 1], [1, 1], [1, 0]]
+    """
 
     tag = "gray"
     stem = "gray"
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            start: int = 1,
+            **options: Unpack[CodeOptions],
+        ) -> None: ...
 
     def numbers(self, levels: Levels) -> Arrays:
         code = super().numbers(levels)["code"]

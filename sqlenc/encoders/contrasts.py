@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Unpack
+
 import numpy as np
 from numpy.typing import NDArray
 
 from sqlenc import sql
+from sqlenc.columns.keys import KeyLike
 from sqlenc.columns.names import Suffix
 from sqlenc.encoders.codes import Arrays, Code, Numbers
 from sqlenc.encoders.levels import INDEX, Levels
+from sqlenc.encoders.shared_options import CodeOptions
 from sqlenc.errors import PlanError
 from sqlenc.options import integer, option
 from sqlenc.sql import Expr
@@ -38,10 +43,23 @@ class _Ranked(Code):
 
 
 class Helmert(_Ranked):
-    """Column `j` compares level `j + 1` with those before it: -1, `j + 1` or 0. Unseen: zeros."""
+    """Column `j` compares level `j + 1` with those before it: -1, `j + 1` or 0. Unseen: zeros.
+
+    `columns` are the keys, and `options` those of CodeOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "b", "c"]})
+    >>> se.Plan([se.Helmert("shop")]).fit(rows).transform(rows, keep=[]).round(3).values.tolist()
+    [[-1, -1], [1, -1], [0, 2]]
+    """
 
     tag = "helmert"
     stem = "helmert"
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self, *columns: KeyLike | Sequence[KeyLike], **options: Unpack[CodeOptions]
+        ) -> None: ...
 
     def _columns(self, ranks: int) -> range:
         return range(ranks - 1)
@@ -52,10 +70,24 @@ class Helmert(_Ranked):
 
 
 class BackwardDifference(_Ranked):
-    """Column `j` compares level `j` with the one before: `-(k-j)/k` below it, else `j/k`."""
+    """Column `j` compares level `j` with the one before: `-(k-j)/k` below it, else `j/k`.
+
+    `columns` are the keys, and `options` those of CodeOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "b", "c"]})
+    >>> model = se.Plan([se.BackwardDifference("shop")]).fit(rows)
+    >>> model.transform(rows, keep=[]).round(3).values.tolist()
+    [[-0.667, -0.333], [0.333, -0.333], [0.333, 0.667]]
+    """
 
     tag = "backward_difference"
     stem = "difference"
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self, *columns: KeyLike | Sequence[KeyLike], **options: Unpack[CodeOptions]
+        ) -> None: ...
 
     def _columns(self, ranks: int) -> range:
         return range(1, ranks)
@@ -68,10 +100,23 @@ class BackwardDifference(_Ranked):
 
 
 class RankHot(_Ranked):
-    """Column `j` is 1 for level `j` and every level after it. Unseen: zeros."""
+    """Column `j` is 1 for level `j` and every level after it. Unseen: zeros.
+
+    `columns` are the keys, and `options` those of CodeOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "b", "c"]})
+    >>> se.Plan([se.RankHot("shop")]).fit(rows).transform(rows, keep=[]).round(3).values.tolist()
+    [[1, 0, 0], [1, 1, 0], [1, 1, 1]]
+    """
 
     tag = "rank_hot"
     stem = "rank"
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self, *columns: KeyLike | Sequence[KeyLike], **options: Unpack[CodeOptions]
+        ) -> None: ...
 
     def _columns(self, ranks: int) -> range:
         return range(ranks)
@@ -81,12 +126,29 @@ class RankHot(_Ranked):
 
 
 class Polynomial(_Ranked):
-    """Orthonormal polynomials in the index, up to `degree` (default: all). Unseen: zeros."""
+    """Orthonormal polynomials in the index, up to `degree` (default: all). Unseen: zeros.
+
+    `columns` are the keys, and `options` those of CodeOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "b"]})
+    >>> model = se.Plan([se.Polynomial("shop")]).fit(rows)
+    >>> model.transform(rows, keep=[]).round(3).values.tolist()
+    [[-0.707], [0.707]]
+    """
 
     tag = "polynomial"
     stem = "poly"
 
     degree: int | None = option(None, integer(1, MAX_DEGREE))
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            degree: int | None = None,
+            **options: Unpack[CodeOptions],
+        ) -> None: ...
 
     def _columns(self, ranks: int) -> range:
         degree = min(self.degree or ranks, ranks - 1)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args
 
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.columns.keys import Bucket, Key
+from sqlenc.columns.keys import Bucket, Key, KeyLike
 from sqlenc.encoders.base import UNSEEN
+from sqlenc.encoders.shared_options import PoolingOptions, SchemeLike, SupervisedOptions, Unseen
 from sqlenc.encoders.statistic import Features, FormulaInputs, Statistic, Supervised
 from sqlenc.errors import listing
 from sqlenc.options import (
@@ -32,11 +33,20 @@ class CountMin(Configured):
 
     It stores no level and never underestimates. With probability `1 - exp(-depth)`, a count
     is too high by at most `e * rows / width`.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "a", "b"]})
+    >>> model = se.Plan([se.Count("shop", sketch=se.CountMin(1024, 2))]).fit(rows)
+    >>> model.transform(rows, keep=[]).round(3).values.tolist()
+    [[2], [2], [1]]
     """
 
     positional = ("width", "depth")
     width: int = option(65536, integer(1, 2**24))
     depth: int = option(4, integer(1, 16))
+
+    if TYPE_CHECKING:
+
+        def __init__(self, width: int = 65536, depth: int = 4) -> None: ...
 
 
 def _sketch(value: Any) -> Any:
@@ -73,7 +83,7 @@ class _Counting(Statistic):
             Bucket(key, self.sketch.width, salt=f"{row}:") for row in range(self.sketch.depth)
         )
 
-    def case_key(self, key: Key) -> Key:
+    def deciding_key(self, key: Key) -> Key:
         return key
 
     def _count(self, x: FormulaInputs, count: Expr) -> Expr:
@@ -91,11 +101,32 @@ class Count(_Counting):
 
     Unseen: 0, or the number given. Training counts all rows, unless the scheme is PointInTime
     or is set on this encoder.
+
+    `sketch` stores counters in place of levels; see CountMin. `unseen` is "value", "null", "error"
+    or that number. `scheme` is one of its own, in place of the plan's. `columns` are the keys, and
+    `options` those of PoolingOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "a", "b"]})
+    >>> se.Plan([se.Count("shop")]).fit(rows).transform(rows, keep=[]).round(3).values.tolist()
+    [[2], [2], [1]]
     """
 
     tag = "count"
 
     unseen: str | float = option("value", UNSEEN | number())
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            unseen: Unseen | float = "value",
+            scheme: SchemeLike | None = None,
+            normalize: bool = False,
+            log: bool = False,
+            sketch: CountMin | Mapping[str, int] | None = None,
+            **options: Unpack[PoolingOptions],
+        ) -> None: ...
 
     @property
     def measures(self) -> tuple[Measure, ...]:
@@ -112,7 +143,18 @@ class Count(_Counting):
 
 
 _COUNTS = ("positives", "negatives", "total")
-_RATIOS = ("rate", "negative_rate", "odds", "log_odds", "odds_ratio", "log_odds_ratio")
+BinStat = Literal[
+    "positives",
+    "negatives",
+    "total",
+    "rate",
+    "negative_rate",
+    "odds",
+    "log_odds",
+    "odds_ratio",
+    "log_odds_ratio",
+]
+_RATIOS = tuple(name for name in get_args(BinStat) if name not in _COUNTS)
 
 
 class BinCounts(_Counting, Supervised):
@@ -121,6 +163,15 @@ class BinCounts(_Counting, Supervised):
     `odds_ratio` is the level's odds over the odds of all other rows. `min_count` pools rare
     levels into a back-off bin and adds a flag for it. Unseen: the formulas at `n = 0`.
     With `smoothing=0`, a ratio that has no finite value is NULL.
+
+    `stats` chooses the features. `normalize`, `log` and `sketch` apply to the counts, as in Count.
+    `columns` are the keys, and `options` those of SupervisedOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "a", "a", "b"], "sold": [1, 1, 0, 0]})
+    >>> counts = se.BinCounts("shop", stats=["positives", "total"])
+    >>> model = se.Plan([counts], target="sold").fit(rows)
+    >>> model.transform(rows[2:], training=False, keep=[]).round(3).values.tolist()
+    [[2.0, 3.0], [0.0, 1.0]]
     """
 
     tag = "bin_counts"
@@ -129,9 +180,27 @@ class BinCounts(_Counting, Supervised):
 
     stats: tuple[str, ...] = option(
         ("positives", "negatives", "rate", "log_odds_ratio"),
-        one_or_more(one_of(*_COUNTS, *_RATIOS)),
+        one_or_more(one_of(*get_args(BinStat))),
     )
     smoothing: float = option(1, number(0))
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            normalize: bool = False,
+            log: bool = False,
+            sketch: CountMin | Mapping[str, int] | None = None,
+            stats: BinStat | Sequence[BinStat] = (
+                "positives",
+                "negatives",
+                "rate",
+                "log_odds_ratio",
+            ),
+            smoothing: float = 1,
+            **options: Unpack[SupervisedOptions],
+        ) -> None: ...
 
     def idle_options(self) -> Iterator[str]:
         changed = self.options(defaults=False)

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, Unpack, get_args
 
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.columns.keys import KeyLike
+from sqlenc.encoders.shared_options import SupervisedOptions
 from sqlenc.encoders.statistic import Features, FormulaInputs, Supervised, or_prior, smoothed
 from sqlenc.options import number, one_of, one_or_more, option
 from sqlenc.sql import Expr
 from sqlenc.stats.measures import MODE, Measure, N, Sums
 
+TargetStat = Literal["median", "mode", "variance", "skewness", "kurtosis"]
 _MOMENTS = {"variance": 2, "skewness": 3, "kurtosis": 4}
 _ORDER_STATISTICS = {"median": Measure("quantile", 0.5), "mode": MODE}
 
@@ -20,6 +24,14 @@ class Quantile(Supervised):
     """`(n*Q + m*Q_all) / (n + m)`, for the target's quantile `q` or each of a list of them.
 
     Quantiles interpolate linearly, as NumPy's do. Unseen: the quantile of all rows.
+
+    `m` is the number of imaginary rows at the quantile of all rows. `columns` are the keys, and
+    `options` those of SupervisedOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "a", "a", "b"], "sold": [9.5, 20, 60, 30]})
+    >>> model = se.Plan([se.Quantile("shop", q=0.5, m=0)], target="sold").fit(rows)
+    >>> model.transform(rows[2:], training=False, keep=[]).round(3).values.tolist()
+    [[20.0], [30.0]]
     """
 
     tag = "quantile"
@@ -27,6 +39,16 @@ class Quantile(Supervised):
 
     q: tuple[float, ...] = option((0.5,), one_or_more(number(0, 1)))
     m: float = option(1, number(0))
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            q: float | Sequence[float] = (0.5,),
+            m: float = 1,
+            **options: Unpack[SupervisedOptions],
+        ) -> None: ...
 
     @property
     def _by_name(self) -> dict[str, float]:
@@ -56,14 +78,30 @@ class TargetStats(Supervised):
 
     Of several modes the smallest counts. A level too small for a statistic, like an unseen
     one, gets the figure of all rows.
+
+    `stats` chooses among them. `columns` are the keys, and `options` those of SupervisedOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "a", "a", "b"], "sold": [9.5, 20, 60, 30]})
+    >>> model = se.Plan([se.TargetStats("shop", stats="median")], target="sold").fit(rows)
+    >>> model.transform(rows[2:], training=False, keep=[]).round(3).values.tolist()
+    [[20.0], [30.0]]
     """
 
     tag = "target_stats"
     tasks = ("binary", "regression")
 
     stats: tuple[str, ...] = option(
-        ("median", "variance"), one_or_more(one_of(*_ORDER_STATISTICS, *_MOMENTS))
+        ("median", "variance"), one_or_more(one_of(*get_args(TargetStat)))
     )
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            stats: TargetStat | Sequence[TargetStat] = ("median", "variance"),
+            **options: Unpack[SupervisedOptions],
+        ) -> None: ...
 
     @property
     def _highest_power(self) -> int:

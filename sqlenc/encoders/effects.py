@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, Unpack
 
 import numpy as np
 
 from sqlenc import sql
+from sqlenc.columns.keys import KeyLike
 from sqlenc.encoders.estimation import BySize, gaussian_intercepts, logistic_intercepts
+from sqlenc.encoders.shared_options import SupervisedOptions
 from sqlenc.encoders.statistic import (
     Array,
     Constants,
@@ -33,6 +36,13 @@ class ProbabilityRatio(Supervised):
 
     `regularization=r` adds `2r` imaginary rows at the prior to each level. `prior="uniform"`
     adds `r` of each class instead, which favours small levels when a class is rare.
+
+    `columns` are the keys, and `options` those of SupervisedOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "a", "a", "b"], "sold": [1, 1, 0, 0]})
+    >>> model = se.Plan([se.ProbabilityRatio("shop", regularization=1)], target="sold").fit(rows)
+    >>> model.transform(rows[2:], training=False, keep=[]).round(3).values.tolist()
+    [[1.5], [0.5]]
     """
 
     tag = "probability_ratio"
@@ -40,6 +50,16 @@ class ProbabilityRatio(Supervised):
 
     regularization: float = option(1, number(0))
     prior: str = option("empirical", one_of("empirical", "uniform"))
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            regularization: float = 1,
+            prior: Literal["empirical", "uniform"] = "empirical",
+            **options: Unpack[SupervisedOptions],
+        ) -> None: ...
 
     @property
     def feature_names(self) -> Sequence[str]:
@@ -66,10 +86,28 @@ class WOE(ProbabilityRatio):
     """The weight of evidence: the logarithm of ProbabilityRatio. Unseen: 0.
 
     The fit summary gives the key's information value.
+
+    `regularization` and `prior` are as in ProbabilityRatio. `columns` are the keys, and `options`
+    those of SupervisedOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "a", "a", "b"], "sold": [1, 1, 0, 0]})
+    >>> model = se.Plan([se.WOE("shop", regularization=1)], target="sold").fit(rows)
+    >>> model.transform(rows[2:], training=False, keep=[]).round(3).values.tolist()
+    [[0.405], [-0.693]]
     """
 
     tag = "woe"
     reads_own_values = True
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            regularization: float = 1,
+            prior: Literal["empirical", "uniform"] = "empirical",
+            **options: Unpack[SupervisedOptions],
+        ) -> None: ...
 
     @property
     def feature_names(self) -> Sequence[str]:
@@ -91,9 +129,22 @@ class GLMM(Supervised):
     """The level's random intercept in a mixed model. Unseen: 0.
 
     The model is Gaussian for a numeric target, and logistic for classes.
+
+    `columns` are the keys, and `options` those of SupervisedOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "a", "a", "b"], "sold": [1, 1, 0, 0]})
+    >>> model = se.Plan([se.GLMM("shop")], target="sold").fit(rows)
+    >>> model.transform(pd.DataFrame({"shop": ["new"]}), training=False).shop_glmm.tolist()
+    [0.0]
     """
 
     tag = "glmm"
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self, *columns: KeyLike | Sequence[KeyLike], **options: Unpack[SupervisedOptions]
+        ) -> None: ...
 
     @property
     def feature_names(self) -> Sequence[str]:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from sqlenc import sql
+from sqlenc.columns.keys import KeyLike
 from sqlenc.columns.names import Suffix
 from sqlenc.encoders.codes import Arrays, Code, Numbers
 from sqlenc.encoders.levels import Levels
+from sqlenc.encoders.shared_options import NameOption, Unseen
 from sqlenc.options import FLAG, LEVEL, REQUIRED, TEXT, number, one_or_more, option, pairs_of, rule
 from sqlenc.sql import Expr
 
@@ -23,6 +25,13 @@ class Fixed(Code):
 
     Any other level gets `default`. With `indicators`, a level has just one number: which of the
     columns is 1, or -1 for none. `serving_only` marks numbers that were learned from a target.
+
+    `unseen` is as in CodeOptions. `columns` are the keys, and `options` those of NameOption.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "b"]})
+    >>> model = se.Plan([se.Fixed("shop", table={"a": 0.5}, default=0)]).fit(rows)
+    >>> model.transform(rows, keep=[]).round(3).values.tolist()
+    [[0.5], [0.0]]
     """
 
     tag = "fixed"
@@ -36,6 +45,20 @@ class Fixed(Code):
     default: Row = option(None, _ROW)
     indicators: bool = option(False, FLAG)
     serving_only: bool = option(False, FLAG)
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            unseen: Unseen = "value",
+            table: Mapping[Any, float | Sequence[float] | None] | Sequence[tuple[Any, Any]],
+            names: str | Sequence[str] = ("value",),
+            default: float | Sequence[float] | None = None,
+            indicators: bool = False,
+            serving_only: bool = False,
+            **options: Unpack[NameOption],
+        ) -> None: ...
 
     @property
     def _width(self) -> int:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Literal, Unpack
 
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.columns.keys import Key
+from sqlenc.columns.keys import Key, KeyLike
 from sqlenc.columns.names import Numbered, Suffix
 from sqlenc.columns.reader import Reader
 from sqlenc.encoders.base import Encoder
+from sqlenc.encoders.shared_options import NameOption
 from sqlenc.options import FLAG, TEXT, integer, one_of, option
 from sqlenc.sql import Expr
 
@@ -27,9 +29,17 @@ class Hashing(Encoder):
 
     `like="category_encoders"` gives the columns of that library's HashingEncoder instead: the
     whole MD5 counts, shared keys are not told apart, and NULL is the text `nan`.
+
+    `columns` are the keys, and `options` those of NameOption.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "b"]})
+    >>> model = se.Plan([se.Hashing("shop", buckets=16, output="index")]).fit(rows)
+    >>> model.transform(rows, keep=[]).round(3).values.tolist()
+    [[9], [14]]
     """
 
     tag = "hashing"
+    family = "hashed"
     takes_words = True
 
     buckets: int = option(32, integer(1))
@@ -39,6 +49,20 @@ class Hashing(Encoder):
     shared: bool = option(False, FLAG)
 
     like: str | None = option(None, one_of("category_encoders"))
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            buckets: int = 32,
+            output: Literal["columns", "index"] = "columns",
+            signed: bool = False,
+            separator: str | None = None,
+            shared: bool = False,
+            like: Literal["category_encoders"] | None = None,
+            **options: Unpack[NameOption],
+        ) -> None: ...
 
     def faults(self) -> Iterator[str]:
         if self.like and (self.output != "columns" or self.signed or self.separator):
@@ -51,6 +75,14 @@ class Hashing(Encoder):
     @property
     def hashes(self) -> bool:
         return True
+
+    @property
+    def hashes_python_text(self) -> bool:
+        return self.like is not None
+
+    @property
+    def takes_lists(self) -> bool:
+        return self.output == "columns"
 
     @property
     def key_groups(self) -> list[tuple[Key, ...]]:
@@ -80,7 +112,7 @@ class Hashing(Encoder):
             bucket = (word if bucket is None else bucket * 2**32 + word) % self.buckets
         return sql.cast(bucket, "BIGINT")
 
-    def hit(self, reader: Reader, key: Key, text: Expr) -> tuple[Expr, Expr]:
+    def bucket_and_sign(self, reader: Reader, key: Key, text: Expr) -> tuple[Expr, Expr]:
         """The bucket that a text falls in, and what it adds there."""
         if self.shared:
             text = sql.concat(f"{key.name}=", text)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, Unpack
 
 import numpy as np
 
 from sqlenc import sql
-from sqlenc.columns.keys import KEY, Cross, Key
+from sqlenc.columns.keys import KEY, Cross, Key, KeyLike
 from sqlenc.encoders.estimation import BySize, LeftOut, variance_components
+from sqlenc.encoders.shared_options import SupervisedOptions
 from sqlenc.encoders.statistic import (
     Array,
     Constants,
@@ -50,6 +52,14 @@ class Target(_Mean):
     `smoothing` is `m`; "auto" picks the one with the least leave-one-out squared error.
     `parent` takes `p` from a coarser key's own estimate; a list climbs from nearest to coarsest.
     Levels with fewer than `min_samples` rows get the prior, as unseen levels do.
+
+    `center` takes the prior off, so that an unseen level is 0. `columns` are the keys, and
+    `options` those of SupervisedOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "a", "a", "b"], "sold": [1, 1, 0, 0]})
+    >>> model = se.Plan([se.Target("shop", smoothing=2)], target="sold").fit(rows)
+    >>> model.transform(rows[2:], training=False, keep=[]).round(3).values.tolist()
+    [[0.6], [0.333]]
     """
 
     tag = "target"
@@ -57,6 +67,18 @@ class Target(_Mean):
     smoothing: str | float = option("auto", number(0) | one_of("auto"))
     parent: tuple[Key, ...] | None = option(None, one_or_more(KEY))
     min_samples: float = option(0, number(0))
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            center: bool = False,
+            smoothing: float | Literal["auto"] = "auto",
+            parent: KeyLike | Sequence[KeyLike] | None = None,
+            min_samples: float = 0,
+            **options: Unpack[SupervisedOptions],
+        ) -> None: ...
 
     def faults(self) -> Iterator[str]:
         if self.parent:
@@ -108,12 +130,33 @@ class Target(_Mean):
 
 
 class MEstimate(Target):
-    """Target with a fixed smoothing `m`."""
+    """Target with a fixed smoothing `m`.
+
+    `center`, `parent` and `min_samples` are as in Target. `columns` are the keys, and `options`
+    those of SupervisedOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "a", "a", "b"], "sold": [1, 1, 0, 0]})
+    >>> model = se.Plan([se.MEstimate("shop", m=1)], target="sold").fit(rows)
+    >>> model.transform(rows[2:], training=False, keep=[]).round(3).values.tolist()
+    [[0.625], [0.25]]
+    """
 
     tag = "m_estimate"
     stem = "m_estimate"
 
     m: float = option(1, number(0))
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            center: bool = False,
+            parent: KeyLike | Sequence[KeyLike] | None = None,
+            min_samples: float = 0,
+            m: float = 1,
+            **options: Unpack[SupervisedOptions],
+        ) -> None: ...
 
     @property
     def smoothing(self) -> float:  # type: ignore[override]
@@ -121,22 +164,63 @@ class MEstimate(Target):
 
 
 class LeaveOneOut(Target):
-    """The level's plain mean, trained under OtherRows, which adds noise unless `noise=0`."""
+    """The level's plain mean, trained under OtherRows, which adds noise unless `noise=0`.
+
+    `center`, `parent` and `min_samples` are as in Target. `columns` are the keys, and `options`
+    those of SupervisedOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "a", "a", "b"], "sold": [1, 1, 0, 0]})
+    >>> model = se.Plan([se.LeaveOneOut("shop")], target="sold").fit(rows)
+    >>> model.transform(rows[2:], training=False, keep=[]).round(3).values.tolist()
+    [[0.667], [0.0]]
+    """
 
     tag = "leave_one_out"
     stem = "loo"
     preset_scheme = "other_rows"
     smoothing = 0
 
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            center: bool = False,
+            parent: KeyLike | Sequence[KeyLike] | None = None,
+            min_samples: float = 0,
+            **options: Unpack[SupervisedOptions],
+        ) -> None: ...
+
 
 class CatBoost(Target):
-    """Target with a fixed smoothing `a`, trained under Ordered."""
+    """Target with a fixed smoothing `a`, trained under Ordered.
+
+    `center`, `parent` and `min_samples` are as in Target. `columns` are the keys, and `options`
+    those of SupervisedOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "a", "a", "b"], "sold": [1, 1, 0, 0]})
+    >>> model = se.Plan([se.CatBoost("shop", a=1)], target="sold").fit(rows)
+    >>> model.transform(rows[2:], training=False, keep=[]).round(3).values.tolist()
+    [[0.625], [0.25]]
+    """
 
     tag = "cat_boost"
     stem = "catboost"
     preset_scheme = "ordered"
 
     a: float = option(1, number(0))
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            center: bool = False,
+            parent: KeyLike | Sequence[KeyLike] | None = None,
+            min_samples: float = 0,
+            a: float = 1,
+            **options: Unpack[SupervisedOptions],
+        ) -> None: ...
 
     @property
     def smoothing(self) -> float:  # type: ignore[override]
@@ -147,6 +231,14 @@ class TargetGroups(Target):
     """The Target value, cut into `groups` of about equal rows, as one indicator for each.
 
     Levels with the same value stay together, so the last groups may be empty.
+
+    `smoothing`, `parent` and `min_samples` are as in Target. `columns` are the keys, and `options`
+    those of SupervisedOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "a", "a", "b"], "sold": [1, 1, 0, 0]})
+    >>> model = se.Plan([se.TargetGroups("shop", groups=2)], target="sold").fit(rows)
+    >>> model.feature_names
+    ['shop_group_0', 'shop_group_1']
     """
 
     tag = "target_groups"
@@ -154,6 +246,18 @@ class TargetGroups(Target):
     center = False
 
     groups: int = option(8, integer(2, 256))
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            smoothing: float | Literal["auto"] = "auto",
+            parent: KeyLike | Sequence[KeyLike] | None = None,
+            min_samples: float = 0,
+            groups: int = 8,
+            **options: Unpack[SupervisedOptions],
+        ) -> None: ...
 
     @property
     def feature_names(self) -> Sequence[str]:
@@ -184,13 +288,34 @@ class TargetGroups(Target):
 
 
 class SigmoidTarget(_Mean):
-    """`w*s/n + (1-w)*p` with `w = 1/(1 + exp(-(n - midpoint)/width))`, after Micci-Barreca."""
+    """`w*s/n + (1-w)*p` with `w = 1/(1 + exp(-(n - midpoint)/width))`, after Micci-Barreca.
+
+    `midpoint` is the size at which a level weighs half, and `width` how slowly that changes.
+    `center` takes the prior off, so that an unseen level is 0. `columns` are the keys, and
+    `options` those of SupervisedOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "a", "a", "b"], "sold": [1, 1, 0, 0]})
+    >>> model = se.Plan([se.SigmoidTarget("shop", midpoint=1, width=1)], target="sold").fit(rows)
+    >>> model.transform(rows[2:], training=False, keep=[]).round(3).values.tolist()
+    [[0.647], [0.25]]
+    """
 
     tag = "sigmoid_target"
     stem = "sigmoid"
 
     midpoint: float = option(20, number())
     width: float = option(10, POSITIVE)
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            center: bool = False,
+            midpoint: float = 20,
+            width: float = 10,
+            **options: Unpack[SupervisedOptions],
+        ) -> None: ...
 
     def estimate(self, x: FormulaInputs) -> Expr:
         level = x.level
@@ -201,12 +326,31 @@ class SigmoidTarget(_Mean):
 
 
 class BetaTarget(_Mean):
-    """The mean, with small levels filled up to `min_samples` rows at the prior."""
+    """The mean, with small levels filled up to `min_samples` rows at the prior.
+
+    `center` takes the prior off, so that an unseen level is 0. `columns` are the keys, and
+    `options` those of SupervisedOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "a", "a", "b"], "sold": [1, 1, 0, 0]})
+    >>> model = se.Plan([se.BetaTarget("shop", min_samples=4)], target="sold").fit(rows)
+    >>> model.transform(rows[2:], training=False, keep=[]).round(3).values.tolist()
+    [[0.625], [0.375]]
+    """
 
     tag = "beta_target"
     stem = "beta"
 
     min_samples: float = option(10, number(0))
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            center: bool = False,
+            min_samples: float = 10,
+            **options: Unpack[SupervisedOptions],
+        ) -> None: ...
 
     def estimate(self, x: FormulaInputs) -> Expr:
         level = x.level
@@ -218,12 +362,30 @@ class JamesStein(_Mean):
     """`(1-B)*s/n + B*p` with `B = (within/n) / (within/n + between)`, from the two variances.
 
     `shrinkage` fixes `B` instead.
+
+    `center` takes the prior off, so that an unseen level is 0. `columns` are the keys, and
+    `options` those of SupervisedOptions.
+
+    >>> rows = pd.DataFrame({"shop": ["a", "a", "a", "b"], "sold": [1, 1, 0, 0]})
+    >>> model = se.Plan([se.JamesStein("shop", shrinkage=0.5)], target="sold").fit(rows)
+    >>> model.transform(rows[2:], training=False, keep=[]).round(3).values.tolist()
+    [[0.583], [0.25]]
     """
 
     tag = "james_stein"
     stem = "james_stein"
 
     shrinkage: float | None = option(None, number(0, 1))
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *columns: KeyLike | Sequence[KeyLike],
+            center: bool = False,
+            shrinkage: float | None = None,
+            **options: Unpack[SupervisedOptions],
+        ) -> None: ...
 
     def constants(self, sample: FittedSums) -> Constants:
         if self.shrinkage is not None:

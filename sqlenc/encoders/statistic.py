@@ -13,7 +13,7 @@ from sqlenc import sql
 from sqlenc.columns.keys import Key
 from sqlenc.columns.names import Suffix
 from sqlenc.columns.target import TargetColumn, Task
-from sqlenc.encoders.base import Fitting
+from sqlenc.encoders.base import LevelEncoder
 from sqlenc.options import FLAG, Configured, number, option, rule
 from sqlenc.sql import Expr
 from sqlenc.stats.measures import SQUARES, WEIGHT, Measure, N, S, Sums
@@ -98,17 +98,19 @@ class Output:
     suffix: Suffix
 
 
-class Statistic(Fitting):
+class Statistic(LevelEncoder):
     """A formula from stats to features, which works under every scheme."""
 
     scheme: Any = option(None, _ANY_SCHEME)
 
-    preset_scheme: ClassVar[str | None] = None
+    family = "statistic"
     counts_rows: ClassVar[bool] = False
     reads_own_values: ClassVar[bool] = False
     """Whether `refine` needs the formula's values for the fitted levels."""
     classless: ClassVar[tuple[str, ...]] = ()
     """Features that are the same for every class."""
+    clamps_noise: ClassVar[bool] = True
+    """Whether the formula needs a noisy count of one class to stay between 0 and `n`."""
 
     @property
     def measures(self) -> tuple[Measure, ...]:
@@ -120,11 +122,6 @@ class Statistic(Fitting):
         return (WEIGHT, *self.measures)
 
     @property
-    def leaves_rows_out(self) -> bool:
-        """Whether its constants are chosen by leaving out one row at a time."""
-        return False
-
-    @property
     def adds_up(self) -> bool:
         return all(measure.is_sum for measure in self.measures)
 
@@ -132,11 +129,7 @@ class Statistic(Fitting):
     def feature_names(self) -> Sequence[str]:
         raise NotImplementedError
 
-    def groupings(self, key: Key) -> tuple[Key, ...]:
-        """What rows are grouped by to encode a key."""
-        return (key,)
-
-    def case_key(self, key: Key) -> Key:
+    def deciding_key(self, key: Key) -> Key:
         """The key whose level settles a row's features."""
         return self.groupings(key)[0]
 
@@ -165,9 +158,6 @@ class Supervised(Statistic):
     """
 
     uses_target = True
-    tasks: ClassVar[tuple[Task, ...]] = ("binary", "multiclass", "regression")
-    clamps_noise: ClassVar[bool] = True
-    """Whether the formula needs a noisy count of one class to stay between 0 and `n`."""
 
     noise: float | None = option(None, number(0))
     drop_class: bool = option(False, FLAG)

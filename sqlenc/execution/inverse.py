@@ -16,9 +16,8 @@ from sqlenc.backends.local import evaluate
 from sqlenc.columns.keys import Bucket, Words
 from sqlenc.columns.typed_source import TypedSource
 from sqlenc.columns.types import LIST_SEPARATOR, ColumnType
-from sqlenc.compiler import codes
-from sqlenc.compiler.context import Lookup
-from sqlenc.encoders.codes import Code
+from sqlenc.compiler.codes import code_features
+from sqlenc.compiler.lookups import Lookup
 from sqlenc.encoders.levels import INDEX
 from sqlenc.errors import UnsupportedError, listing
 from sqlenc.execution.transform import in_position
@@ -26,19 +25,18 @@ from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
 from sqlenc.state.fitted import Fitted
-from sqlenc.state.layout import FeatureGroup
+from sqlenc.state.layout import CodeGroup, FeatureGroup
 
 _TYPES = {ColumnType.BOOLEAN: "BOOLEAN", ColumnType.DATE: "DATE"}
 
 
-def _invertible(fitted: Fitted) -> Iterator[tuple[FeatureGroup, Code]]:
-    for group, levels in fitted.levels.items():
-        code = group.encoder
-        assert isinstance(code, Code)
+def _invertible(fitted: Fitted) -> Iterator[CodeGroup]:
+    for group in fitted.layout.codes:
+        levels, code = fitted.levels[group], group.encoder
         numbers = np.column_stack(list(code.numbers(levels).values()))[: levels.count]
         hashed = any(isinstance(key, Bucket) for key in group.key.walk())
         if fitted.names[group] and not hashed and len(np.unique(numbers, axis=0)) == levels.count:
-            yield group, code
+            yield group
 
 
 def inverse(fitted: Fitted, features: Any, con: Any) -> Any:
@@ -49,21 +47,19 @@ def inverse(fitted: Fitted, features: Any, con: Any) -> Any:
             "a number give several levels the same features. Add an Ordinal for the column."
         )
     given = set(open_input(features, [], con).columns)
-    groups = [
-        (group, code) for group, code in groups if not given.isdisjoint(fitted.names[group])
-    ] or groups[:1]
-    if max(len(fitted.names[group]) for group, _ in groups) > DUCKDB.limits.columns:
+    groups = [group for group in groups if not given.isdisjoint(fitted.names[group])] or groups[:1]
+    if max(len(fitted.names[group]) for group in groups) > DUCKDB.limits.columns:
         raise UnsupportedError(
             f"inverse_transform reads at most {DUCKDB.limits.columns:,} columns of a code."
         )
-    rows = open_input(features, [name for group, _ in groups for name in fitted.names[group]], con)
+    rows = open_input(features, [name for group in groups for name in fitted.names[group]], con)
     query = rows.query()
     source, joins, levels = rows.source(query, positions=True), [], dict[str, Expr]()
-    for group, code in groups:
+    for group in groups:
         if isinstance(group.key, Words):
             levels.setdefault(group.key.name, _words(fitted, group, group.key, source))
         elif not levels.keys() >= set(group.key.columns):
-            join, found = _decoded(query, fitted, group, code, source)
+            join, found = _decoded(query, fitted, group, source)
             joins.append(join)
             levels |= {name: value for name, value in found.items() if name not in levels}
     return _result(rows, query, source, joins, levels)
@@ -82,7 +78,7 @@ def _result(
     return rows.frame.joined([], found.rename_columns(list(levels)))
 
 
-def _code_book(fitted: Fitted, group: FeatureGroup, code: Code) -> pa.Table:
+def _code_book(fitted: Fitted, group: CodeGroup) -> pa.Table:
     """Each possible row of features and its level, which for the pool and the unseen is NULL."""
     levels = fitted.levels[group]
     table = levels.table.filter(
@@ -92,13 +88,18 @@ def _code_book(fitted: Fitted, group: FeatureGroup, code: Code) -> pa.Table:
         table = pa.concat_tables(
             [table, pa.Table.from_pylist([{INDEX: levels.pool}], table.schema)]
         )
-    numbers, indexes = code.numbers(levels), table[INDEX].to_numpy()
+    numbers, indexes = group.encoder.numbers(levels), table[INDEX].to_numpy()
     table = table.drop_columns([INDEX])
     for name, values in numbers.items():
         table = table.append_column(name, pa.array(values[indexes]))
     query = Query(DUCKDB)
-    lookup = Lookup(table, {name: values[-1].item() for name, values in numbers.items()})
-    book = query.add("book", codes.level_features(query, fitted, group, code, lookup))
+    lookup = Lookup(
+        "numbers",
+        group.key.parts,
+        table,
+        {name: values[-1].item() for name, values in numbers.items()},
+    )
+    book = query.add("book", code_features(query, fitted, group, lookup))
     features = sql.columns(f"f{at}" for at in range(len(fitted.names[group]))).values()
     # Where a level has the features of an unseen one, as Dummy's reference does, the level wins.
     select = sql.select([exp.Star()], book, order=[exp.Ordered(this=sql.column("seen"), desc=True)])
@@ -107,10 +108,10 @@ def _code_book(fitted: Fitted, group: FeatureGroup, code: Code) -> pa.Table:
 
 
 def _decoded(
-    query: Query, fitted: Fitted, group: FeatureGroup, code: Code, source: TypedSource
+    query: Query, fitted: Fitted, group: CodeGroup, source: TypedSource
 ) -> tuple[exp.Join, dict[str, Expr]]:
     book, names = (
-        query.add_table("code_book", _code_book(fitted, group, code)),
+        query.add_table("code_book", _code_book(fitted, group)),
         list(fitted.names[group]),
     )
     # Single precision, since features often pass through it on their way to a learner.
@@ -129,7 +130,7 @@ def _decoded(
     )
     levels = {}
     for part, alias in zip(group.key.parts, fitted.layout.aliases(group.key.parts), strict=True):
-        value, kind = sql.column(alias, book), part.kind(fitted.layout.types)
+        value, kind = sql.column(alias, book), part.column_type(fitted.layout.types)
         value = sql.cast(value, _TYPES[kind]) if kind in _TYPES else value
         levels[part.name] = source.require(value, found, names[0], problem)
     return sql.left_join(book, same), levels

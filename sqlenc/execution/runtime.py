@@ -1,66 +1,126 @@
-"""Connects fitted state to the compiler, and keeps what is worth keeping between calls."""
+"""Works out what the compiler needs of a fit, and keeps it between calls."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from sqlglot import exp
 
-from sqlenc import sql
 from sqlenc.backends.local import evaluate, side_by_side
 from sqlenc.columns.source import Source
 from sqlenc.compiler import codes, serving
-from sqlenc.compiler.context import Context, Lookup, Training
-from sqlenc.compiler.select import long_select, wide_select
-from sqlenc.compiler.shipping import Locate, ShippedQuery
-from sqlenc.encoders.codes import Code
-from sqlenc.encoders.statistic import Statistic
+from sqlenc.compiler.context import Request, StoredStats, Training
+from sqlenc.compiler.formulas import Formulas
+from sqlenc.compiler.lookups import SEEN, Lookup, Lookups
+from sqlenc.compiler.select import compile_features
+from sqlenc.compiler.shipping import ShippedQuery, shipped_schema
 from sqlenc.errors import PlanError, brief, quantity
+from sqlenc.schemes.base import Scheme
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB, Dialect
-from sqlenc.sql.identifiers import ascii_slug
 from sqlenc.sql.query import Query
 from sqlenc.sql.relations import GivenSource, table_named
 from sqlenc.state.fitted import Fitted
-from sqlenc.state.layout import FeatureGroup, Grouping
+from sqlenc.state.layout import CodeGroup, Grouping, StatisticGroup
 
-Stored = Callable[[Query], Mapping[Grouping, Callable[[], Expr]]]
-"""Says where an engine holds stats itself."""
+Stored = Mapping[Grouping, StoredStats]
+
+
+@dataclass(frozen=True)
+class Statement:
+    text: str
+    lookups: Sequence[str]
+    """The names of the located lookups that it reads."""
 
 
 class Runtime:
     def __init__(self, fitted: Fitted) -> None:
         self.fitted = fitted
-        self.numbers = functools.cache(self._numbers)
+        self.numbers = functools.cache(functools.partial(codes.code_numbers, fitted))
         self.features = functools.cache(self._features)
 
-    def _numbers(self, group: FeatureGroup) -> Lookup:
-        assert isinstance(group.encoder, Code)
-        return codes.code_numbers(self.fitted, group, group.encoder)
-
-    def _features(self, group: FeatureGroup) -> Lookup:
+    def _features(self, group: CodeGroup | StatisticGroup) -> Lookup:
         """Fitted arithmetic happens once, here, and other engines receive its results."""
-        query, encoder = Query(DUCKDB), group.encoder
-        if isinstance(encoder, Code):
-            select = codes.level_features(query, self.fitted, group, encoder, self.numbers(group))
+        query, fitted, parts = Query(DUCKDB), self.fitted, group.groupings[0].parts
+        if isinstance(group, CodeGroup):
+            select = codes.code_features(query, fitted, group, self.numbers(group))
         else:
-            assert isinstance(encoder, Statistic)
-            select = serving.level_formula(query, self.fitted, group, encoder).feature_select(query)
-        return _split(evaluate(query, select), len(group.groupings[0].parts))
+            formulas = Formulas(fitted)
+            select = serving.level_select(query, fitted, group, formulas, formulas.features(group))
+        found = evaluate(query, select)
+        seen, table = pc.equal(found[SEEN], pa.scalar(1)), found.drop_columns([SEEN])
+        (unseen,) = (
+            table.filter(pc.invert(seen)).select(range(len(parts), table.num_columns)).to_pylist()
+        )
+        return Lookup(f"{fitted.layout.labels[group]}_lookup", parts, table.filter(seen), unseen)
 
-    def prepare(self, *, training: bool) -> None:
-        """Work out the lookups that a query is about to ask for."""
+    def _served(self, *, training: bool) -> list[StatisticGroup]:
+        """The statistics that come from the fitted stats."""
         plan = self.fitted.plan
-        groups = [
-            group
-            for group in self.fitted.layout.groups
-            if isinstance(group.encoder, Statistic)
-            and serving.is_precomputed(group, group.encoder)
-            and not (training and plan.scheme_for(group.encoder))
+        return [
+            g
+            for g in self.fitted.layout.statistics
+            if not (training and plan.scheme_for(g.encoder))
         ]
-        side_by_side([functools.partial(self.features, group) for group in groups])
+
+    def lookups(self, request: Request) -> Lookups:
+        numbers = {group: self.numbers(group) for group in self.fitted.layout.codes}
+        served = self._served(training=request.training is not None)
+        if {g for group in served for g in group.groupings} & (
+            self.fitted.in_warehouse.keys() - request.stored.keys()
+        ):
+            self.fitted.require_stats("transform")
+        groups: list[CodeGroup | StatisticGroup] = [
+            group
+            for group in served
+            if group.has_one_table and group.groupings[0] not in request.stored
+        ]
+        if request.for_reading and not request.long_id:
+            groups += [
+                g for g, own in numbers.items() if codes.may_name_levels(self.fitted, g, own)
+            ]
+        features = side_by_side([functools.partial(self.features, group) for group in groups])
+        return Lookups(dict(numbers.items()), dict(zip(groups, features, strict=True)))
+
+    def compile(self, query: Query, request: Request) -> exp.Select:
+        return compile_features(query, self.fitted, self.lookups(request), request)
+
+    def tables(
+        self, stored: Stored | None = None, *, training: bool = False
+    ) -> dict[str, pa.Table]:
+        """Each fitted table that a query may read, by name, as another engine must hold it."""
+        fitted, held = self.fitted, self.fitted.in_warehouse if stored is None else stored
+        tables = {own.name: own.table for own in map(self.numbers, fitted.layout.codes)}
+        for group in self._served(training=training):
+            if group.has_one_table and group.groupings[0] not in held:
+                lookup = serving.marked(self.features(group), group)
+                tables[lookup.name] = lookup.table
+            elif not group.has_one_table:
+                named = zip(group.groupings, serving.sums_tables(fitted, group), strict=True)
+                tables |= {name: rows for grouping, (name, rows) in named if grouping not in held}
+        return {
+            name: rows.cast(shipped_schema(fitted.layout, rows.schema))
+            for name, rows in tables.items()
+        }
+
+    def in_warehouse(self, dialect: Dialect, *, training: bool) -> Stored:
+        """The stats that a fit with `stats_in=` left in the engine, if a query reads them."""
+        read = {
+            grouping for group in self._served(training=training) for grouping in group.groupings
+        }
+        tables = {
+            g: table for g, table in self.fitted.in_warehouse.items() if g in read or not g.parts
+        }
+        if any(table.dialect != dialect.name for table in tables.values()):
+            self.fitted.require_stats(f"SQL for {dialect.name}")
+        return {
+            grouping: StoredStats(table_named(table.table)) for grouping, table in tables.items()
+        }
 
     def is_training(self, training: object) -> bool:
         """Whether a call asks for training features that differ from the serving ones."""
@@ -84,57 +144,6 @@ class Runtime:
             raise PlanError(f"training must be True or False, not {brief(training)}.")
         return differs and bool(training)
 
-    def context(
-        self,
-        query: Query,
-        source: Source,
-        training: Training | None,
-        *,
-        for_reading: bool = False,
-        stored: Stored | None = None,
-    ) -> Context:
-        adders = {}
-        if isinstance(query, ShippedQuery):
-            held = (
-                {g: self._warehouse_table(query, g) for g in self.fitted.in_warehouse}
-                if stored is None
-                else stored(query)
-            )
-            adders = {
-                g: functools.partial(self._add_stats, query, g, relation)
-                for g, relation in held.items()
-            }
-        reader = self.fitted.layout.reader(source)
-        return Context(
-            query,
-            self.fitted,
-            reader,
-            training,
-            self.numbers,
-            self.features,
-            for_reading,
-            stored=adders,
-        )
-
-    def _warehouse_table(self, query: Query, grouping: Grouping) -> Callable[[], Expr]:
-        in_warehouse = self.fitted.in_warehouse[grouping]
-
-        def relation() -> Expr:
-            if in_warehouse.dialect != query.dialect.name:
-                self.fitted.require_stats(f"SQL for {query.dialect.name}")
-            return table_named(in_warehouse.table)
-
-        return relation
-
-    def _add_stats(
-        self, query: ShippedQuery, grouping: Grouping, relation: Callable[[], Expr]
-    ) -> str:
-        name = ascii_slug("_".join(part.name for part in grouping.parts) or "fitted")
-        layout = self.fitted.layout
-        measures = (measure.name for measure in layout.served_measures(grouping))
-        columns = self.fitted.stats[grouping].select([*layout.aliases(grouping.parts), *measures])
-        return query.add_stored(f"{name}_stats", relation(), columns.slice(0, 0))
-
     def sql(
         self,
         source: GivenSource,
@@ -144,15 +153,16 @@ class Runtime:
         keep: Sequence[str] | None = None,
         history: GivenSource | None = None,
         long: bool = False,
-        locate: Locate | None = None,
+        reads_all_rows: bool = False,
+        located: Mapping[str, Expr] | None = None,
         stored: Stored | None = None,
         names: Mapping[str, str] | None = None,
         met: Mapping[str, pa.Array] | None = None,
-    ) -> str:
+    ) -> Statement:
         """One SELECT for another engine. `names` are the source's own spellings of its columns."""
-        layout = self.fitted.layout
+        layout, row_id = self.fitted.layout, self.fitted.plan.row_id
         query = ShippedQuery(
-            dialect, layout, source.names | (history.names if history else set()), locate, met
+            dialect, layout, source.names | (history.names if history else set()), located, met
         )
         rows = Source(source.add_to(query, "source_rows"), dialect, names)
         counted = (
@@ -160,33 +170,25 @@ class Runtime:
             if history
             else None
         )
-        mode = Training(self.fitted.row_summary.bounds, counted) if training else None
-        c = self.context(query, rows, mode, for_reading=True, stored=stored)
-        if long:
-            select = long_select(
-                c, c.reader.identity(), dialect.column_name(str(layout.plan.row_id))
-            )
-        else:
-            select = wide_select(c, keep)
-        return query.render(select, header=self._header(dialect, training))
-
-    def visit_lookups(self, dialect: Dialect, locate: Locate) -> None:
-        """Offer `locate` every lookup. The long form joins them all, and is never too wide."""
-        query = ShippedQuery(dialect, self.fitted.layout, locate=locate)
-        long_select(
-            self.context(query, Source(sql.table("any_rows"), dialect), None),
-            sql.literal(0),
-            sql.identifier("any_row"),
+        request = Request(
+            rows,
+            Training(self.fitted.row_summary.bounds, counted) if training else None,
+            keep=() if long else keep,
+            long_id=(row_id, dialect.column_name(str(row_id))) if long else None,
+            stored=self.in_warehouse(dialect, training=training) if stored is None else stored,
+            reads_all_rows=reads_all_rows or training or long,
+            for_reading=True,
         )
+        text = query.render(self.compile(query, request), header=self._header(dialect, training))
+        return Statement(text, list(query.read))
 
     def _header(self, dialect: Dialect, training: bool) -> str:
         fitted = self.fitted
         purpose = "Features."
         if training:
-            schemes = ", ".join(
-                dict.fromkeys(type(scheme).__name__ for scheme in fitted.plan.schemes)
-            )
-            purpose = f"Training features ({schemes}). The source must be the whole training set."
+            schemes = ", ".join(map(_settings, fitted.plan.schemes))
+            purpose = "Training features. The source must be the whole training set.\n"
+            purpose += f"-- {schemes}, seed {fitted.plan.seed}."
         elif fitted.plan.schemes:
             purpose = "Serving features, for new rows. On the fitted rows they would leak."
         return (
@@ -197,10 +199,11 @@ class Runtime:
         )
 
 
-def _split(found: pa.Table, keys: int) -> Lookup:
-    seen = pc.equal(found[serving.SEEN], pa.scalar(1))
-    table = found.drop_columns([serving.SEEN])
-    unseen = table.filter(pc.invert(seen)).select(range(keys, table.num_columns))
-    return Lookup(
-        table.filter(seen), {name: unseen[name][0].as_py() for name in unseen.column_names}
+def _settings(scheme: Scheme) -> str:
+    """A column's name keeps only characters that mean nothing to SQL, Jinja or a driver."""
+    given = {name: value for name, value in scheme.options().items() if value is not None}
+    shown = (
+        name + "=" + re.sub(r"[^\w .+-]", "_", str(value), flags=re.ASCII)
+        for name, value in given.items()
     )
+    return f"{type(scheme).__name__}({', '.join(shown)})"

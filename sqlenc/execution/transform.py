@@ -23,8 +23,8 @@ from sqlenc.backends.rows import find_columns, folded
 from sqlenc.columns.keys import Column
 from sqlenc.columns.typed_source import POSITION
 from sqlenc.columns.types import ColumnType
-from sqlenc.compiler.context import Training
-from sqlenc.compiler.select import check_kept, long_select, wide_select
+from sqlenc.compiler.context import Request, Training
+from sqlenc.compiler.select import check_kept
 from sqlenc.errors import DataError, PlanError, UnsupportedError, brief
 from sqlenc.execution.lookup_index import FEW_ROWS, LARGE_LOOKUP, LookupIndex
 from sqlenc.execution.runtime import Runtime
@@ -55,7 +55,7 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Request:
+class Wanted:
     """What to compute, apart from the rows to compute it for."""
 
     form: str = "wide"
@@ -81,15 +81,15 @@ class Transformer:
         self._compiled: dict[Any, Compiled] = {}
 
     def transform(self, call: Call) -> Any:
-        rows, request, places = self._open(call)
+        rows, wanted, places = self._open(call)
         if call.form == "sparse":
-            return self._sparse(rows, request)
+            return self._sparse(rows, wanted)
         kept = tuple(rows.columns[at] for at in places)
         if rows.frame is None:
-            return self._lazy(rows, replace(request, keep=kept, in_order=True))
+            return self._lazy(rows, replace(wanted, keep=kept, in_order=True))
         if call.form == "long":
-            return rows.frame.native(self._fetch(rows, replace(request, in_order=True)))
-        found = self._fetch(rows, request)
+            return rows.frame.native(self._fetch(rows, replace(wanted, in_order=True)))
+        found = self._fetch(rows, wanted)
         check_kept(found.column_names[1:], kept)
         return rows.frame.joined(places, in_position(found))
 
@@ -100,15 +100,15 @@ class Transformer:
             con, index = call.con or cursor(), frame.index()
             keep = None if call.keep is None else list(dict.fromkeys([*index, *call.keep]))
             call = replace(call, data=con.from_arrow(frame.to_arrow(index)), keep=keep, con=con)
-        rows, request, places = self._open(call)
+        rows, wanted, places = self._open(call)
         if path.exists():
             self._check_is_no_input(path, rows, given, overwrite=overwrite)
         kept = tuple(rows.columns[at] for at in places)
-        query, select, _ = self._build(rows, replace(request, keep=kept, in_order=True))
+        query, select, _ = self._build(rows, replace(wanted, keep=kept, in_order=True))
         is_large = bool(
             rows.paths
-            and request.bounds
-            and request.bounds.rows >= LARGE_ROWS
+            and wanted.bounds
+            and wanted.bounds.rows >= LARGE_ROWS
             and not rows.engine.anchor
         )
         with ExitStack() as stack:
@@ -150,15 +150,15 @@ class Transformer:
                 "the input, and would be lost. Write to another file, or pass overwrite=True."
             )
 
-    def _open(self, call: Call) -> tuple[Input, Request, Sequence[int]]:
+    def _open(self, call: Call) -> tuple[Input, Wanted, Sequence[int]]:
         """The rows, what to compute, and the places of the columns to keep."""
         plan = self._fitted.plan
         if not call.training:
             self._fitted.require_stats("transform")
         rows = open_input(call.data, self._columns(call), call.con)
         if call.history is not None:
-            wanted = [*plan.key_columns, *self._placing_columns, *plan.outcome_columns]
-            past = open_input(call.history, wanted, call.con, "sqlenc_history")
+            columns = [*plan.key_columns, *self._placing_columns, *plan.outcome_columns]
+            past = open_input(call.history, columns, call.con, "sqlenc_history")
             engine = rows.engine if rows.engine.anchor or not past.engine.anchor else past.engine
             rows = replace(rows, engine=engine, history=past)
         bounds = self._bounds(call, rows) if call.training else None
@@ -169,7 +169,7 @@ class Transformer:
             places = [at for at, name in enumerate(rows.columns) if name in shown]
         else:
             places = list(find_columns(call.keep, rows.columns).values())
-        return rows, Request(call.form, bounds=bounds), places
+        return rows, Wanted(call.form, bounds=bounds), places
 
     @property
     def _placing_columns(self) -> list[str]:
@@ -211,49 +211,46 @@ class Transformer:
                 check_trainable(fitted.layout, counted, row_summary, schemes)
         return row_summary.bounds
 
-    def _build(self, rows: Input, request: Request) -> tuple[Query, exp.Select, bool]:
+    def _build(self, rows: Input, wanted: Wanted) -> tuple[Query, exp.Select, bool]:
         """The query, and whether it checks values as it goes."""
         layout, query = self._fitted.layout, rows.query()
-        self._runtime.prepare(training=request.bounds is not None)
         level_like = functools.partial(has_level_like, layout, self._fitted.stats)
         source = rows.source(query, positions=True, has_level_like=level_like)
         past = rows.history
         counted = layout.reader(past.source(query, has_level_like=level_like)) if past else None
-        c = self._runtime.context(
-            query,
-            source,
-            Training(request.bounds, counted, is_checked=True) if request.bounds else None,
+        request = Request(
+            source, Training(wanted.bounds, counted, is_checked=True) if wanted.bounds else None
         )
-        if request.form == "wide":
-            select = wide_select(c, request.keep, position=not request.in_order)
+        if wanted.form == "wide":
+            select = self._runtime.compile(
+                query, replace(request, keep=wanted.keep, position=not wanted.in_order)
+            )
             order = [source.position()]
-            if not request.in_order and not rows.is_small:
+            if not wanted.in_order and not rows.is_small:
                 select = sorted_then_spread(query, select, source.position())
         else:
-            name = layout.plan.row_id if request.form == "long" else None
-            select = long_select(
-                c, c.reader.identity() if name else source.position(), sql.quoted(name or "row")
+            name = layout.plan.row_id if wanted.form == "long" else None
+            select = self._runtime.compile(
+                query, replace(request, long_id=(name, sql.quoted(name or "row")))
             )
             order = [sql.literal(1), sql.literal(2)]
-        if request.in_order:
+        if wanted.in_order:
             select.set("order", sql.ordered(order))
-        refuses = any(
-            encoder.options().get("unseen") == "error" for encoder in layout.plan.encoders
-        )
+        refuses = any(encoder.unseen == "error" for encoder in layout.plan.encoders)
         return query, select, refuses or source.may_fail
 
-    def _compile(self, rows: Input, request: Request) -> Compiled:
-        query, select, may_fail = self._build(rows, request)
+    def _compile(self, rows: Input, wanted: Wanted) -> Compiled:
+        query, select, may_fail = self._build(rows, wanted)
         return Compiled(
             query.render(select), query.tables, may_fail, self._indexes(rows, query.tables)
         )
 
-    def _fetch(self, rows: Input, request: Request) -> pa.Table:
+    def _fetch(self, rows: Input, wanted: Wanted) -> pa.Table:
         if rows.frame is None or rows.history is not None:
-            compiled = self._compile(rows, request)
+            compiled = self._compile(rows, wanted)
         else:  # compiling takes longer than a small run, and depends only on the types
-            key = (request, rows.may_be_collated, rows.is_small, *rows.fields.items())
-            compiled = self._compiled.get(key) or self._compile(rows, request)
+            key = (wanted, rows.may_be_collated, rows.is_small, *rows.fields.items())
+            compiled = self._compiled.get(key) or self._compile(rows, wanted)
             self._compiled = dict(
                 [*self._compiled.items(), (key, compiled)][-_MOST_CACHED_QUERIES:]
             )
@@ -276,7 +273,7 @@ class Transformer:
             for group in layout.groups
             for part in group.parts
             if isinstance(part, Column)
-            and (part.kind(layout.types), rows.fields[part.column].family) in as_given
+            and (part.column_type(layout.types), rows.fields[part.column].family) in as_given
         }
         return {
             handle: (columns[table.column_names[0]], LookupIndex(table))
@@ -284,12 +281,12 @@ class Transformer:
             if len(table) >= LARGE_LOOKUP and table.column_names[0] in columns
         }
 
-    def _lazy(self, rows: Input, request: Request) -> Relation:
-        compiled = self._compile(rows, request)
+    def _lazy(self, rows: Input, wanted: Wanted) -> Relation:
+        compiled = self._compile(rows, wanted)
         # Bad values should be our error now, not DuckDB's whenever the result is read. In
         # training, the row summary has checked the other columns, and no level is unseen.
-        if compiled.may_fail and (request.bounds is None or rows.history is not None):
-            probe = self._compile(rows, replace(request, keep=(), in_order=False))
+        if compiled.may_fail and (wanted.bounds is None or rows.history is not None):
+            probe = self._compile(rows, replace(wanted, keep=(), in_order=False))
             _evaluate_all(rows, probe.text, probe.tables)
         elif compiled.may_fail:
             query = rows.query()
@@ -301,14 +298,14 @@ class Transformer:
                 _evaluate_all(rows, query.render(select), {})
         return rows.engine.relation(compiled.text, rows.all_tables | compiled.tables)
 
-    def _sparse(self, rows: Input, request: Request) -> Any:
+    def _sparse(self, rows: Input, wanted: Wanted) -> Any:
         if importlib.util.find_spec("scipy") is None:
             raise UnsupportedError(
                 "form='sparse' needs SciPy: pip install scipy. Or use form='long'."
             )
         from scipy import sparse
 
-        row, place, value = (column.to_numpy() for column in self._fetch(rows, request).columns)
+        row, place, value = (column.to_numpy() for column in self._fetch(rows, wanted).columns)
         height = (
             len(rows.frame)
             if rows.frame is not None

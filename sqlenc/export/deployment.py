@@ -6,8 +6,9 @@ import hashlib
 import math
 import re
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import pyarrow as pa
 
@@ -65,14 +66,17 @@ class Deployment:
         )
         check_source(fitted, rows, training=training)
         kept = fitted.plan.without_dropped(rows.columns)
-        select = self._runtime.sql(
+        tables = replace(self._lookups, training=training)
+        statement = self._runtime.sql(
             rows.given,
             database.dialect,
             training=training,
             keep=None if kept == rows.columns else kept,
-            locate=self._lookups,
+            reads_all_rows=self._kind == "TABLE",
+            located=tables.located,
             names={name: name for name in kept} | rows.actual,
         )
+        select, needed = statement.text, tables.rows(statement.lookups)
         if self._kind == "VIEW" and len(select.encode()) > (
             most := database.dialect.limits.view_bytes or math.inf
         ):
@@ -84,12 +88,12 @@ class Deployment:
         replaced = self._replaced(earlier)
         shape = _digest(*kept, *(name for names in fitted.names.values() for name in names))
         version = max((record.version for record in earlier), default=0) + 1
-        lookups = " ".join(self._lookups.rows)
+        lookups = " ".join(needed)
         self._record(_Record(self._plain, version, self._kind, shape, fitted.fingerprint, lookups))
-        for name, table in self._lookups.rows.items():
+        for name, table in needed.items():
             self._load(self._lookups.qualified(name), table)
         self._publish(select, replaced, same_shape=replaced is not None and replaced.shape == shape)
-        self._drop_unused(earlier, replaced)
+        self._drop_unused(needed, earlier, replaced)
 
     def _records(self) -> list[_Record]:
         found = self._database.probe(
@@ -182,9 +186,11 @@ class Deployment:
                 drop, loading.rename.format(table=new, name=self._written, qualified=self._name)
             )
 
-    def _drop_unused(self, earlier: list[_Record], replaced: _Record | None) -> None:
+    def _drop_unused(
+        self, needed: Iterable[str], earlier: list[_Record], replaced: _Record | None
+    ) -> None:
         """The last version's lookups stay, for queries that started before the swap."""
-        used = {*self._lookups.rows, *(replaced.lookups.split() if replaced else ())}
+        used = {*needed, *(replaced.lookups.split() if replaced else ())}
         known = {name for record in earlier for name in record.lookups.split()}
         for name in sorted(name for name in known - used if re.fullmatch(r"sqlenc_\w+", name)):
             with (

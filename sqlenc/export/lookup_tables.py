@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
@@ -31,24 +33,37 @@ _HEADER = "-- Lookup tables of sqlenc model"
 
 @dataclass
 class LookupTables:
-    """Names the large lookups after the model's fingerprint, and collects their rows."""
+    """The large lookups, as tables that are named after the model's fingerprint."""
 
     runtime: Runtime
     dialect: Dialect
     schema: str | None = None
     tag: str = ""
-    rows: dict[str, pa.Table] = field(default_factory=dict)
+    training: bool = False
 
     def qualified(self, name: str) -> str:
         return qualified(self.schema, name, self.dialect)
 
-    def __call__(self, name: str, table: pa.Table) -> Expr | None:
-        fitted = self.runtime.fitted
-        if is_small(self.dialect, fitted.layout, table):
-            return None
-        own = f"sqlenc_{fitted.fingerprint}{self.tag}_{name}"
-        self.rows[own] = table
-        return table_named(self.qualified(own))
+    @cached_property
+    def _large(self) -> dict[str, pa.Table]:
+        layout, tables = self.runtime.fitted.layout, self.runtime.tables(training=self.training)
+        return {
+            name: rows for name, rows in tables.items() if not is_small(self.dialect, layout, rows)
+        }
+
+    def _table_name(self, lookup: str) -> str:
+        return f"sqlenc_{self.runtime.fitted.fingerprint}{self.tag}_{lookup}"
+
+    @property
+    def located(self) -> dict[str, Expr]:
+        return {name: table_named(self.qualified(self._table_name(name))) for name in self._large}
+
+    def rows(self, lookups: Iterable[str] | None = None) -> dict[str, pa.Table]:
+        """The tables for some lookups, by default all."""
+        return {
+            self._table_name(name): self._large[name]
+            for name in (self._large if lookups is None else lookups)
+        }
 
 
 def export(lookups: LookupTables, folder: Path, location: str | None) -> list[str]:
@@ -72,10 +87,11 @@ def export(lookups: LookupTables, folder: Path, location: str | None) -> list[st
             f"sqlenc did not write {brief(str(folder / SCRIPT))}, which would be lost. Export to "
             "another folder."
         )
-    lookups.runtime.visit_lookups(dialect, lookups)
+    lookups.runtime.in_warehouse(dialect, training=False)  # refuses stats held elsewhere
+    tables = lookups.rows()
     folder.mkdir(parents=True, exist_ok=True)
     statements = []
-    for name, rows in lookups.rows.items():
+    for name, rows in tables.items():
         rows = in_key_order(rows)
         file = _write_rows(folder / name, rows, dialect.loading.file_format)
         is_reachable = location is not None or dialect.loading.reads_local_files
@@ -87,7 +103,7 @@ def export(lookups: LookupTables, folder: Path, location: str | None) -> list[st
     script = "\n\n".join([header.rstrip(), *ended]) + "\n"
     with replacing(folder / SCRIPT) as partial:
         partial.write_bytes(script.encode())
-    return [lookups.qualified(name) for name in lookups.rows]
+    return [lookups.qualified(name) for name in tables]
 
 
 def _write_rows(folder: Path, rows: pa.Table, file_format: str) -> str:

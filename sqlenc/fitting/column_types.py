@@ -11,12 +11,9 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends.rows import Rows
-from sqlenc.columns.keys import Column
 from sqlenc.columns.reader import ColumnTypes
 from sqlenc.columns.typed_source import MISSING_TEXTS, NUMBER_PATTERN
 from sqlenc.columns.types import LARGEST_EXACT_DOUBLE, ColumnType
-from sqlenc.encoders.codes import MultiHot
-from sqlenc.encoders.hashing import Hashing
 from sqlenc.errors import DataError, Faults, brief
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
@@ -220,17 +217,7 @@ def infer_types(plan: Spec, profile: Profile, base: ColumnTypes | None) -> Colum
 
 def _list_faults(plan: Spec, types: ColumnTypes) -> Iterator[str]:
     for encoder in plan.encoders:
-        name = type(encoder).__name__
-        takes_lists = encoder.takes_words and not (
-            isinstance(encoder, Hashing) and encoder.output == "index"
-        )
         for key in encoder.keys:
             lists = [column for column in key.columns if types.keys[column] is ColumnType.LIST]
-            if lists and not (takes_lists and isinstance(key, Column)):
-                yield (
-                    f"Column {brief(lists[0])} holds lists, which {name} cannot encode in this "
-                    "way. Give the column by itself to MultiHot, or to Hashing with "
-                    "output='columns'."
-                )
-            elif not lists and isinstance(encoder, MultiHot) and encoder.separator is None:
-                yield f"{key!r} is not a list, so MultiHot needs a separator= to split it at."
+            if fault := encoder.key_fault(key, lists):
+                yield fault

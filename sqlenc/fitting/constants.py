@@ -7,17 +7,18 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends.local import evaluate
-from sqlenc.compiler.serving import SEEN, level_formula
+from sqlenc.compiler.formulas import Formulas
+from sqlenc.compiler.lookups import SEEN
+from sqlenc.compiler.serving import level_select
 from sqlenc.encoders.levels import level_values
 from sqlenc.encoders.statistic import Array, Constants, FittedSums, Statistic
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
 from sqlenc.state.fitted import Fitted
-from sqlenc.state.layout import FeatureGroup
+from sqlenc.state.layout import FeatureGroup, StatisticGroup
 from sqlenc.stats.measures import Measure, Sums
 
 
@@ -50,36 +51,26 @@ def _sample(fitted: Fitted, group: FeatureGroup, outcome: int) -> FittedSums:
     )
 
 
-def derive(fitted: Fitted, group: FeatureGroup, encoder: Statistic) -> list[Constants]:
-    return [
-        encoder.constants(_sample(fitted, group, outcome)) for outcome in _outcomes(fitted, encoder)
-    ]
+def derive(fitted: Fitted, group: StatisticGroup) -> Sequence[Constants]:
+    outcomes = _outcomes(fitted, group.encoder)
+    return [group.encoder.constants(_sample(fitted, group, outcome)) for outcome in outcomes]
 
 
-def refine(fitted: Fitted, group: FeatureGroup, encoder: Statistic) -> Sequence[Constants]:
+def refine(fitted: Fitted, group: StatisticGroup) -> Sequence[Constants]:
     """Add the constants that follow from the formula's own values."""
-    if not encoder.reads_own_values:
+    if not group.encoder.reads_own_values:
         return fitted.constants[group]
     return [
-        {
-            **constants,
-            **encoder.refine(
-                _sample(fitted, group, outcome), _values(fitted, group, encoder, outcome)
-            ),
-        }
-        for outcome, constants in enumerate(fitted.constants[group])
+        {**known, **group.encoder.refine(_sample(fitted, group, at), _values(fitted, group, at))}
+        for at, known in enumerate(fitted.constants[group])
     ]
 
 
-def _values(
-    fitted: Fitted, group: FeatureGroup, encoder: Statistic, outcome: int
-) -> dict[str, Array]:
-    query = Query(DUCKDB)
-    formula = level_formula(query, fitted, group, encoder)
-    values = formula.values(outcome)
-    select = formula.select(query, sql.aliased(values))
-    keys = sql.columns(fitted.layout.aliases(group.groupings[0].parts)).values()
-    select.set("where", exp.Where(this=sql.equal(sql.column(SEEN), 1)))
-    select.set("order", sql.ordered(keys))
-    found = evaluate(query, select)
+def _values(fitted: Fitted, group: StatisticGroup, outcome: int) -> dict[str, Array]:
+    query, formulas = Query(DUCKDB), Formulas(fitted)
+    values = formulas.values(group, outcome)
+    table = query.add("level_values", level_select(query, fitted, group, formulas, values))
+    keys = list(sql.columns(fitted.layout.aliases(group.groupings[0].parts)).values())
+    is_fitted = sql.equal(sql.column(SEEN), 1)
+    found = evaluate(query, sql.select(sql.columns(values), table, where=is_fitted, order=keys))
     return {name: found[name].to_numpy() for name in values}

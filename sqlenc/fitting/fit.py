@@ -13,9 +13,7 @@ from sqlenc.backends.remote import RemoteRows
 from sqlenc.backends.rows import Rows
 from sqlenc.columns.target import TargetColumn, Weights
 from sqlenc.columns.types import ColumnType
-from sqlenc.encoders.codes import Code
 from sqlenc.encoders.levels import INDEX, Levels
-from sqlenc.encoders.statistic import Statistic
 from sqlenc.errors import DataError, Faults, PlanError, brief, refuse
 from sqlenc.fitting import constants, folds, id_sample, plan_checks, tables, warehouse_tables
 from sqlenc.fitting.clocks import set_clocks
@@ -25,7 +23,7 @@ from sqlenc.fitting.numbering import Categories, number_levels
 from sqlenc.fitting.row_summary import check_known_times, summarise_rows, total_weight, with_unit
 from sqlenc.fitting.targets import infer_target
 from sqlenc.state.fitted import Counts, Fitted
-from sqlenc.state.layout import ALL_ROWS, FeatureGroup, Grouping, Layout
+from sqlenc.state.layout import ALL_ROWS, CodeGroup, FeatureGroup, Grouping, Layout
 from sqlenc.state.spec import Spec
 from sqlenc.stats.horizon import MOMENT
 from sqlenc.stats.measures import WEIGHT
@@ -122,14 +120,14 @@ def conclude(
 ) -> Fitted:
     """Levels, names and constants. Feature groups that `base` has too keep its levels and names."""
     layout = counts.layout
-    faults, levels, suffixes = Faults(), {}, {}
-    for group in layout.groups:
-        with faults.gather(f"{group}: "):
-            if isinstance(group.encoder, Code):
-                kept = base and _inherited_levels(layout, group, base)
-                levels[group] = kept or _new_levels(counts, group, group.encoder, categories)
-            suffixes[group] = layout.suffixes(group, levels)
+    faults, levels = Faults(), dict[FeatureGroup, Levels]()
+    for code in layout.codes:
+        with faults.gather(f"{code}: "):
+            kept = base and _inherited_levels(layout, code, base)
+            levels[code] = kept or _new_levels(counts, code, categories)
+            code.suffixes(layout, levels)  # its options may not suit these levels
     faults.check()
+    suffixes = {group: group.suffixes(layout, levels) for group in layout.groups}
     fitted = Fitted(
         **{field.name: getattr(counts, field.name) for field in fields(Counts)},
         columns=columns,
@@ -137,20 +135,17 @@ def conclude(
         constants={},
         names=name_features(columns, suffixes, base),
     )
-    statistics = [(b, b.encoder) for b in layout.groups if isinstance(b.encoder, Statistic)]
     for step in (constants.derive, constants.refine):
-        fitted = replace(
-            fitted, constants={b: step(fitted, b, encoder) for b, encoder in statistics}
-        )
+        fitted = replace(fitted, constants={g: step(fitted, g) for g in layout.statistics})
     return warehouse_tables.without_samples(fitted)
 
 
-def _new_levels(counts: Counts, group: FeatureGroup, code: Code, categories: Categories) -> Levels:
-    if fault := plan_checks.future_in_code(counts.layout, group, code):
+def _new_levels(counts: Counts, group: CodeGroup, categories: Categories) -> Levels:
+    if fault := plan_checks.future_in_code(counts.layout, group):
         raise PlanError(fault)
     all_rows = counts.stats[ALL_ROWS][WEIGHT.name][0].as_py()
     stats = _before_as_of(counts, group.groupings[0])
-    return number_levels(counts.layout, group, code, stats, all_rows, categories)
+    return number_levels(counts.layout, group, stats, all_rows, categories)
 
 
 def _before_as_of(counts: Counts, grouping: Grouping) -> pa.Table:

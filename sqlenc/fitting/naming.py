@@ -40,7 +40,7 @@ def _stem(group: FeatureGroup) -> str:
 def _request(group: FeatureGroup, suffixes: Sequence[Suffix] | Numbered) -> Request:
     encoder = group.encoder
     scheme, options = (
-        encoder.options().get("scheme"),
+        encoder.scheme,
         list(_words(encoder.to_plain(defaults=False))),
     )
     return Request(
@@ -64,7 +64,7 @@ def name_features(
     names = {}
     for group, own in suffixes.items():
         twins = earlier.get((_identity(group), _stem(group))) if base else None
-        if base and twins and base.layout.suffixes(twins[0], base.levels) == own:
+        if base and twins and twins[0].suffixes(base.layout, base.levels) == own:
             names[group] = base.names[twins.pop(0)]
     new = [group for group in suffixes if group not in names]
     chosen = choose_names([_request(b, suffixes[b]) for b in new], columns, list(names.values()))

@@ -20,7 +20,7 @@ from sqlenc.encoders.levels import INDEX, Levels, level_values
 from sqlenc.errors import PlanError, brief, listing
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
-from sqlenc.state.layout import FeatureGroup, Layout
+from sqlenc.state.layout import CodeGroup, FeatureGroup, Layout
 from sqlenc.stats.measures import FIRST, WEIGHT
 
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$"
@@ -30,20 +30,19 @@ Categories = Mapping[str, Sequence[Any]]
 
 def number_levels(
     layout: Layout,
-    group: FeatureGroup,
-    code: Code,
+    group: CodeGroup,
     stats: pa.Table,
     all_rows: float,
     categories: Categories,
 ) -> Levels:
-    keys = layout.aliases(group.key.parts)
+    keys, code = layout.aliases(group.key.parts), group.encoder
     if code.listed is not None:
         seen = stats.select(keys).slice(0, None if code.lists_every_level else 0)
         option = next(name for name in ("table", "mapping", "order") if code.options().get(name))
         table = _listed(layout, group, code.listed, seen, option)
         pooled = np.zeros(table.num_rows, bool)
     else:
-        order = _order(group, code, stats, categories)
+        order = _order(group, stats, categories)
         table, pooled = stats.select(keys).take(order), _pooled(code, stats, keys, all_rows)[order]
     is_null = (
         table[0].is_null().to_numpy() & ~pooled if len(keys) == 1 else np.zeros(len(pooled), bool)
@@ -61,13 +60,13 @@ def number_levels(
     )
 
 
-def _order(
-    group: FeatureGroup, code: Code, stats: pa.Table, categories: Categories
-) -> NDArray[np.intp]:
+def _order(group: CodeGroup, stats: pa.Table, categories: Categories) -> NDArray[np.intp]:
     """The stats arrive sorted by bytes, which stays as the last word between levels that tie."""
-    if code.order == "first_seen":
+    if group.encoder.order == "first_seen":
         return np.argsort(stats[FIRST.name].to_numpy(), kind="stable")
-    criteria = [-stats[WEIGHT.name].to_numpy().round(6)] if code.order == "frequency" else []
+    criteria = (
+        [-stats[WEIGHT.name].to_numpy().round(6)] if group.encoder.order == "frequency" else []
+    )
     natural = [_natural(part, stats[at], categories) for at, part in enumerate(group.key.parts)]
     if any(ranks is not None for ranks in natural):
         for at, ranks in enumerate(natural):

@@ -10,9 +10,8 @@ from collections.abc import Collection, Iterator
 from sqlenc.backends.rows import folded
 from sqlenc.columns.keys import Column
 from sqlenc.columns.types import ColumnType
-from sqlenc.encoders.codes import Code
 from sqlenc.errors import brief, nearest
-from sqlenc.state.layout import FeatureGroup, Layout
+from sqlenc.state.layout import CodeGroup, Layout
 from sqlenc.state.spec import Spec
 
 
@@ -41,21 +40,21 @@ def idle_options(plan: Spec, columns: Collection[str]) -> Iterator[str]:
 def idle_for_types(layout: Layout) -> Iterator[str]:
     """Those that only the columns' types show to be idle."""
     plan, label = layout.plan, layout.label
-    drops = plan.drop_class or any(e.options().get("drop_class") for e in plan.encoders)
+    drops = plan.drop_class or any(e.drop_class for e in plan.encoders)
     if drops and label and label.task == "regression":
         yield f"drop_class= needs classes, and {brief(label.column)} is a number. Leave it out."
     for encoder in plan.encoders:
         are_lists = (
-            isinstance(key, Column) and key.kind(layout.types) is ColumnType.LIST
+            isinstance(key, Column) and key.column_type(layout.types) is ColumnType.LIST
             for key in encoder.keys
         )
-        if encoder.options().get("separator") and all(are_lists):
+        if encoder.separator and all(are_lists):
             yield f"{encoder!r}: a list has its items apart already. Leave out separator=."
 
 
-def future_in_code(layout: Layout, group: FeatureGroup, code: Code) -> str | None:
+def future_in_code(layout: Layout, group: CodeGroup) -> str | None:
     """Under PointInTime, how often a level occurs in later rows must not shape its code."""
-    horizon = layout.plan.scheme.horizon
+    horizon, code = layout.plan.scheme.horizon, group.encoder
     if horizon is None:
         return None
     by_place = code.order == "first_seen" and horizon.column not in layout.types.times

@@ -160,7 +160,7 @@ def stats_and_ledgers(layout: Layout, clocks: Clocks, sums: Tables) -> tuple[Tab
 def has_level_like(layout: Layout, stats: Tables, column: str, family: str) -> bool:
     """Whether a value of some type could match a column's fitted text; true if none was stored."""
     spelled_by_python = (
-        key.name for e in layout.plan.encoders if e.options().get("like") for key in e.columns
+        key.name for e in layout.plan.encoders if e.hashes_python_text for key in e.columns
     )
     if family != "integer" and column in spelled_by_python:
         return False
@@ -170,7 +170,7 @@ def has_level_like(layout: Layout, stats: Tables, column: str, family: str) -> b
         for grouping, table in stats.items()
         for part, alias in zip(grouping.parts, layout.aliases(grouping.parts), strict=True)
         if part.name == column
-        and part.kind(layout.types).is_text
+        and part.column_type(layout.types).is_text
         and len(table) > table[alias].null_count
     ]
     return not texts or any(

@@ -13,7 +13,6 @@ from sqlenc.backends.rows import Rows
 from sqlenc.columns.target import TargetColumn, Task, shift_for
 from sqlenc.columns.typed_source import MISSING_TEXTS, NUMBER_PATTERN
 from sqlenc.columns.types import FALSE_TEXTS, TRUE_TEXTS, ColumnType
-from sqlenc.encoders.statistic import Supervised
 from sqlenc.errors import DataError, PlanError, brief, listing
 from sqlenc.state.spec import MAX_CLASSES, Spec
 from sqlenc.stats.aggregator import Aggregator
@@ -178,7 +177,7 @@ def infer_target(plan: Spec, data: Rows, base: TargetColumn | None) -> TargetCol
         return None
     label, values = (base, None) if base else _label(plan, data, plan.target)
     for encoder in plan.encoders:
-        if not isinstance(encoder, Supervised):
+        if not encoder.uses_target:
             continue
         name, target = type(encoder).__name__, brief(label.column)
         if values and len(values) == 1 and "regression" not in encoder.tasks:

@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 from sqlenc.backends.remote import RemoteRows
 from sqlenc.backends.rows import Rows
 from sqlenc.columns.times import time_of
-from sqlenc.encoders.statistic import Statistic
 from sqlenc.errors import DataError, PlanError, UnsupportedError, brief, quantity
 from sqlenc.fitting import folds, id_sample, tables, warehouse_tables
 from sqlenc.fitting.clocks import set_clocks
@@ -57,7 +56,7 @@ class _Part:
 
 def check_adds_up(fitted: Fitted) -> None:
     for group in fitted.layout.groups:
-        if isinstance(group.encoder, Statistic) and not group.encoder.adds_up:
+        if not group.encoder.adds_up:
             raise UnsupportedError(
                 f"{group} keeps medians, modes or quantiles, which do not add up. "
                 "Fit again on all the rows, with base= to keep the columns as they are."

@@ -16,7 +16,6 @@ from sqlenc.backends.remote import RemoteRows
 from sqlenc.columns.reader import PRIME
 from sqlenc.compiler.ageing import Ledger, merge_time
 from sqlenc.compiler.counting import regrouped
-from sqlenc.encoders.codes import Code
 from sqlenc.fitting.id_sample import coarse_hash
 from sqlenc.fitting.tables import count_select, fetch_stats
 from sqlenc.sql import Expr
@@ -32,7 +31,7 @@ SAMPLED_LEVELS = 200_000
 
 def groupings(layout: Layout) -> list[Grouping]:
     """Codes number their levels here, and so need them here."""
-    coded = {group.groupings[0] for group in layout.groups if isinstance(group.encoder, Code)}
+    coded = {group.groupings[0] for group in layout.codes}
     return [grouping for grouping in layout.measures if grouping.parts and grouping not in coded]
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -14,18 +13,15 @@ from sqlenc.backends.local import evaluate
 from sqlenc.columns.keys import Words
 from sqlenc.columns.source import ALIAS, Source
 from sqlenc.columns.types import ColumnType
-from sqlenc.compiler.context import Context, Training
-from sqlenc.compiler.select import wide_select
-from sqlenc.compiler.serving import is_precomputed
-from sqlenc.compiler.shipping import Locate, ShippedQuery
-from sqlenc.encoders.statistic import Statistic
-from sqlenc.execution.runtime import Runtime
+from sqlenc.compiler.context import Request, Training
+from sqlenc.compiler.shipping import ShippedQuery
+from sqlenc.execution.runtime import Runtime, Statement
 from sqlenc.parity.sample_rows import sample_rows
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB, Dialect
 from sqlenc.sql.query import Query
 from sqlenc.state.fitted import Fitted
-from sqlenc.state.layout import FeatureGroup
+from sqlenc.state.layout import Layout
 from sqlenc.stats.bounds import Bounds, Sizes
 
 ROW = "sample_row"
@@ -36,6 +32,8 @@ NEAR_ZERO = 1e-11
 class _SampleSource(Source):
     """Literal rows, whose columns get the types that a real table's would have."""
 
+    has_positions = True
+
     def __init__(self, query: Query, rows: Mapping[str, Sequence[Any]]) -> None:
         self._aliases = {name: f"input_{at}" for at, name in enumerate(rows)}
         self.count = len(next(iter(rows.values())))
@@ -44,7 +42,9 @@ class _SampleSource(Source):
             array.cast(pa.string()) if pa.types.is_null(array.type) else array for array in arrays
         ]
         table = pa.table([range(self.count), *columns], names=[ROW, *self._aliases.values()])
-        super().__init__(sql.table(query.add_inline("sample_rows", table)), query.dialect)
+        super().__init__(
+            sql.table(query.add_inline("sample_rows", table, "Made-up rows")), query.dialect
+        )
 
     def column(self, name: str) -> Expr:
         return sql.column(self._aliases[name], ALIAS)
@@ -62,47 +62,50 @@ class _SampleSource(Source):
         return super().read(name, kind)
 
 
-def _context(
+def _features(
     runtime: Runtime, query: Query, rows: Mapping[str, Sequence[Any]], training: bool
-) -> Context:
+) -> exp.Select:
     source, bounds = _SampleSource(query, rows), runtime.fitted.row_summary.bounds
-    sizes = bounds.target | Sizes(0.25, 4)
-    mode = (
+    sizes, is_shipped = bounds.target | Sizes(0.25, 4), isinstance(query, ShippedQuery)
+    request = Request(
+        source,
         Training(Bounds(source.count, sizes, Sizes(0.25, 4), bounds.whole_weights))
         if training
-        else None
-    )
-    return replace(
-        runtime.context(query, source, mode, for_reading=isinstance(query, ShippedQuery)),
+        else None,
+        position=True,
+        reads_all_rows=training or not is_shipped,
+        for_reading=is_shipped,
         tolerant=True,
     )
+    return runtime.compile(query, request)
 
 
-def levels_met(c: Context, fetch: Callable[[Query, Expr], pa.Table]) -> dict[str, pa.Array]:
+def levels_met(
+    layout: Layout, query: Query, source: Source, fetch: Callable[[Query, Expr], pa.Table]
+) -> dict[str, pa.Array]:
     """The values of each key's parts in a few rows."""
-    parts = [
-        part
-        for group in c.fitted.layout.groups
-        for part in group.parts
-        if not isinstance(part, Words)
-    ]
-    found = fetch(c.query, sql.select({"one": 1, **c.values(parts)}, c.reader.source.table))
-    return {name: found[name].combine_chunks() for name in c.aliases(parts)}
+    parts = [part for group in layout.groups for part in group.parts if not isinstance(part, Words)]
+    values = dict(
+        zip(
+            layout.aliases(parts),
+            (part.value(layout.reader(source)) for part in parts),
+            strict=True,
+        )
+    )
+    found = fetch(query, sql.select({"one": 1, **values}, source.table))
+    return {name: found[name].combine_chunks() for name in values}
 
 
 def tolerances(fitted: Fitted, training: bool) -> dict[str, float]:
     """Doubles that the SQL holds must match bit for bit, and those that it computes closely."""
 
-    def is_computed(group: FeatureGroup) -> bool:
-        encoder = group.encoder
-        if not isinstance(encoder, Statistic):
-            return False
-        return bool(training and fitted.plan.scheme_for(encoder)) or not is_precomputed(
-            group, encoder
-        )
-
+    computed = {
+        group
+        for group in fitted.layout.statistics
+        if not group.has_one_table or (training and fitted.plan.scheme_for(group.encoder))
+    }
     return {
-        name: TOLERANCE * is_computed(group)
+        name: TOLERANCE * (group in computed)
         for group, names in fitted.names.items()
         for name in names
     }
@@ -139,6 +142,7 @@ def _differences(
     cells = query.add(
         "compared",
         sql.select(items, expected, [sql.left_join(computed, [same_row]), sql.cross_join(places)]),
+        "Both, with a row for each feature",
     )
     wanted, actual, tolerant, cell_count = sql.columns(
         ["expected", "actual", "tolerant", "cell_count"], cells
@@ -154,30 +158,32 @@ def _differences(
 
 
 def check_sql(
-    runtime: Runtime, dialect: Dialect, *, training: bool, locate: Locate | None = None
-) -> tuple[str, dict[str, list[Any]]]:
+    runtime: Runtime, dialect: Dialect, *, training: bool, located: Mapping[str, Expr] | None = None
+) -> tuple[Statement, dict[str, list[Any]]]:
     """A query that returns no rows if the engine agrees with DuckDB, and its sample rows."""
     fitted = runtime.fitted
     fitted.require_stats("A check")
     rows = sample_rows(fitted, training=training)
-    local = _context(runtime, Query(DUCKDB), rows, training)
-    found = evaluate(local.query, wide_select(local, [], position=True)).sort_by(ROW)
+    local = Query(DUCKDB)
+    found = evaluate(local, _features(runtime, local, rows, training)).sort_by(ROW)
     names = [ROW, *(f"feature_{at}" for at in range(fitted.width))]
     answers = pa.table(
         [found[0], *(column.cast(pa.float64()) for column in found.columns[1:])], names=names
     )
 
-    met = levels_met(_context(runtime, Query(DUCKDB), rows, training=False), evaluate)
-    query = ShippedQuery(dialect, fitted.layout, locate=locate, met=met)
+    local = Query(DUCKDB)
+    met = levels_met(fitted.layout, local, _SampleSource(local, rows), evaluate)
+    query = ShippedQuery(dialect, fitted.layout, located=located, met=met)
     computed = query.add(
         "computed",
-        wide_select(_context(runtime, query, rows, training), [], position=True),
+        _features(runtime, query, rows, training),
+        "The features on this engine",
         materialized=True,
     )
     select = _differences(
         query,
         computed,
-        query.add_inline("answers", answers),
+        query.add_inline("answers", answers, "The features from DuckDB"),
         len(answers),
         tolerances(fitted, training),
     )
@@ -187,4 +193,4 @@ def check_sql(
         "-- No rows: this engine computes the same features as DuckDB. Otherwise each row is a "
         "difference.\n"
     )
-    return query.render(select, header), rows
+    return Statement(query.render(select, header), list(query.read)), rows

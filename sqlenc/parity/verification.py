@@ -27,6 +27,12 @@ _MOST_SHOWN = 10
 
 @dataclass(frozen=True)
 class Difference:
+    """One feature of one row on which an engine gave `actual`, and DuckDB `expected`.
+
+    >>> print(se.Difference({"shop": "a"}, "shop_count", expected=2, actual=3))
+    shop_count is 3, and 2 in DuckDB, for shop='a'
+    """
+
     row: Mapping[str, Any]
     """The row's input values."""
     feature: str
@@ -40,6 +46,12 @@ class Difference:
 
 @dataclass(frozen=True)
 class Verification:
+    """What `Model.verify` found in the `rows` that it compared. It is true if nothing differs.
+
+    >>> model.verify(duckdb.connect()).differences
+    []
+    """
+
     dialect: str
     rows: int
     differences: Sequence[Difference]
@@ -67,9 +79,10 @@ class Verification:
 
 
 def _on_made_up_rows(runtime: Runtime, database: Database, *, training: bool) -> Verification:
-    text, rows = check_sql(runtime, database.dialect, training=training)
+    check, rows = check_sql(runtime, database.dialect, training=training)
     found = sorted(
-        (tuple(row.values()) for row in database.fetch(text).to_pylist()), key=lambda row: row[:2]
+        (tuple(row.values()) for row in database.fetch(check.text).to_pylist()),
+        key=lambda row: row[:2],
     )
     differences = [
         Difference({name: values[at] for name, values in rows.items()}, *rest)
@@ -108,11 +121,11 @@ def _on_source(
     values = database.fetch(database.dialect.render(sample.relation)).rename_columns(wanted)
     local = open_input(values, wanted)
     query = local.query()
-    met = levels_met(runtime.context(query, local.source(query), None), local.fetch)
+    met = levels_met(fitted.layout, query, local.source(query), local.fetch)
     found = database.fetch(
         runtime.sql(
             sample, database.dialect, training=training, keep=wanted, names=rows.actual, met=met
-        )
+        ).text
     )
     if not found.num_rows:
         raise DataError(

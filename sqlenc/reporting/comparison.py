@@ -14,11 +14,11 @@ from sqlenc.columns.keys import Key
 from sqlenc.columns.names import Numbered
 from sqlenc.columns.types import value_text
 from sqlenc.encoders.levels import Levels
-from sqlenc.encoders.statistic import Array, Statistic
-from sqlenc.errors import PlanError, brief, listing
-from sqlenc.model import Model
+from sqlenc.encoders.statistic import Array
+from sqlenc.errors import brief, listing
+from sqlenc.execution.runtime import Runtime
 from sqlenc.reporting.levels import level_table, stored_keys
-from sqlenc.reporting.summary import prior
+from sqlenc.reporting.summary import first_instant, prior
 from sqlenc.state.fitted import Fitted
 from sqlenc.state.layout import FeatureGroup
 
@@ -38,6 +38,13 @@ _NO_PART_OF_MEANING = {
 
 @dataclass(frozen=True)
 class Move:
+    """How one `feature` of one `level` went from `old` to `new`.
+
+    >>> move = se.diff(model, model.update(pd.DataFrame({"shop": ["b"]}))).keys[0].moves[0]
+    >>> move.level, float(move.old), float(move.new)
+    ('b', 1.0, 2.0)
+    """
+
     level: Any
     feature: str
     old: float
@@ -48,6 +55,12 @@ class Move:
 
 @dataclass(frozen=True)
 class KeyDiff:
+    """What changed for one `key`: the levels `gained` and `lost`, and how far features moved.
+
+    >>> se.diff(model, model.plan.fit(rows[:2])).keys[0].lost
+    ['b']
+    """
+
     key: str
     gained: Sequence[Any]
     lost: Sequence[Any]
@@ -78,6 +91,12 @@ class KeyDiff:
 
 @dataclass(frozen=True)
 class Diff:
+    """What `diff` found. Print it, or read its fields; each pair holds the old and the new value.
+
+    >>> se.diff(model, model.plan.fit(rows[:2])).rows
+    (3, 2)
+    """
+
     is_same: bool
     rows: tuple[int, int]
     priors: tuple[float | None, float | None]
@@ -150,8 +169,8 @@ def _moves(
     return max(means), [move for _, move in sorted(ranked, key=lambda p: -p[0])[:MOST_MOVES]]
 
 
-def _key_diff(old: Model, new: Model, key: Key) -> KeyDiff:
-    before, after = (level_table(model._runtime, key) for model in (old, new))
+def _key_diff(old: Runtime, new: Runtime, key: Key) -> KeyDiff:
+    before, after = (level_table(runtime, key) for runtime in (old, new))
     old_levels, new_levels = before.levels, after.levels
     old_texts = list(map(_text, old_levels))
     new_places = {_text(level): at for at, level in enumerate(new_levels)}
@@ -164,7 +183,7 @@ def _key_diff(old: Model, new: Model, key: Key) -> KeyDiff:
         return np.asarray(both[places])
 
     statistics = (
-        names for group, names in new._fitted.names.items() if group in new._fitted.constants
+        names for group, names in new.fitted.names.items() if group in new.fitted.constants
     )
     features = {
         name: (
@@ -189,7 +208,7 @@ def _meaning(fitted: Fitted, group: FeatureGroup) -> list[Any]:
     encoder, plan, label = group.encoder, fitted.plan, fitted.layout.label
     options = {name: v for name, v in encoder.options().items() if name not in _NO_PART_OF_MEANING}
     meaning: list[Any] = [encoder.tag, group.keys, options]
-    if isinstance(encoder, Statistic):
+    if encoder.family == "statistic":
         meaning += [group.groupings[0].horizon, plan.weight, plan.weight_kind]
     if encoder.uses_target and label:
         classes = () if label.task == "multiclass" else list(map(_text, label.classes))
@@ -199,7 +218,7 @@ def _meaning(fitted: Fitted, group: FeatureGroup) -> list[Any]:
 
 def _suffixes(fitted: Fitted, group: FeatureGroup) -> Mapping[str, Any]:
     """What each of a group's names stands for. Numbered features go by their first."""
-    names, suffixes = fitted.names[group], fitted.layout.suffixes(group, fitted.levels)
+    names, suffixes = fitted.names[group], group.suffixes(fitted.layout, fitted.levels)
     if isinstance(suffixes, Numbered):
         return dict.fromkeys(itertools.islice(names, 1), suffixes)
     return {name: (s.text, s.identity.strip("'")) for name, s in zip(names, suffixes, strict=True)}
@@ -229,16 +248,16 @@ def _recoded(old: Fitted, new: Fitted) -> Iterator[str]:
             yield str(group)
 
 
-def diff(old: Model, new: Model) -> Diff:
-    """Levels gained and lost, the largest moves, the prior's shift, and any change of columns."""
-    if not (isinstance(old, Model) and isinstance(new, Model)):
-        raise PlanError("diff compares two fitted models. Open saved ones with se.load.")
-    before, after = old._fitted, new._fitted
-    old_names, new_names = dict.fromkeys(old.feature_names), dict.fromkeys(new.feature_names)
+def compare(old: Runtime, new: Runtime) -> Diff:
+    before, after = old.fitted, new.fitted
+    old_names, new_names = (
+        dict.fromkeys(name for names in each.names.values() for name in names)
+        for each in (before, after)
+    )
     old_keys = set(stored_keys(before))
     keys = [key for key in stored_keys(after) if key in old_keys]
     return Diff(
-        is_same=old.fingerprint == new.fingerprint,
+        is_same=before.fingerprint == after.fingerprint,
         rows=(before.row_summary.bounds.rows, after.row_summary.bounds.rows),
         priors=(prior(before), prior(after)),
         added_columns=[name for name in new_names if name not in old_names],
@@ -247,8 +266,10 @@ def diff(old: Model, new: Model) -> Diff:
         != [n for n in new_names if n in old_names],
         recoded=list(_recoded(before, after)),
         plan_changes=[
-            name for name, value in new.plan.options().items() if value != getattr(old.plan, name)
+            name
+            for name, value in after.plan.options().items()
+            if value != getattr(before.plan, name)
         ],
         keys=[_key_diff(old, new, key) for key in keys],
-        as_of=(old.as_of, new.as_of),
+        as_of=(first_instant(before), first_instant(after)),
     )

@@ -20,6 +20,12 @@ from sqlenc.stats.measures import WEIGHT, N, S
 
 @dataclass(frozen=True)
 class KeySummary:
+    """What one encoder learned of one key.
+
+    >>> model.summary().keys[0].levels
+    2
+    """
+
     encoder: str
     key: str
     features: int
@@ -56,7 +62,11 @@ class KeySummary:
 
 @dataclass(frozen=True)
 class Summary:
-    """Rows, levels, NULLs and chosen constants. Print it, or read its fields."""
+    """Rows, levels, NULLs and chosen constants. Print it, or read its fields.
+
+    >>> model.summary().rows
+    3
+    """
 
     fingerprint: str
     rows: int
@@ -183,3 +193,7 @@ def summarise(fitted: Fitted) -> Summary:
         [_key_summary(fitted, group) for group in fitted.layout.groups],
         served_instants(fitted),
     )
+
+
+def first_instant(fitted: Fitted) -> dt.datetime | float | None:
+    return next(iter(served_instants(fitted).values()), None)

@@ -9,4 +9,4 @@ from sqlenc.schemes.time import Holdout, PointInTime
 __all__ = ["SCHEME", "SCHEMES", "Scheme"]
 
 SCHEMES: tuple[type[Scheme], ...] = (KFold, NestedKFold, Ordered, OtherRows, PointInTime, Holdout)
-SCHEME = registered("scheme", SCHEMES)
+SCHEME = registered("scheme", Scheme, SCHEMES)

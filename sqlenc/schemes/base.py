@@ -125,7 +125,7 @@ class Cells:
     keys: Sequence[str]
     position: Sequence[str]
     measures: Sequence[Measure]
-    """Cut into limbs, where the tally adds in fixed point."""
+    """Cut into limbs, where the aggregator adds in fixed point."""
 
     def add(
         self, name: str, partials: Mapping[str, Expr] | None = None, split_by: Sequence[str] = ()
@@ -133,16 +133,23 @@ class Cells:
         """Add the CTE of cells; by default it has a partial sum for each measure."""
         partials = partials or self.each(self.aggregator.partial)
         by = [*self.keys, *self.position, *split_by]
-        cells = self.aggregator.grouped(by, partials, placed=self.position)
-        return self.aggregator.query.add(f"{self.stem}_{name}", cells)
+        cells = self.aggregator.grouped(by, partials)
+        subject = "each level" if self.keys else "all rows"
+        comment = f"The sums of {subject}, {name.replace('_', ' ')}"
+        return self.aggregator.query.add(f"{self.stem}_{name}", cells, comment)
 
     def derive(
-        self, name: str, table: str, items: Mapping[str, Expr], where: Expr | None = None
+        self,
+        name: str,
+        comment: str,
+        table: str,
+        items: Mapping[str, Expr],
+        where: Expr | None = None,
     ) -> str:
         """Add a CTE with the keys and position of `table`, and `items`."""
         carried = sql.columns([*self.keys, *self.position], table)
         select = sql.select({**carried, **items}, table, where=where)
-        return self.aggregator.query.add(f"{self.stem}_{name}", select)
+        return self.aggregator.query.add(f"{self.stem}_{name}", select, comment)
 
     def earlier(
         self, table: str, name: str, order: Sequence[Expr], within: Sequence[Expr] = ()
@@ -176,11 +183,16 @@ class Cells:
     def all_others(self, name: str, result: str) -> str:
         """Give each cell the sums of its level's other cells."""
         table = self.add(name)
-        return self.derive(result, table, self.each(lambda m: self.others(table, m.name, m)))
+        return self.derive(
+            result,
+            f"For each, the sums of the {result.replace('_', ' ')}",
+            table,
+            self.each(lambda m: self.others(table, m.name, m)),
+        )
 
     def all_earlier(self, name: str) -> str:
         """Give each cell the sums of its level's cells at a lower position."""
         table = self.add(name)
         order = list(sql.columns(self.position, table).values())
         sums = self.each(lambda m: self.aggregator.finish(m, self.earlier(table, m.name, order)))
-        return self.derive("earlier", table, sums)
+        return self.derive("earlier", "For each, the sums of those before it", table, sums)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlenc import sql
 from sqlenc.columns.reader import Reader
@@ -57,6 +57,15 @@ class KFold(_Folds):
 
     Folds come from a seeded hash of the row id. `by` hashes another column instead, which keeps
     a group such as a customer in one fold. `column` names folds that you made yourself.
+
+    `folds` is their number. `noise` is the scale of seeded Laplace noise on each level's target
+    sum.
+
+    >>> rows = pd.DataFrame({"shop": "a", "day": [1, 2, 3, 4], "sold": [1, 0, 0, 1]})
+    >>> scheme = se.KFold(column="day")
+    >>> model = se.Plan([se.MEstimate("shop", m=0)], target="sold", scheme=scheme).fit(rows)
+    >>> model.transform(rows, training=True).iloc[:, -1].round(3).tolist()
+    [0.333, 0.667, 0.667, 0.333]
     """
 
     tag = "k_fold"
@@ -65,6 +74,17 @@ class KFold(_Folds):
 
     folds: int = option(5, integer(2, MAX_FOLDS))
     column: str | None = option(None, COLUMN)
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            folds: int = 5,
+            *,
+            by: str | None = None,
+            column: str | None = None,
+            noise: float | None = None,
+        ) -> None: ...
 
     def faults(self) -> Iterator[str]:
         if self.by is not None and self.column is not None:
@@ -91,13 +111,31 @@ class KFold(_Folds):
 
 
 class NestedKFold(_Folds):
-    """Averages `inner` estimates, each from the other outer folds less one inner fold."""
+    """Averages `inner` estimates, each from the other outer folds less one inner fold.
+
+    `outer` is the number of outer folds, and `by` keeps a group together, as in KFold. `noise` is
+    the scale of seeded Laplace noise on each level's target sum.
+
+    >>> se.Plan([se.Target("shop")], target="sold", scheme=se.NestedKFold(10, 5)).scheme
+    NestedKFold(outer=10, inner=5)
+    """
 
     tag = "nested_k_fold"
     positional = ("outer", "inner")
 
     outer: int = option(20, integer(2, MAX_FOLDS))
     inner: int = option(10, integer(2, 50))
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            outer: int = 20,
+            inner: int = 10,
+            *,
+            by: str | None = None,
+            noise: float | None = None,
+        ) -> None: ...
 
     @property
     def views(self) -> int:
@@ -122,4 +160,9 @@ class NestedKFold(_Folds):
         }
         table = cells.add("by_fold", partials)
         sums = {name: cells.others(table, name, measure) for name, (measure, _) in wanted.items()}
-        return cells.derive("other_folds", table, sums)
+        return cells.derive(
+            "other_folds",
+            "For each, the sums of the other folds, less each inner fold in turn",
+            table,
+            sums,
+        )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlenc import sql
 from sqlenc.columns.reader import Reader
@@ -18,6 +18,14 @@ class Ordered(Scheme):
 
     `by` names a column that gives a real order; rows that tie in it do not see each other.
     The order of the input is never used, since it leaks when the rows are sorted by target.
+
+    `noise` is the scale of seeded Laplace noise on each level's target sum.
+
+    >>> rows = pd.DataFrame({"shop": "a", "day": [1, 2, 3, 4], "sold": [1, 0, 0, 1]})
+    >>> scheme = se.Ordered(by="day")
+    >>> model = se.Plan([se.MEstimate("shop", m=0)], target="sold", scheme=scheme).fit(rows)
+    >>> model.transform(rows, training=True).iloc[:, -1].round(3).tolist()
+    [0.5, 1.0, 0.5, 0.333]
     """
 
     tag = "ordered"
@@ -26,6 +34,12 @@ class Ordered(Scheme):
 
     permutations: int = option(1, integer(1, 50))
     by: str | None = option(None, COLUMN)
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self, permutations: int = 1, *, by: str | None = None, noise: float | None = None
+        ) -> None: ...
 
     def faults(self) -> Iterator[str]:
         if self.by is not None and self.permutations > 1:
@@ -69,7 +83,9 @@ class Ordered(Scheme):
             for measure in cells.measures:
                 earlier = cells.earlier(table, measure.name, order)
                 sums[self.view_column(measure, view)] = cells.aggregator.finish(measure, earlier)
-        return cells.derive("earlier", table, sums)
+        return cells.derive(
+            "earlier", "For each, the sums of those before it in a random order", table, sums
+        )
 
 
 class OtherRows(Scheme):
@@ -77,12 +93,24 @@ class OtherRows(Scheme):
 
     Without noise, a tree reads a row's target off the gap that the row leaves. The default is
     Laplace noise with a scale of the target's standard deviation times the root of `n`.
+
+    `noise` sets another scale.
+
+    >>> rows = pd.DataFrame({"shop": "a", "day": [1, 2, 3, 4], "sold": [1, 0, 0, 1]})
+    >>> scheme = se.OtherRows(noise=0)
+    >>> model = se.Plan([se.MEstimate("shop", m=0)], target="sold", scheme=scheme).fit(rows)
+    >>> model.transform(rows, training=True).iloc[:, -1].round(3).tolist()
+    [0.333, 0.667, 0.667, 0.333]
     """
 
     tag = "other_rows"
     prior_from_fit = True
     rescales_counts = False
     noisy_by_default = True
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *, noise: float | None = None) -> None: ...
 
     @property
     def needs_unique_ids(self) -> bool:

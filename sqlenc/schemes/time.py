@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.columns.reader import ColumnTypes, Reader
-from sqlenc.columns.times import DURATION, TIME, check_unit, instant, shortest, span
+from sqlenc.columns.times import DURATION, TIME, Duration, Time, check_unit, instant, shortest, span
+from sqlenc.columns.types import ColumnType
 from sqlenc.errors import brief
 from sqlenc.options import COLUMN, REQUIRED, option
 from sqlenc.schemes.base import Cells, Scheme
@@ -20,6 +21,13 @@ from sqlenc.stats.measures import Measure
 
 _ERA = 100
 """Half-lives after which a running sum starts again, before its weights can overflow."""
+_DAY = 86_400_000_000
+
+
+def _length(length: float, kind: ColumnType) -> Expr:
+    """Whole days are written as such, for the SQL's readers."""
+    is_days = kind is ColumnType.TIMESTAMP and length and length % _DAY == 0
+    return sql.literal(int(length // _DAY)) * _DAY if is_days else sql.literal(length)
 
 
 class _Timed(Scheme):
@@ -31,13 +39,27 @@ class _Timed(Scheme):
 
 
 class Holdout(_Timed):
-    """Counts the rows before `cutoff`. Those rows themselves get NULL features."""
+    """Counts the rows before `cutoff`. Those rows themselves get NULL features.
+
+    `column` holds each row's time. `noise` is the scale of seeded Laplace noise on each level's
+    target sum.
+
+    >>> rows = pd.DataFrame({"shop": "a", "day": [1, 2, 3, 4], "sold": [1, 0, 0, 1]})
+    >>> scheme = se.Holdout("day", cutoff=4)
+    >>> model = se.Plan([se.MEstimate("shop", m=0)], target="sold", scheme=scheme).fit(rows)
+    >>> model.transform(rows, training=True).iloc[:, -1].round(3).tolist()
+    [nan, nan, nan, 0.333]
+    """
 
     tag = "holdout"
     positional = ("column", "cutoff")
     serves_order_statistics = True
 
     cutoff: str | float = option(REQUIRED, TIME)
+
+    if TYPE_CHECKING:
+
+        def __init__(self, column: str, cutoff: Time, *, noise: float | None = None) -> None: ...
 
     def check(self, types: ColumnTypes) -> None:
         check_unit("cutoff", self.cutoff, self.column, types.times[self.column])
@@ -68,6 +90,15 @@ class PointInTime(_Timed):
     to a multiple of it, so that training sees a past as stale as serving will.
 
     Serving gives what training would give a new row at the model's `as_of`.
+
+    `column` holds each row's time, and `delay` is how long a target takes to become known. `noise`
+    is the scale of seeded Laplace noise on each level's target sum.
+
+    >>> rows = pd.DataFrame({"shop": "a", "day": [1, 2, 3, 4], "sold": [1, 0, 0, 1]})
+    >>> scheme = se.PointInTime("day", window=2)
+    >>> model = se.Plan([se.MEstimate("shop", m=0)], target="sold", scheme=scheme).fit(rows)
+    >>> model.transform(rows, training=True).iloc[:, -1].round(3).tolist()
+    [nan, 1.0, 0.5, 0.0]
     """
 
     tag = "point_in_time"
@@ -80,6 +111,20 @@ class PointInTime(_Timed):
     half_life: str | float | None = option(None, DURATION)
     known_at: str | None = option(None, COLUMN)
     refresh: str | float | None = option(None, DURATION)
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            column: str,
+            *,
+            delay: Duration | None = None,
+            window: Duration | None = None,
+            half_life: Duration | None = None,
+            known_at: str | None = None,
+            refresh: Duration | None = None,
+            noise: float | None = None,
+        ) -> None: ...
 
     def faults(self) -> Iterator[str]:
         for name in ("window", "half_life", "refresh"):
@@ -125,6 +170,9 @@ class PointInTime(_Timed):
         to the past after the delay, and is subtracted once the window has gone by as well. A
         running sum in the order of the events gives each read the cells that it may count.
 
+        With a delay of 1 and a window of 3, a cell of day 10 reads on day 10, is added on day 11
+        and leaves on day 14. Reads come first within a day, so those of days 12 to 14 count it.
+
         That costs a sort. A RANGE frame is missing from some engines, and on PostgreSQL it
         adds up the whole frame again for each row.
         """
@@ -136,31 +184,43 @@ class PointInTime(_Timed):
         # Ties are broken wherever they can occur, so that rounding is the same in every run.
         order = ["due", "turn", *([MOMENT, *known] if known or self.refresh else [])]
         sums = cells.each(lambda measure: self._running(cells, events, order, measure))
-        running = cells.derive("running", events, {**sql.columns(["turn"], events), **sums})
+        running = cells.derive(
+            "running",
+            "A running sum over the events",
+            events,
+            {**sql.columns(["turn"], events), **sums},
+        )
         reads, results = sql.equal(sql.column("turn", running), 0), sql.columns(sums, running)
+        past = "For each moment, the sums of the past that it may count"
         if not known:
-            return cells.derive("past", running, results, where=reads)
+            return cells.derive("past", past, running, results, where=reads)
         # A cell was split by when its targets became known, and each piece read the same past.
         cell = sql.columns([*cells.keys, MOMENT], running)
         items = cell | {name: exp.Max(this=value) for name, value in results.items()}
         select = sql.select(items, running, where=reads, group=cell.values())
-        return cells.aggregator.query.add(f"{cells.stem}_past", select)
+        return cells.aggregator.query.add(f"{cells.stem}_past", select, past)
 
-    def _turns(self) -> Expr:
+    def _turns(self, kind: ColumnType) -> Expr:
         """At the same instant a cell reads before others are added, and those before any leave."""
         delay, eras = span(self.delay), range(2 if self.half_life else 1)
-        turns = [(0, 0, 0, 0), *((1, delay, 1, era) for era in eras)]
+        turns: list[tuple[sql.Operand, ...]] = [
+            (0, 0, 0, 0),
+            *((1, _length(delay, kind), 1, era) for era in eras),
+        ]
         if self.window:
-            turns += [(2, delay + span(self.window), -1, era) for era in eras]
-        names = ("turn", "wait", "effect", "next_era")[: 4 if self.half_life else 3]
+            turns += [(2, _length(delay + span(self.window), kind), -1, era) for era in eras]
+        names = ("turn", "due_after", "effect", "next_era")[: 4 if self.half_life else 3]
         return sql.union_all([sql.select(dict(zip(names, turn, strict=False))) for turn in turns])
 
     def _events(self, cells: Cells, table: str, known: Sequence[str]) -> str:
         query = cells.aggregator.query
-        turns = query.once((self, "turns"), lambda: query.add("turns", self._turns()))
+        kind = cells.reader.types.times[self.column]
+        comment = "A moment reads the past (0), joins it (1) and leaves it (2)"
+        comment += f"; a day is {_DAY} microseconds" if kind is ColumnType.TIMESTAMP else ""
+        turns = query.once((self, "turns"), lambda: query.add("turns", self._turns(kind), comment))
         moment, is_read = sql.column(MOMENT, table), sql.equal(sql.column("turn", turns), 0)
-        now = self.horizon.now_sql(moment, cells.reader.types.times[self.column])
-        due: Expr = moment + sql.column("wait", turns)
+        now = self.horizon.now_sql(moment, kind)
+        due: Expr = moment + sql.column("due_after", turns)
         if known:
             due = sql.greatest(due, sql.column(KNOWN, table))
         if known or self.refresh:
@@ -176,7 +236,7 @@ class PointInTime(_Timed):
             items["growth"] = exp.Pow(this=sql.double(2), expression=growth)
         select = extended(table, items)
         select.set("joins", [sql.cross_join(turns)])
-        return query.add(f"{cells.stem}_events", select)
+        return query.add(f"{cells.stem}_events", select, "Those events, and when each is due")
 
     def _running(self, cells: Cells, events: str, by: Sequence[str], measure: Measure) -> Expr:
         partition = sql.columns([*cells.keys, "era"] if self.half_life else cells.keys, events)

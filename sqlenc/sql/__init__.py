@@ -1,4 +1,4 @@
-"""Small builders for sqlglot trees.
+"""Writes SQL. This module has small builders for sqlglot trees.
 
 sqlglot's own builders parse strings and copy their arguments. These do neither: data enters a
 tree only through `literal` and `quoted`, and nodes may be shared until the tree is rendered.
@@ -102,6 +102,11 @@ def case(*branches: tuple[Expr, Operand], otherwise: Operand = None) -> Expr:
     return exp.Case(ifs=ifs, default=None if otherwise is None else literal(otherwise))
 
 
+def switch(value: Expr, branches: Iterable[tuple[Operand, Operand]]) -> Expr:
+    """A CASE that names its value once. Without a match it is NULL."""
+    return exp.Case(this=value, ifs=[exp.If(this=literal(a), true=literal(b)) for a, b in branches])
+
+
 def indicator(condition: Expr) -> Expr:
     return case((condition, 1), otherwise=0)
 
@@ -188,6 +193,11 @@ def ratio(numerator: Operand, denominator: Operand) -> Expr:
     return divide(numerator, exp.Nullif(this=literal(denominator), expression=literal(0)))
 
 
+def occurrences(text: Expr, token: str, shorter: str) -> Expr:
+    """How many characters go when each `token` in a text is replaced by a `shorter` one."""
+    return exp.Length(this=text) - exp.Length(this=call("REPLACE", text, token, shorter))
+
+
 def ln(value: Expr) -> Expr:
     """The logarithm of a number that is not negative; NULL at zero on every engine."""
     return exp.Ln(this=exp.Nullif(this=value, expression=literal(0)))
@@ -253,10 +263,14 @@ def named(relation: Expr, name: str) -> Expr:
     return result
 
 
-def left_join(name: str, conditions: Sequence[Expr]) -> exp.Join:
+def left_join(name: str | Expr, conditions: Sequence[Expr]) -> exp.Join:
     if not conditions:
         return cross_join(name)
     return exp.Join(this=table(name), side="LEFT", on=all_of(conditions))
+
+
+def aliased_table(name: str, alias: str) -> Expr:
+    return named(table(name), alias)
 
 
 def cross_join(name: str | Expr) -> exp.Join:

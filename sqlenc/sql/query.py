@@ -28,35 +28,64 @@ class Query:
         self._ctes: list[exp.CTE] = []
         self.heavy: list[str] = []
         """The CTEs that take much memory to compute."""
+        self.located: Mapping[str, Expr] = {}
+        """The lookups that the engine holds as tables, by name."""
         self._built: dict[Hashable, Any] = {}
 
-    def add(self, name: str, body: Expr, *, materialized: bool | None = None) -> str:
-        """Add a CTE and return its name, which is `name` unless that is taken."""
-        name = unique(name, self._names)
+    def add(
+        self, name: str, body: Expr, comment: str = "", *, materialized: bool | None = None
+    ) -> str:
+        """Add a CTE and return its name, which is `name` unless that is taken.
+
+        The comment is for the SQL's readers, and must hold no text of the user's.
+        """
+        return self.insert(
+            len(self._ctes), self.reserve(name), body, comment, materialized=materialized
+        )
+
+    def reserve(self, name: str) -> str:
+        return unique(name, self._names)
+
+    @property
+    def size(self) -> int:
+        return len(self._ctes)
+
+    def insert(
+        self, place: int, name: str, body: Expr, comment: str, *, materialized: bool | None = None
+    ) -> str:
+        """Add a CTE of a reserved name, before those that have come to read it."""
         if materialized and self.dialect.materializing_limit:
             body.set("limit", exp.Limit(expression=sql.literal(self.dialect.materializing_limit)))
         hint = materialized if self.dialect.materializes else None
-        self._ctes.append(
-            exp.CTE(this=body, alias=exp.TableAlias(this=sql.identifier(name)), materialized=hint)
+        alias = exp.TableAlias(this=sql.identifier(name))
+        self._ctes.insert(
+            place, exp.CTE(this=_commented(body, comment), alias=alias, materialized=hint)
         )
         return name
 
-    def add_table(self, name: str, table: pa.Table) -> str:
-        """Add a CTE that holds fitted rows."""
+    def add_table(self, name: str, table: pa.Table, comment: str = "") -> str:
+        """Add a CTE that holds some rows."""
         handle = f"sqlenc_table_{len(self.tables)}"
         self.tables[handle] = table
-        return self.add(name, sql.select([exp.Star()], handle), materialized=False)
+        return self.add(name, sql.select([exp.Star()], handle), comment, materialized=False)
 
-    def add_inline(self, name: str, table: pa.Table) -> str:
-        """Add a CTE whose rows belong to this query alone."""
-        return self.add_table(name, table)
+    def add_inline(self, name: str, table: pa.Table, comment: str = "") -> str:
+        """The same, for rows that belong to this query alone."""
+        return self.add_table(name, table, comment)
+
+    def add_stored(self, name: str, relation: Expr, table: pa.Table, comment: str = "") -> str:
+        """Add a CTE over a table that the engine holds. `table` has its rows, or is empty."""
+        return self.add(
+            name,
+            sql.select(sql.columns(table.column_names, "v"), sql.named(relation, "v")),
+            comment,
+        )
 
     def add_range(self, name: str, count: int) -> str:
         """Add a CTE with the numbers from 0 in a column `place`."""
         rows = self.dialect.rows([[place] for place in range(count)])
-        return self.add(
-            name, sql.select({"place": sql.cast(sql.column("column1", "v"), "INT")}, rows)
-        )
+        place = sql.cast(sql.column("column1", "v"), "INT")
+        return self.add(name, sql.select({"place": place}, rows), f"The numbers below {count}")
 
     def set_aside(self, name: str, table: str) -> str:
         """The SQL for one CTE's rows. From now on that CTE reads `table`, which must hold them."""
@@ -83,6 +112,17 @@ class Query:
         return self.dialect.render(self.finish(select))
 
 
+def _commented(body: Expr, comment: str) -> Expr:
+    if isinstance(body, exp.Var):  # sqlglot warns of a CTE that holds bare text, but not a table
+        lead = sql.verbatim(f"/* {comment} */\n  ").name if comment else ""
+        return exp.Table(this=exp.Var(this=lead + body.name))
+    first = body
+    while isinstance(first, exp.Union):
+        first = first.this
+    first.comments = [comment] if comment else None
+    return body
+
+
 def _with_subqueries(select: Expr, count: int) -> Expr:
     """Turns the `count` least used CTEs into subqueries."""
     uses = Counter(table.name for table in select.find_all(exp.Table))
@@ -99,7 +139,8 @@ def _with_subqueries(select: Expr, count: int) -> Expr:
             and isinstance(node.this, exp.Identifier)
             and node.name in bodies
         ):
-            return sql.named(bodies[node.name].copy(), node.alias_or_name)
+            alias = exp.TableAlias(this=sql.identifier(node.alias_or_name))
+            return exp.Subquery(this=bodies[node.name].copy(), alias=alias)
         return node
 
     for cte in list(ctes):
@@ -107,33 +148,6 @@ def _with_subqueries(select: Expr, count: int) -> Expr:
         if cte.alias in chosen:
             bodies[cte.alias] = cte.pop().this
     return select.transform(expanded, copy=False)
-
-
-class Steps:
-    """Named intermediate values. Each lands in the first CTE that can see all of its inputs."""
-
-    def __init__(self, taken: Iterable[str]) -> None:
-        self._names = set(taken)
-        self._depth: dict[str, int] = {}
-        self._stages: list[dict[str, Expr]] = []
-
-    def let(self, name: str, value: Expr) -> Expr:
-        name = unique(name, self._names)
-        inputs = (self._depth.get(column.name, 0) for column in value.find_all(exp.Column))
-        depth = max(inputs, default=0)
-        if depth == len(self._stages):
-            self._stages.append({})
-        self._stages[depth][name] = value
-        self._depth[name] = depth + 1
-        return sql.column(name)
-
-    def write(self, query: Query, stem: str, table: str) -> str:
-        """Add the CTEs on top of `table` and return the last one's name."""
-        for number, stage in enumerate(self._stages, 1):
-            # Engines that inline CTEs would copy a deep chain exponentially often.
-            fence = True if number % 2 == 0 else None
-            table = query.add(f"{stem}_step_{number}", extended(table, stage), materialized=fence)
-        return table
 
 
 def extended(table: str, items: Mapping[str, Expr]) -> exp.Select:

@@ -27,7 +27,7 @@ class GivenSource:
         return (
             self.relation
             if isinstance(self.relation, exp.Table)
-            else sql.table(query.add(name, self.relation))
+            else sql.table(query.add(name, self.relation, "The rows as given"))
         )
 
 

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from sqlenc.columns.names import Names, Numbered
 from sqlenc.encoders.levels import Levels
-from sqlenc.encoders.statistic import Constants, Statistic
+from sqlenc.encoders.statistic import Constants
 from sqlenc.errors import UnsupportedError
 from sqlenc.state.layout import FeatureGroup, Grouping, Layout, described_target
 from sqlenc.state.spec import Spec
@@ -118,11 +118,11 @@ class Fitted(Counts):
     saved_as: Identity | None = None
 
     def require_stats(self, purpose: str) -> None:
-        for in_warehouse in self.in_warehouse.values():
+        if self.in_warehouse:
+            place = next(iter(self.in_warehouse.values()))
             raise UnsupportedError(
-                f"{purpose} needs the model's levels here, but they are kept in "
-                f"{in_warehouse.dialect}, as in {in_warehouse.table}. Use sql or deploy, or fit without "
-                "stats_in=."
+                f"{purpose} needs the model's levels here, but they are kept in {place.dialect}, "
+                f"as in {place.table}. Use sql or deploy, or fit without stats_in=."
             )
 
     @property
@@ -137,11 +137,7 @@ class Fitted(Counts):
     def needs_row_identity(self) -> bool:
         """Whether some fold, order or noise follows from which row a row is."""
         plan = self.plan
-        noisy = (
-            plan.noise_for(encoder) != 0
-            for encoder in plan.encoders
-            if isinstance(encoder, Statistic)
-        )
+        noisy = (plan.noise_for(encoder) != 0 for encoder in plan.encoders)
         return any(noisy) or any(not (scheme.identities or scheme.times) for scheme in plan.schemes)
 
     def default_keep(self, *, training: bool) -> list[str] | None:

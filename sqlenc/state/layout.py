@@ -53,6 +53,7 @@ class Grouping:
 
 
 ALL_ROWS = Grouping(())
+Suffixes = Sequence[Suffix] | Numbered
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +86,48 @@ class FeatureGroup:
     def __str__(self) -> str:
         return f"{type(self.encoder).__name__}({', '.join(map(repr, self.keys))})"
 
+    def suffixes(self, layout: Layout, levels: Mapping[FeatureGroup, Levels]) -> Suffixes:
+        """The ends of its features' names."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class CodeGroup(FeatureGroup):
+    encoder: Code
+
+    def suffixes(self, layout: Layout, levels: Mapping[FeatureGroup, Levels]) -> Suffixes:
+        return self.encoder.suffixes(levels[self])
+
+
+@dataclass(frozen=True, eq=False)
+class StatisticGroup(FeatureGroup):
+    encoder: Statistic
+
+    @property
+    def has_one_table(self) -> bool:
+        """Whether one row of stats decides a level's features; not so with parents or a sketch."""
+        return (
+            self.encoder.deciding_key(self.key).parts == self.groupings[0].parts
+            and len(self.groupings) == 1
+        )
+
+    def outputs(self, layout: Layout) -> list[Output]:
+        return self.encoder.outputs(layout.label, layout.plan.drop_class)
+
+    def suffixes(self, layout: Layout, levels: Mapping[FeatureGroup, Levels]) -> Suffixes:
+        return [output.suffix for output in self.outputs(layout)]
+
+
+@dataclass(frozen=True, eq=False)
+class HashedGroup(FeatureGroup):
+    encoder: Hashing
+
+    def suffixes(self, layout: Layout, levels: Mapping[FeatureGroup, Levels]) -> Suffixes:
+        return self.encoder.suffixes()
+
+
+_GROUP_TYPES = {"code": CodeGroup, "statistic": StatisticGroup, "hashed": HashedGroup}
+
 
 @dataclass(frozen=True, eq=False)
 class Layout:
@@ -108,9 +151,10 @@ class Layout:
     @cached_property
     def period_column(self) -> str | None:
         """The time by which a period of rows can be taken back, if the plan has just one."""
-        statistics = (e for e in self.plan.encoders if isinstance(e, Statistic))
         columns = list(self.plan.horizons)
-        return columns[0] if len(columns) == 1 and all(e.adds_up for e in statistics) else None
+        return (
+            columns[0] if len(columns) == 1 and all(e.adds_up for e in self.plan.encoders) else None
+        )
 
     def time_column(self, grouping: Grouping) -> str | None:
         return grouping.horizon.column if grouping.horizon else self.period_column
@@ -123,7 +167,7 @@ class Layout:
 
     def schema(self, grouping: Grouping, *, dated: bool = False) -> pa.Schema:
         """Of a table of stats, or with `dated` of its ledger."""
-        types = (part.kind(self.types).arrow_type for part in grouping.parts)
+        types = (part.column_type(self.types).arrow_type for part in grouping.parts)
         fields = list(zip(self.aliases(grouping.parts), types, strict=True))
         if dated:
             time = self.types.times[str(self.time_column(grouping))].arrow_type
@@ -142,15 +186,24 @@ class Layout:
 
     def _group(self, encoder: Encoder, keys: tuple[Key, ...]) -> FeatureGroup:
         if encoder.takes_words:
-            separator = encoder.options()["separator"]
-            keys = tuple(Words.of(key, separator, self.types) or key for key in keys)
-        if isinstance(encoder, Statistic):
-            scheme = self.plan.scheme_for(encoder)
-            horizon = scheme.horizon if scheme else None
-            groupings = tuple(Grouping(key.parts, horizon) for key in encoder.groupings(keys[0]))
-        else:
-            groupings = (Grouping(keys[0].parts),) if isinstance(encoder, Code) else ()
-        return FeatureGroup(encoder, keys, groupings)
+            keys = tuple(Words.of(key, encoder.separator, self.types) or key for key in keys)
+        scheme = self.plan.scheme_for(encoder)
+        horizon = scheme.horizon if scheme else None
+        groupings = tuple(Grouping(key.parts, horizon) for key in encoder.groupings(keys[0]))
+        group: FeatureGroup = _GROUP_TYPES[encoder.family](encoder, keys, groupings)
+        return group
+
+    @cached_property
+    def codes(self) -> list[CodeGroup]:
+        return [group for group in self.groups if isinstance(group, CodeGroup)]
+
+    @cached_property
+    def statistics(self) -> list[StatisticGroup]:
+        return [group for group in self.groups if isinstance(group, StatisticGroup)]
+
+    @cached_property
+    def hashed(self) -> list[HashedGroup]:
+        return [group for group in self.groups if isinstance(group, HashedGroup)]
 
     @cached_property
     def measures(self) -> dict[Grouping, tuple[Measure, ...]]:
@@ -162,13 +215,11 @@ class Layout:
             encoder = group.encoder
             for grouping in group.groupings:
                 own = wanted.setdefault(grouping, {WEIGHT})
-                if isinstance(encoder, Statistic):
-                    own.update(encoder.kept_measures)
-                    if encoder.leaves_rows_out and self.has_row_weights(grouping):
-                        own.update(ROW_WEIGHTS)
+                own.update(encoder.kept_measures)
+                if encoder.leaves_rows_out and self.has_row_weights(grouping):
+                    own.update(ROW_WEIGHTS)
+                if encoder.family == "statistic":
                     wanted.setdefault(grouping.overall, set()).update(encoder.kept_measures)
-                elif isinstance(encoder, Code) and encoder.order == "first_seen":
-                    own.add(FIRST)
         return {grouping: stored_measures(own, self.label) for grouping, own in wanted.items()}
 
     def has_row_weights(self, grouping: Grouping) -> bool:
@@ -216,21 +267,6 @@ class Layout:
             group: unique(f"{ascii_slug(group.name)[:20]}_{group.encoder.tag[:12]}", taken)
             for group in self.groups
         }
-
-    def suffixes(
-        self, group: FeatureGroup, levels: Mapping[FeatureGroup, Levels]
-    ) -> Sequence[Suffix] | Numbered:
-        """The ends of a group's feature names."""
-        encoder = group.encoder
-        if isinstance(encoder, Code):
-            return encoder.suffixes(levels[group])
-        if isinstance(encoder, Hashing):
-            return encoder.suffixes()
-        assert isinstance(encoder, Statistic)
-        return [output.suffix for output in self.outputs(encoder)]
-
-    def outputs(self, encoder: Statistic) -> list[Output]:
-        return encoder.outputs(self.label, self.plan.drop_class)
 
 
 def described_target(label: TargetColumn | None) -> list[Any] | None:

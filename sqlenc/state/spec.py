@@ -9,7 +9,6 @@ from typing import Any
 from sqlenc.columns.keys import Bucket, Key
 from sqlenc.columns.target import Task
 from sqlenc.encoders import ENCODER, Encoder
-from sqlenc.encoders.statistic import Statistic, Supervised
 from sqlenc.errors import Faults, brief
 from sqlenc.options import (
     COLUMN,
@@ -43,7 +42,7 @@ def _encoders(value: Any) -> tuple[Encoder, ...]:
     for place, item in enumerate(items, 1):
         with faults.gather(f"encoder {place}: "):
             encoder = ENCODER.apply("it", item)
-            if isinstance(encoder, Statistic) and encoder.scheme is not None:
+            if encoder.scheme is not None:
                 encoder = encoder.replace(scheme=SCHEME.apply("scheme", encoder.scheme))
             encoders.append(encoder)
     faults.check()
@@ -146,7 +145,7 @@ class Spec(Configured):
 
     def scheme_for(self, encoder: Encoder) -> Scheme | None:
         """The scheme that an encoder trains under; None where training is the same as serving."""
-        if not isinstance(encoder, Statistic):
+        if encoder.family != "statistic":
             return None
         scheme: Scheme | None = encoder.scheme
         if scheme is not None:
@@ -159,10 +158,10 @@ class Spec(Configured):
             return self.scheme if type(preset) is type(self.scheme) else preset
         return self.scheme
 
-    def noise_for(self, encoder: Statistic) -> float | None:
+    def noise_for(self, encoder: Encoder) -> float | None:
         """The scale of the noise: 0 for none, and None for one that grows with the level."""
         scheme = self.scheme_for(encoder)
-        if scheme is None or not isinstance(encoder, Supervised):
+        if scheme is None or not encoder.uses_target:
             return 0
         noise = scheme.noise if encoder.noise is None else encoder.noise
         return None if noise is None and scheme.noisy_by_default else noise or 0
@@ -172,7 +171,7 @@ class Spec(Configured):
             yield f"a plan encodes at most {MAX_KEYS:,} keys. Split it into several."
         yield from self._target_faults()
         for encoder in self.encoders:
-            if isinstance(encoder, Statistic) and (scheme := self.scheme_for(encoder)):
+            if scheme := self.scheme_for(encoder):
                 yield from self._scheme_faults(encoder, scheme)
 
     def _target_faults(self) -> Iterator[str]:
@@ -194,7 +193,7 @@ class Spec(Configured):
         if self.positive is not None and self.task not in (None, "binary"):
             yield f"positive= is for a binary target, but task={self.task!r}. Leave one out."
 
-    def _scheme_faults(self, encoder: Statistic, scheme: Scheme) -> Iterator[str]:
+    def _scheme_faults(self, encoder: Encoder, scheme: Scheme) -> Iterator[str]:
         name, under = type(encoder).__name__, type(scheme).__name__
         if not encoder.adds_up and not scheme.serves_order_statistics:
             yield (

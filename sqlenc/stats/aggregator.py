@@ -26,9 +26,13 @@ _LOWEST_LIMB = -4
 class Aggregator:
     """Adds up a table of rows that has the target in `y`.
 
-    Where the dialect has wide integers, fractions are added exactly, in fixed point: each is cut
-    into limbs at bit positions that do not depend on the data. A sum then depends neither on the
-    order of the rows nor on the threads, and taking a part off it leaves no trace of that part.
+    Fixed-point sums. Adding doubles rounds, so a sum would depend on the order of the rows and on
+    the threads, and a total less one fold would keep a trace of that fold's targets. Where the
+    dialect has wide integers, each value is instead scaled to a whole number and added exactly.
+    One that is too large or too small for one integer is cut into pieces, called limbs, at bit
+    positions that do not depend on the data, and each limb is added by itself.
+
+    In decimal, with limbs of two digits: 12.34 + 0.56 is (12 + 0) + (34 + 56) / 100 = 12.9.
     """
 
     query: Query
@@ -41,8 +45,6 @@ class Aggregator:
     """The weight that counts as one row."""
     repeats_rows: bool = False
     """Whether a weight stands for that many rows of weight 1, all of whose powers are 1."""
-    is_placed: bool = False
-    """Whether every row is known to have a position."""
     is_one_by_one: bool = False
     """Whether each group is known to be a single row, which then needs no GROUP BY."""
 
@@ -147,21 +149,11 @@ class Aggregator:
     def _whole(self, measure: Measure, partial: Callable[[Measure], Expr]) -> Expr:
         return self.joined(measure, lambda limb: self.finish(limb, partial(limb)))
 
-    def grouped(
-        self, by: Iterable[str], items: Mapping[str, Expr], placed: Sequence[str] = ()
-    ) -> exp.Select:
-        """One row for each value of `by`, leaving out rows that have a NULL in `placed`."""
+    def grouped(self, by: Iterable[str], items: Mapping[str, Expr]) -> exp.Select:
+        """One row for each value of `by`."""
         keys = sql.columns(by, self.rows)
-        where = (
-            sql.all_of(sql.not_null(keys[name]) for name in placed)
-            if placed and not self.is_placed
-            else None
-        )
         return sql.select(
-            {**keys, **items},
-            self.rows,
-            where=where,
-            group=() if self.is_one_by_one else keys.values(),
+            {**keys, **items}, self.rows, group=() if self.is_one_by_one else keys.values()
         )
 
     def summarise(self, stem: str, by: Sequence[str], measures: Sequence[Measure]) -> exp.Select:
@@ -173,10 +165,17 @@ class Aggregator:
     def _summarise_distribution(
         self, stem: str, by: Sequence[str], measures: Sequence[Measure]
     ) -> exp.Select:
-        """Quantiles from a cumulative histogram, which takes weights and needs no MEDIAN."""
+        """Histogram quantiles: MEDIAN takes no weights, and engines interpolate it differently.
+
+        The values are laid end to end, each as long as its weight. A quantile q is their mean over
+        one unit of length, starting at q * (whole - 1). With 10 of weight 2 and 20 of weight 2,
+        the median covers 1.5 to 2.5, half of each value, and is 15.
+        """
         limbs = self.limbs(*(m for m in (N, *measures) if not m.is_order_statistic))
         values = self.query.add(
-            f"{stem}_values", self.grouped([*by, "y"], {m.name: self.partial(m) for m in limbs})
+            f"{stem}_values",
+            self.grouped([*by, "y"], {m.name: self.partial(m) for m in limbs}),
+            "A histogram of each level's targets",
         )
         level, y = sql.columns(by, values).values(), sql.column("y", values)
 
@@ -191,7 +190,14 @@ class Aggregator:
             "whole": self._whole(N, lambda limb: sql.over(sql.total(own(limb)), level)),
             "tallest": sql.over(exp.Max(this=self._whole(N, own)), level),
         }
-        ranked = replace(self, rows=self.query.add(f"{stem}_ranked", extended(values, ranks)))
+        ranked = replace(
+            self,
+            rows=self.query.add(
+                f"{stem}_ranked",
+                extended(values, ranks),
+                "How far each value reaches in order of size",
+            ),
+        )
         return ranked.grouped(by, {m.name: ranked._from_histogram(m) for m in measures})
 
     def _from_histogram(self, measure: Measure) -> Expr:

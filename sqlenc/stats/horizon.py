@@ -92,7 +92,8 @@ class Horizon:
     def known(self, reader: Reader) -> Expr:
         """When a row's target became known. NULL means not yet."""
         kind = reader.types.times[self.column]
-        return sql.coalesce(reader.source.read(str(self.known_at), kind), NEVER)
+        never = float(NEVER) if kind is ColumnType.NUMBER else NEVER
+        return sql.coalesce(reader.source.read(str(self.known_at), kind), never)
 
     def now(self, time: float) -> float:
         return _round_down(time, self.refresh) if self.refresh else time

@@ -208,8 +208,12 @@ def suggest(
 ) -> Plan:
     """A plan chosen from the data. Its `reasons`, and its YAML, say why for every column.
 
+    `data` and `con` are as in `Model.transform`, and `target` is the column to learn from.
     `crosses` searches for up to that many pairs of columns that lower the out-of-fold error.
-    Other options, such as `task` or `positive`, are `Plan`'s.
+    Other `options`, such as `task` or `positive`, are Plan's.
+
+    >>> se.suggest(pd.DataFrame({"shop": ["a", "b", "c"] * 20})).key_columns
+    ['shop']
     """
     if integer(0, 100).apply("crosses", crosses) and target is None:
         raise PlanError(

@@ -15,7 +15,7 @@ from sqlenc import sql
 from sqlenc.backends.inputs import Input
 from sqlenc.columns.keys import Cross
 from sqlenc.columns.reader import ColumnTypes, Reader
-from sqlenc.columns.target import TargetColumn
+from sqlenc.columns.target import TargetColumn, Task
 from sqlenc.columns.typed_source import MISSING_TEXTS
 from sqlenc.encoders.means import Target
 from sqlenc.encoders.statistic import Array
@@ -53,7 +53,7 @@ class Scorer:
             query, sql.select(items, source.table, where=chosen, order=[source.position()])
         )
         y_values = self._rows["y"].to_numpy()
-        self._task = (
+        self._task: Task = (
             "multiclass" if label.task == "multiclass" and len(set(y_values)) > 1 else "regression"
         )
         self._y = (

@@ -12,16 +12,18 @@ from typing import Any
 from sqlenc import templating
 from sqlenc.columns.source import Source
 from sqlenc.compiler import drift
+from sqlenc.compiler.context import Request, StoredStats
 from sqlenc.compiler.shipping import ShippedQuery
-from sqlenc.encoders.codes import Code
 from sqlenc.errors import DataError, PlanError, listing
-from sqlenc.execution.runtime import Runtime
+from sqlenc.execution.runtime import Runtime, Statement
 from sqlenc.export.dbt import docs, jinja, seeds
-from sqlenc.export.dbt.project import Changes, Project
+from sqlenc.export.dbt.changes import Changes
+from sqlenc.export.dbt.project import Project
 from sqlenc.export.dbt.stats import StatsModels
 from sqlenc.options import FLAG, REQUIRED, TEXT, Configured, one_of, one_or_more, option, rule
 from sqlenc.parity.self_check import check_sql
 from sqlenc.sql.dialects import Dialect, get_dialect
+from sqlenc.state.layout import Grouping
 
 DRIFT_MARGIN = 0.1
 Files = Iterator[tuple[str, str, str]]
@@ -84,7 +86,6 @@ class Export:
     def __init__(self, runtime: Runtime, options: DbtOptions) -> None:
         self._runtime, self._fitted, self._options = runtime, runtime.fitted, options
         self._dialects = [get_dialect(name) for name in dict.fromkeys(options.dialect)]
-        self._seeds = seeds.Seeds(options.name, self._fitted.layout, options.lookups)
         in_warehouse = options.fit_in_warehouse
         self._stats = (
             StatsModels(self._fitted, options.name, options.training_rows) if in_warehouse else None
@@ -92,6 +93,17 @@ class Export:
         plan = self._fitted.plan
         self._trains = bool(plan.schemes) and (
             plan.row_id is not None or not self._fitted.needs_row_identity
+        )
+
+    @functools.cached_property
+    def _stored(self) -> dict[Grouping, StoredStats]:
+        return self._stats.stored if self._stats else {}
+
+    @functools.cached_property
+    def _seeds(self) -> seeds.Seeds:
+        options = self._options
+        return seeds.Seeds(
+            options.name, self._fitted.layout, options.lookups, self._runtime.tables(self._stored)
         )
 
     def _check(self) -> None:
@@ -109,11 +121,7 @@ class Export:
             raise DataError(fitted.untrainable)
         if not options.fit_in_warehouse:
             fitted.require_stats("An export without fit_in_warehouse")
-        learned = [
-            b
-            for b in fitted.layout.groups
-            if isinstance(b.encoder, Code) and b.encoder.listed is None
-        ]
+        learned = [group for group in fitted.layout.codes if group.encoder.listed is None]
         if learned and options.fit_in_warehouse and not options.allow_levels:
             raise PlanError(
                 f"The columns of {listing(map(str, learned))} are made of fitted levels, which "
@@ -151,14 +159,16 @@ class Export:
         self, rows: str, training: bool, dialect: Dialect, also: Sequence[str] = ()
     ) -> str:
         keep = self._fitted.default_keep(training=training)
-        return self._runtime.sql(
+        statement = self._runtime.sql(
             jinja.source(rows),
             dialect,
             training=training,
             keep=None if keep is None else [*keep, *also],
-            locate=self._seeds.locator(dialect),
-            stored=self._stats.stored if self._stats else None,
+            reads_all_rows=self._options.materialize != "view",
+            located=self._seeds.located(dialect),
+            stored=self._stored,
         )
+        return self._seeds.written(statement)
 
     def _models(self) -> Files:
         name, options, fitted = self._options.name, self._options, self._fitted
@@ -205,21 +215,22 @@ class Export:
         yield "model", f"{name}.yml", docs.as_yaml("models", entries)
 
     def _drift(self, dialect: Dialect) -> str:
-        query = ShippedQuery(dialect, self._fitted.layout, locate=self._seeds.locator(dialect))
-        source = Source(jinja.relation(self._options.rows), dialect)
-        c = self._runtime.context(
-            query, source, None, stored=self._stats.stored if self._stats else None
-        )
+        query = ShippedQuery(dialect, self._fitted.layout, located=self._seeds.located(dialect))
+        request = Request(Source(jinja.relation(self._options.rows), dialect), stored=self._stored)
         margins = (
             jinja.value(f"var('{self._options.name}_{what}_margin', {DRIFT_MARGIN}) | float")
             for what in ("unseen", "null")
         )
-        return query.render(drift.drift_select(c, *margins))
+        select = drift.compile_drift(
+            query, self._fitted, self._runtime.lookups(request), request, *margins
+        )
+        return self._seeds.written(Statement(query.render(select), list(query.read)))
 
     def _parity(self, training: bool, dialect: Dialect) -> str:
-        return check_sql(
-            self._runtime, dialect, training=training, locate=self._seeds.locator(dialect)
-        )[0]
+        check, _ = check_sql(
+            self._runtime, dialect, training=training, located=self._seeds.located(dialect)
+        )
+        return self._seeds.written(check)
 
     def _tests(self) -> Files:
         name, options = self._options.name, self._options

@@ -6,30 +6,13 @@ import hashlib
 import json
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
 from sqlenc.errors import FormatError, PlanError, brief, listing
+from sqlenc.export.dbt.changes import Changes
 from sqlenc.paths import replacing
-
-
-@dataclass(frozen=True)
-class Changes:
-    written: list[str]
-    removed: list[str]
-    unchanged: list[str]
-    notes: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        lines = [
-            *(f"wrote   {path}" for path in self.written),
-            *(f"removed {path}" for path in self.removed),
-        ]
-        return "\n".join([*lines, f"{len(self.unchanged)} files unchanged", *self.notes])
-
-    __repr__ = __str__
 
 
 def _checksum(content: bytes) -> str:

@@ -13,8 +13,9 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.compiler.shipping import Locate, is_small
+from sqlenc.compiler.shipping import is_small
 from sqlenc.errors import UnsupportedError
+from sqlenc.execution.runtime import Statement
 from sqlenc.export.dbt import jinja
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import Dialect
@@ -90,36 +91,39 @@ def repeats_sql(seed: str, table: pa.Table, dialect: Dialect) -> str:
 
 @dataclass
 class Seeds:
-    """Collects the lookups that become seeds. Their names stay the same across refits."""
+    """The lookups that become seeds. Their names stay the same across refits."""
 
     prefix: str
     layout: Layout
     policy: str
+    lookups: dict[str, pa.Table]
     tables: dict[str, pa.Table] = field(default_factory=dict)
+    """The seeds that some model or test reads."""
 
-    def locator(self, dialect: Dialect) -> Locate:
-        def locate(name: str, table: pa.Table) -> Expr | None:
-            if self.policy == "seeds" and dialect.unhex is None:
-                raise UnsupportedError(
-                    f"{dialect.name} cannot read a seed's levels back exactly. Use "
-                    "lookups='inline'."
-                )
-            stays_inline = self.policy == "auto" and is_small(dialect, self.layout, table)
-            if (
-                self.policy == "inline"
-                or stays_inline
-                or dialect.unhex is None
-                or not table.num_rows
-            ):
-                return None
-            self.tables[seed := f"{self.prefix}_{name}"] = table
-            cells = sql.columns(header(table), "seed").values()
-            items = {
-                column.name: _text(dialect, dialect.unhex, cell)
-                if pa.types.is_string(column.type)
-                else cell
-                for column, cell in zip(table.schema, cells, strict=True)
-            }
-            return sql.select(items, sql.named(jinja.relation(f"ref({seed!r})"), "seed"))
+    def located(self, dialect: Dialect) -> dict[str, Expr]:
+        if self.policy == "seeds" and dialect.unhex is None and self.lookups:
+            raise UnsupportedError(
+                f"{dialect.name} cannot read a seed's levels back exactly. Use lookups='inline'."
+            )
+        if self.policy == "inline" or dialect.unhex is None:
+            return {}
+        return {
+            name: _seed_select(f"{self.prefix}_{name}", table, dialect, dialect.unhex)
+            for name, table in self.lookups.items()
+            if table.num_rows
+            and (self.policy == "seeds" or not is_small(dialect, self.layout, table))
+        }
 
-        return locate
+    def written(self, statement: Statement) -> str:
+        """Notes the seeds that a statement reads, and returns its text."""
+        self.tables |= {f"{self.prefix}_{name}": self.lookups[name] for name in statement.lookups}
+        return statement.text
+
+
+def _seed_select(seed: str, table: pa.Table, dialect: Dialect, unhex: str) -> Expr:
+    cells = sql.columns(header(table), "seed").values()
+    items = {
+        column.name: _text(dialect, unhex, cell) if pa.types.is_string(column.type) else cell
+        for column, cell in zip(table.schema, cells, strict=True)
+    }
+    return sql.select(items, sql.named(jinja.relation(f"ref({seed!r})"), "seed"))

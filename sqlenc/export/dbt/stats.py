@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import functools
 import hashlib
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,8 +13,8 @@ from sqlenc.columns.reader import Reader
 from sqlenc.columns.source import ALIAS, Source
 from sqlenc.columns.types import ColumnType
 from sqlenc.compiler.ageing import Ledger
+from sqlenc.compiler.context import StoredStats
 from sqlenc.compiler.counting import regrouped, stats_select
-from sqlenc.encoders.statistic import Statistic
 from sqlenc.export.dbt import jinja
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import Dialect
@@ -45,7 +43,7 @@ class StatsModels:
     def names(self) -> dict[Grouping, str]:
         """A name changes with its definition, so that rows counted in two ways never mix."""
         layout, names = self.fitted.layout, {}
-        groups = [group for group in layout.groups if isinstance(group.encoder, Statistic)]
+        groups = layout.statistics
         for grouping in dict.fromkeys(
             g for group in groups for own in group.groupings for g in (own, own.overall)
         ):
@@ -162,23 +160,17 @@ class StatsModels:
         is_stray = sql.all_of([near <= 3, every >= 20, sql.is_null(self._given_as_of(column))])
         return query.render(sql.select([exp.Star()], found, where=is_stray))
 
-    def stored(self, query: Query) -> Mapping[Grouping, Callable[[], Expr]]:
+    @property
+    def stored(self) -> dict[Grouping, StoredStats]:
         return {
-            grouping: functools.partial(self._current, query, grouping) for grouping in self.names
+            grouping: StoredStats(jinja.relation(f"ref({name!r})"), self.appends(grouping))
+            for grouping, name in self.names.items()
         }
-
-    def _current(self, query: Query, grouping: Grouping) -> Expr:
-        relation = jinja.relation(f"ref({self.names[grouping]!r})")
-        if not self.appends(grouping):
-            return relation
-        batches = query.add("batches", sql.select([exp.Star()], relation))
-        layout = self.fitted.layout
-        return regrouped(query, layout, grouping, batches, layout.served_measures(grouping))
 
     def repeats_sql(self, grouping: Grouping, dialect: Dialect) -> str:
         """A level has one row for each batch."""
         layout, query = self.fitted.layout, Query(dialect)
-        texts = (part.kind(layout.types).is_text for part in grouping.parts)
+        texts = (part.column_type(layout.types).is_text for part in grouping.parts)
         keys = dict(zip(layout.aliases(grouping.parts), texts, strict=True))
         relation = jinja.relation(f"ref({self.names[grouping]!r})")
         return query.render(

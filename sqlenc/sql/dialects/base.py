@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -26,13 +25,6 @@ FLAGGED_EQUAL = (
     " AND CASE WHEN x IS NULL THEN 1 ELSE 0 END = CASE WHEN y IS NULL THEN 1 ELSE 0 END"
 )
 """The same, for engines that cannot compare two conditions."""
-
-# Some generators look into every CTE, and warn about those whose SQL is already written.
-logging.getLogger("sqlglot").addFilter(
-    lambda record: (
-        not (str(record.msg).startswith("Cannot traverse scope") and exp.Var in (record.args or ()))
-    )
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,6 +111,10 @@ class Dialect:
     """A list's items, joined by `separator`."""
     words: str | None
     """A query with a row (phrase, word) for each piece of the `{text}` in `{phrases}`."""
+    map_words: str | None = None
+    """One text that joins `{value}` for each piece of `{text}`, without reading other rows."""
+    mapped_word: str = "word__"
+    """The piece, as `{value}` can read it."""
     fail: str
     """Stops the query and shows the text `x`. Its type is an integer."""
     null_safe_equal: str = NULL_SAFE_EQUAL
@@ -127,6 +123,8 @@ class Dialect:
     """An integer type of 128 bits, with which sums of doubles become exact."""
 
     inline_rows: inline.Inline = _VALUES
+    inline_is_typed: bool = False
+    """Whether those rows have their types and no collation, and so need no cast."""
     escape: Callable[[str], str | None] | None = None
     """The literal for text that sqlglot's own would not carry intact."""
     quotes_doubles: bool = False
@@ -146,8 +144,15 @@ class Dialect:
     """A LIMIT that has the same effect."""
     indexes_materialized: bool = False
     """Whether a CTE must be materialized before a join to it is quick."""
-    hashes_distinct_first: bool = False
-    """Whether a second scan for the distinct values costs less than an MD5 for each row."""
+    star_except: Literal["EXCEPT", "EXCLUDE"] | None = None
+    """The word with which `src.*` leaves columns out."""
+    lateral: Literal["LATERAL", "APPLY"] | None = None
+    """How a join names values that are computed from the row on its left."""
+    once_per_row: str | None = None
+    """A table `{alias}` whose one `value` is `{x}`, of `{type}`, computed once for each row.
+
+    It is for engines that would copy a named expression into every column that uses it.
+    """
 
     def apply(self, template: str, x: Operand = None, **operands: Operand) -> Expr:
         """One of the templates above, with its operands filled in."""
@@ -216,8 +221,10 @@ class Dialect:
         for node in list(tree.walk()):
             if isinstance(node, exp.Paren):
                 parens.append(node)
-            elif isinstance(node, exp.Select) and not self.aliases_shadow:
-                tidy.unqualify(node)
+            elif isinstance(node, exp.Select):
+                tidy.unqualify(
+                    node, aliases_shadow=self.aliases_shadow, keep_aliases=self.star_renames
+                )
             elif isinstance(
                 node, exp.Least | exp.Greatest
             ):  # so that sqlglot leaves them as they are
@@ -228,10 +235,16 @@ class Dialect:
             elif isinstance(node, exp.Literal) and (written := self._literal(node)):
                 node.replace(written)
         flat = self._sqlglot.generator(**strict)
+        if isinstance(tree, exp.Paren):
+            return flat.sql(tree)
         for paren in reversed(parens):
             # The pretty printer would give each pair of parentheses three lines.
             paren.replace(paren.this if tidy.is_redundant(paren) else sql.verbatim(flat.sql(paren)))
         return self._sqlglot.generate(tree, copy=False, pretty=True, max_text_width=100, **strict)
+
+    def one_line(self, tree: Expr) -> str:
+        """An expression as text, for a template to hold."""
+        return self.render(exp.Paren(this=tree))[1:-1]
 
     def _literal(self, node: exp.Literal) -> Expr | None:
         """What to write in place of a literal that would not arrive intact."""

@@ -43,4 +43,7 @@ BIGQUERY = Dialect(
     ),
     illegal_name=r'[\0!"$()*,./;?@\[\\\]^`{}~]|(?i:^_(table_|file_|partition))',
     aliases_shadow=True,
+    star_except="EXCEPT",
+    map_words="(SELECT STRING_AGG({value}, '') FROM UNNEST(SPLIT({text}, {separator})) AS word__)",
+    inline_is_typed=True,
 )

@@ -49,4 +49,9 @@ CLICKHOUSE = Dialect(
     ),
     aliases_shadow=True,
     star_renames=True,
+    star_except="EXCEPT",
+    map_words=(
+        "arrayStringConcat(arrayMap(word__ -> {value}, "
+        "splitByString({separator}, coalesce({text}, ''))))"
+    ),
 )

@@ -22,4 +22,5 @@ DATABRICKS = replace(
         replaces=("VIEW", "TABLE"),
     ),
     exact="x COLLATE UTF8_BINARY",  # a schema may give STRING itself another collation
+    star_except="EXCEPT",
 )

@@ -19,5 +19,5 @@ DATAFUSION = Dialect(
     fail="CAST(x AS INT)",
     null_safe_equal="(x IS NOT DISTINCT FROM y)",  # its parser would take what follows as part of y
     reverses_windows=True,
-    hashes_distinct_first=True,
+    star_except="EXCEPT",
 )

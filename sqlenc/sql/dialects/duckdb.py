@@ -25,5 +25,9 @@ DUCKDB = Dialect(
     repeatable_sum="SUM(x ORDER BY x)",
     wide_integer="INT128",
     materializes=True,
-    hashes_distinct_first=True,
+    star_except="EXCLUDE",
+    map_words=(
+        "ARRAY_TO_STRING(LIST_TRANSFORM(STRING_SPLIT({text}, {separator}), "
+        "LAMBDA word__: {value}), '')"
+    ),
 )

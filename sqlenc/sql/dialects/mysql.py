@@ -31,6 +31,7 @@ MYSQL = Dialect(
     microseconds="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', x)",
     hash="CAST(CONV(SUBSTR(MD5(x), 1, 8), 16, 10) AS SIGNED)",
     unhex="CAST(raw_UNHEX(x) AS CHAR CHARACTER SET utf8mb4)",
+    once_per_row="JSON_TABLE(JSON_ARRAY({x}), '$[*]' COLUMNS (value {type} PATH '$')) AS {alias}",
     # No UTF-8 text has FEFE among its hex digits, so that can mark the separators.
     words="""SELECT phrase, CONVERT(UNHEX(piece) USING utf8mb4) AS word
   FROM {phrases} CROSS JOIN JSON_TABLE(

@@ -38,4 +38,10 @@ POSTGRES = Dialect(
     inline_rows=inline.values(double="CAST({} AS DOUBLE PRECISION)"),
     escape=_postgres_literal,
     materializes=True,
+    lateral="LATERAL",
+    once_per_row="LATERAL (SELECT {x} AS value OFFSET 0) AS {alias}",
+    map_words=(
+        "(SELECT STRING_AGG({value}, '') "
+        "FROM UNNEST(STRING_TO_ARRAY({text}, {separator})) AS pieces(word__))"
+    ),
 )

@@ -41,4 +41,7 @@ SNOWFLAKE = Dialect(
     quotes_doubles=True,
     folds_to_upper=True,
     aliases_shadow=True,
+    star_except="EXCLUDE",
+    map_words="ARRAY_TO_STRING(TRANSFORM(SPLIT({text}, {separator}), word__ -> {value}), '')",
+    mapped_word="CAST(word__ AS VARCHAR)",
 )

@@ -45,4 +45,9 @@ SPARK = Dialect(
     fail="CAST(RAISE_ERROR(x) AS INT)",
     escape=_spark_literal,
     illegal_name=r"\0|\$\{",
+    lateral="LATERAL",
+    map_words=(
+        "ARRAY_JOIN(TRANSFORM(SPLIT(REPLACE({text}, {separator}, CHR(31)), CHR(31)), "
+        "word__ -> {value}), '')"
+    ),
 )

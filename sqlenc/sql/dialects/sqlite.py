@@ -10,7 +10,12 @@ from sqlenc.sql.dialects.base import Dialect, Limits, Loading, hex_digits_value
 
 
 def register_md5(connection: sqlite3.Connection) -> None:
-    """Give a SQLite connection the MD5 function that hashing needs."""
+    """Give a SQLite `connection` the MD5 function that hashing needs.
+
+    >>> se.register_md5(connection := sqlite3.connect(":memory:"))
+    >>> connection.execute("SELECT SUBSTR(MD5('a'), 1, 8)").fetchone()
+    ('0cc175b9',)
+    """
 
     def md5(text: str | None) -> str | None:
         return (
@@ -19,6 +24,11 @@ def register_md5(connection: sqlite3.Connection) -> None:
 
     connection.create_function("md5", 1, md5, deterministic=True)
 
+
+_NEXT_PIECE = """
+        SUBSTR(rest__, 1, COALESCE(NULLIF(INSTR(rest__, {separator}), 0) - 1, LENGTH(rest__))),
+        SUBSTR(rest__, NULLIF(INSTR(rest__, {separator}), 0) + LENGTH({separator}))
+      FROM pieces WHERE rest__ IS NOT NULL"""
 
 SQLITE = Dialect(
     name="sqlite",
@@ -41,17 +51,20 @@ SQLITE = Dialect(
         f"(SELECT {hex_digits_value('digest', 'INSTR')} FROM (SELECT MD5(x) AS digest LIMIT 1 "
         "OFFSET 0))"
     ),
-    words="""WITH RECURSIVE pieces(phrase, word, rest) AS (
-    SELECT phrase, '', {text} || {separator} FROM {phrases}
+    words=f"""WITH RECURSIVE pieces(phrase, word, rest__) AS (
+    SELECT phrase, '', {{text}} FROM {{phrases}}
     UNION ALL
-    SELECT phrase, SUBSTR(rest, 1, INSTR(rest, {separator}) - 1),
-      SUBSTR(rest, INSTR(rest, {separator}) + LENGTH({separator}))
-    FROM pieces WHERE INSTR(rest, {separator}) > 0
+    SELECT phrase,{_NEXT_PIECE}
   )
   SELECT phrase, word FROM pieces""",
     fail="JSON_EXTRACT('{}', x)",
     inline_rows=inline.values("(VALUES{rows}) AS v"),
     materializes=True,
     indexes_materialized=True,
-    hashes_distinct_first=True,
+    once_per_row="JSON_EACH(JSON_ARRAY({x})) AS {alias}",
+    map_words=f"""(WITH RECURSIVE pieces(word__, rest__) AS (
+      SELECT '', {{text}}
+      UNION ALL
+      SELECT{_NEXT_PIECE}
+    ) SELECT GROUP_CONCAT({{value}}, '') FROM pieces)""",
 )

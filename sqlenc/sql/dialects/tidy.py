@@ -33,32 +33,29 @@ def is_redundant(paren: exp.Paren) -> bool:
     return _BINDING[type(inner)] + (paren.arg_key == "this") > _BINDING[type(outer)]
 
 
-def unqualify(select: exp.Select) -> None:
-    """Drop the table's name from the columns of a SELECT that reads one CTE."""
-    source = select.args.get("from_")
-    if (
-        source is None
-        or select.args.get("joins")
-        or not isinstance(source.this, exp.Table)
-        or source.this.alias
-    ):
-        return
-    clauses: list[Expr | None] = [
-        *select.expressions,
-        *map(select.args.get, ("where", "group", "having")),
-    ]
-    for clause in filter(None, clauses):
-        for column in clause.find_all(exp.Column):
-            if column.table == source.this.name:
+def unqualify(select: exp.Select, *, aliases_shadow: bool, keep_aliases: bool) -> None:
+    """Drop the table's name from the columns of a SELECT that reads one CTE, and idle aliases.
+
+    With `aliases_shadow`, it stays on a column that has the name of one of the outputs.
+    """
+    source, items = select.args.get("from_"), select.expressions
+    table = source.this if source and not select.args.get("joins") else None
+    if isinstance(table, exp.Table) and not table.alias:
+        hidden = {item.alias for item in items if aliases_shadow and not _restates(item)}
+        clauses = [*items, *map(select.args.get, ("where", "group", "having"))]
+        for column in (c for clause in filter(None, clauses) for c in clause.find_all(exp.Column)):
+            if column.table == table.name and column.name not in hidden:
                 column.set("table", None)
-    select.set(
-        "expressions", [item.this if _restates(item) else item for item in select.expressions]
-    )
+    elif keep_aliases:
+        return
+    select.set("expressions", [item.this if _restates(item) else item for item in items])
 
 
 def rename_joined_columns(select: exp.Select) -> None:
     """Keep the columns of joined tables from sharing a name with one that `src.*` brings."""
-    if not any(item.is_star and item.text("table") == "src" for item in select.expressions):
+    if not any(
+        item.name.startswith("*") and item.text("table") == "src" for item in select.expressions
+    ):
         return
     joins = select.args.get("joins") or []
     used: dict[str, dict[str, Expr]] = {join.this.name: {} for join in joins}
@@ -75,9 +72,5 @@ def rename_joined_columns(select: exp.Select) -> None:
 
 def _restates(item: Expr) -> bool:
     inner = item.this
-    return (
-        isinstance(item, exp.Alias)
-        and isinstance(inner, exp.Column)
-        and not inner.table
-        and inner.name == item.alias
-    )
+    is_column = isinstance(item, exp.Alias) and isinstance(inner, exp.Column)
+    return is_column and inner.this == item.args["alias"] and inner.name == item.alias

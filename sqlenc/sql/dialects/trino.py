@@ -38,4 +38,6 @@ TRINO = Dialect(
     fail="CAST(raw_FAIL(x) AS INTEGER)",
     null_safe_equal=HASHABLE_EQUAL,
     inline_rows=inline.trino,
+    lateral="LATERAL",
+    map_words="ARRAY_JOIN(TRANSFORM(SPLIT({text}, {separator}), word__ -> {value}), '')",
 )

@@ -44,4 +44,5 @@ TSQL = Dialect(
     fail="CAST(x AS INT)",
     null_safe_equal=FLAGGED_EQUAL,
     escape=_tsql_literal,
+    lateral="APPLY",
 )

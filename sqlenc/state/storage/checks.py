@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from sqlenc import sql
 from sqlenc.columns.names import MAX_BYTES, Numbered
 from sqlenc.columns.target import TargetColumn
 from sqlenc.columns.types import ColumnType
-from sqlenc.compiler.serving import level_formula
 from sqlenc.encoders.levels import INDEX, Levels
-from sqlenc.encoders.statistic import Statistic
+from sqlenc.encoders.statistic import FormulaInputs
 from sqlenc.errors import brief
 from sqlenc.options import is_number
-from sqlenc.sql.dialects import DUCKDB
-from sqlenc.sql.query import Query
+from sqlenc.sql import Expr
 from sqlenc.state.fitted import Fitted
+from sqlenc.state.layout import StatisticGroup
+from sqlenc.stats.measures import Sums
 
 
 def check_numbers(*values: Any) -> None:
@@ -53,6 +54,21 @@ def _check_levels(levels: Levels) -> None:
         _require(index is None or (type(index) is int and index == place), "levels and indexes")
 
 
+def _unnamed(name: str, value: Expr) -> Expr:
+    return sql.column(name)
+
+
+def _check_constants(fitted: Fitted, group: StatisticGroup) -> None:
+    """Building the formula reads each constant that it needs."""
+    anything, encoder = sql.column("anything"), group.encoder
+    sums = Sums(lambda measure: anything)
+    for output in {output.outcome: output for output in group.outputs(fitted.layout)}.values():
+        constants = fitted.constants[group][output.outcome]
+        levels = [sums] * len(group.groupings)
+        inputs = FormulaInputs(levels, sums, sums, None, constants, 0, anything, True, _unnamed)
+        encoder.finish(encoder.formula(inputs), constants, _unnamed)
+
+
 def check_consistent(fitted: Fitted) -> None:
     layout, bounds = fitted.layout, fitted.row_summary.bounds
     _require(type(bounds.rows) is int and bounds.rows > 0, "row counts")
@@ -70,9 +86,9 @@ def check_consistent(fitted: Fitted) -> None:
         _check_levels(levels)
     listed: list[str] = []
     for group, names in fitted.names.items():
-        _require(len(names) == len(layout.suffixes(group, fitted.levels)), "features and names")
+        _require(len(names) == len(group.suffixes(layout, fitted.levels)), "features and names")
         listed += [names.stem] if isinstance(names, Numbered) else names
-        if isinstance(group.encoder, Statistic):  # building the formula reads each constant
-            level_formula(Query(DUCKDB), fitted, group, group.encoder).features()
+    for group in layout.statistics:
+        _check_constants(fitted, group)
     legal = all(0 < len(name.encode()) <= MAX_BYTES and name.isprintable() for name in listed)
     _require(legal, "feature names")

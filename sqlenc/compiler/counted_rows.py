@@ -1,0 +1,155 @@
+"""The training rows under one scheme, and the sums that each of them may see."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sqlenc import sql
+from sqlenc.columns.reader import Reader
+from sqlenc.compiler.context import Context, Training
+from sqlenc.compiler.counting import aggregator, amounts
+from sqlenc.compiler.pooling import POOLED, add_pooled_flag
+from sqlenc.schemes.base import SERIAL, Cells, Scheme
+from sqlenc.sql import Expr
+from sqlenc.sql.query import extended
+from sqlenc.state.layout import StatisticGroup
+from sqlenc.stats.aggregator import Aggregator
+from sqlenc.stats.measures import WEIGHT, Measure
+
+
+@dataclass(frozen=True)
+class VisibleSums:
+    """A CTE with a row for each level and position."""
+
+    table: str
+    scheme: Scheme
+    aggregator: Aggregator
+    in_limbs: bool
+
+    def read(self, alias: str, measure: Measure, view: int) -> Expr:
+        def column(limb: Measure) -> Expr:
+            return sql.column(self.scheme.view_column(limb, view), alias)
+
+        return self.aggregator.joined(measure, column) if self.in_limbs else column(measure)
+
+
+@dataclass(frozen=True)
+class CountedRows:
+    c: Context
+    scheme: Scheme
+    aggregator: Aggregator
+    position: dict[str, Expr]
+    is_one_by_one: bool
+    """Whether each row is known to have a position of its own."""
+
+    @classmethod
+    def of(
+        cls, c: Context, training: Training, scheme: Scheme, groups: Sequence[StatisticGroup]
+    ) -> CountedRows:
+        layout, history = c.layout, training.history
+        parts = list(dict.fromkeys(part for group in groups for part in group.parts))
+        is_noisy = any(layout.plan.noise_for(group.encoder) != 0 for group in groups)
+
+        def columns(reader: Reader) -> dict[str, Expr]:
+            keys = zip(layout.aliases(parts), (part.value(reader) for part in parts), strict=True)
+            serial = {SERIAL: reader.serial()} if is_noisy else {}
+            return {**dict(keys), **scheme.position(reader), **scheme.details(reader), **serial}
+
+        def placed(reader: Reader, values: dict[str, Expr]) -> Expr | None:
+            is_known = training.is_checked and history is None
+            return (
+                None
+                if is_known
+                else sql.all_of(sql.not_null(values[name]) for name in scheme.position(reader))
+            )
+
+        own = {
+            name: c.rows.let(name if "__" in name else f"row__{name}", value)
+            for name, value in columns(c.reader).items()
+        }
+        counted = amounts(layout, history or c.reader) | scheme.target_details(history or c.reader)
+        if history is None:
+            body: Expr = c.rows.select(own | counted, where=placed(c.reader, own))
+        else:  # the rows to encode take their places among the history, and count for nothing
+            counted.setdefault("w", sql.literal(1))
+            nothing = {name: sql.literal(None if name == "y" else 0) for name in counted}
+            past = columns(history)
+            body = sql.union_all(
+                [
+                    sql.select(past | counted, history.source.table, where=placed(history, past)),
+                    c.rows.select(own | nothing, where=placed(c.reader, own)),
+                ]
+            )
+        comment = "The rows to count, with the target as y" + (
+            " and the weight as w" if "w" in counted else ""
+        )
+        name = c.query.add(
+            "training_rows", body, comment, materialized=False if c.reader.source.is_cheap else None
+        )
+        adder = aggregator(c.query, layout, name, training.bounds, weighted=history is not None)
+        position = {name: own[name] for name in scheme.position(c.reader)}
+        return cls(
+            c,
+            scheme,
+            adder,
+            position,
+            training.is_checked and history is None and scheme.needs_unique_ids,
+        )
+
+    def sums(self, stem: str, keys: Sequence[str], measures: Sequence[Measure]) -> VisibleSums:
+        adds_up = all(measure.is_sum for measure in measures)
+        cells = Cells(
+            replace(self.aggregator, is_one_by_one=self.is_one_by_one),
+            self.c.reader,
+            stem,
+            keys,
+            list(self.position),
+            self.aggregator.limbs(*measures) if adds_up else measures,
+        )
+        table = self.scheme.sums(cells) if adds_up else self._order_statistics(cells)
+        return VisibleSums(table, self.scheme, self.aggregator, adds_up)
+
+    def _order_statistics(self, cells: Cells) -> str:
+        """These do not add up, so each position goes through all of the rows that it sees."""
+        query, rows, (name,) = self.c.query, self.aggregator.rows, self.position
+        counted = sql.column(name, rows)
+        each = sql.select({name: counted}, rows, distinct=True)
+        places = query.once(
+            (rows, name), lambda: query.add(f"each_{name}", each, "Each fold or period")
+        )
+        items = {
+            **sql.columns([*cells.keys, *(["w"] if self.aggregator.weighted else [])], rows),
+            name: sql.column(name, places),
+            "y": sql.case(
+                (self.scheme.sees(sql.column(name, places), counted), sql.column("y", rows))
+            ),
+        }
+        visible = query.add(
+            f"{cells.stem}_visible",
+            sql.select(items, rows, [sql.cross_join(places)]),
+            "The rows again for each fold or period, without the targets that it may not see",
+        )
+        select = replace(self.aggregator, rows=visible).summarise(
+            cells.stem, [*cells.keys, name], cells.measures
+        )
+        return query.add(f"{cells.stem}_stats", select, "The stats of those targets")
+
+    def pooled(self, group: StatisticGroup) -> tuple[CountedRows, list[str]]:
+        """The rows with their long tail under one key, and that key's columns."""
+        c, stem, table = self.c, self.c.layout.labels[group], self.aggregator.rows
+        keys = c.layout.aliases(group.key.parts)
+        sizes = c.query.add(
+            f"{stem}_sizes",
+            self.aggregator.summarise(stem, keys, [WEIGHT]),
+            "The size of each level",
+        )
+        flags = add_pooled_flag(c.query, stem, group.encoder, sizes, keys)
+        flag = sql.column(POOLED, flags)
+        kept = {
+            f"{key}_kept": sql.case((sql.equal(flag, 0), sql.column(key, table))) for key in keys
+        }
+        select = extended(table, {**kept, POOLED: flag})
+        select.set("joins", [sql.left_join(flags, c.same_level(group.key.parts, flags, table))])
+        rows = c.query.add(f"{stem}_rows", select, "The rows, with the rare levels as one")
+        return replace(self, aggregator=replace(self.aggregator, rows=rows)), [*kept, POOLED]

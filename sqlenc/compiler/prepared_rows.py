@@ -1,0 +1,109 @@
+"""The step that computes each row's keys, fold and time once, for all later steps to read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from sqlenc import sql
+from sqlenc.columns.reader import Reader
+from sqlenc.columns.source import ALIAS
+from sqlenc.sql import Expr
+from sqlenc.sql.query import Query
+from sqlenc.sql.steps import Steps
+
+
+class PreparedRows:
+    """The source, with some more columns.
+
+    They must not reach a result that has `src.*`. So they go in a CTE where the result names its
+    columns or the engine can leave some out, in a lateral join where it has those, and otherwise
+    they are written out wherever they are used.
+    """
+
+    def __init__(
+        self, query: Query, reader: Reader, taken: Iterable[str], *, has_star: bool
+    ) -> None:
+        dialect = query.dialect
+        self._query, self._place, self._source = query, query.size, reader.source
+        self._in_cte = bool(dialect.star_except) or not has_star
+        self._steps = Steps(name.lower() for name in taken)
+        self._columns: dict[Expr, Expr] = {}
+        self._used: set[str] = set()
+        self._table = reader.source.table
+        self.reader = replace(reader, let=self.let)
+
+    def let(self, name: str, value: Expr) -> Expr:
+        """A column that holds a value of the row."""
+        if isinstance(value, exp.Column) or not (self._in_cte or self._query.dialect.lateral):
+            return value
+        if value not in self._columns:
+            own = self._steps.let(name, value).name
+            table = ALIAS if self._in_cte else f"row__{self._steps.depth(own)}"
+            self._columns[value] = sql.column(own, table)
+        return self._columns[value].copy()
+
+    def once(self, name: str, value: Expr, kind: str) -> tuple[list[exp.Join], Expr]:
+        """As `let`, for a costly value that no planner may copy; and the join that it needs."""
+        dialect = self._query.dialect
+        if dialect.once_per_row is None:
+            return [], self.let(name, value)
+        alias = self._query.reserve(name)
+        table = sql.verbatim(
+            dialect.once_per_row.format(x=dialect.one_line(value), alias=alias, type=kind)
+        )
+        table.meta["reads"] = value
+        return [sql.cross_join(table)], sql.column("value", alias)
+
+    def select(
+        self,
+        items: Mapping[str, sql.Operand] | Sequence[Expr],
+        joins: Sequence[exp.Join] = (),
+        *,
+        where: Expr | None = None,
+        distinct: bool = False,
+        table: Expr | None = None,
+    ) -> exp.Select:
+        """A SELECT from these rows, or from a `table` that has all of their columns."""
+        select = sql.select(items, table or self._table, joins, where=where, distinct=distinct)
+        hidden = (node.meta["reads"] for node in select.find_all(exp.Var) if "reads" in node.meta)
+        used = self._steps.columns_read([select, *hidden])
+        self._used |= used
+        if not self._in_cte:
+            laterals = [
+                self._lateral(at, stage) for at, stage in enumerate(self._steps.stages(used), 1)
+            ]
+            select.set("joins", [*laterals, *joins] or None)
+        return select
+
+    def _lateral(self, depth: int, values: Mapping[str, Expr]) -> exp.Join:
+        applies = self._query.dialect.lateral == "APPLY"
+        lateral = exp.Lateral(
+            this=exp.Subquery(this=sql.select(values)),
+            alias=exp.TableAlias(this=sql.identifier(f"row__{depth}")),
+            cross_apply=applies or None,
+        )
+        return exp.Join(this=lateral) if applies else sql.cross_join(lateral)
+
+    def finish(self) -> list[str]:
+        """Write the CTEs, once all that reads them is known. Returns the columns that they add."""
+        stages = self._steps.stages(self._used) if self._in_cte else []
+        table = self._source.table
+        for at, stage in enumerate(stages):
+            select = sql.select([sql.star(ALIAS), *sql.aliased(stage)], table)
+            is_last = at == len(stages) - 1
+            name = self._query.reserve("prepared_rows" if is_last else "keyed_rows")
+            comment = (
+                "Each row, with what the steps below need of it"
+                if is_last
+                else "Each row, with its keys"
+            )
+            self._query.insert(self._place + at, name, select, comment, materialized=False)
+            table = sql.aliased_table(name, ALIAS)
+        if stages:
+            self._table.set("this", table.this)
+            for part in self._table.args.keys() - {"this", "alias"}:
+                self._table.set(part, None)
+        return [name for stage in stages for name in stage]

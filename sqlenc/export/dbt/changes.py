@@ -1,0 +1,29 @@
+"""What an export did to a dbt project."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Changes:
+    """The files that `Model.to_dbt` has `written`, `removed` or left `unchanged`, and any `notes`.
+
+    >>> _ = Path("dbt_project.yml").write_text("name: shops")
+    >>> model.to_dbt(".", dialect="duckdb", name="features", ref="sales").removed
+    []
+    """
+
+    written: list[str]
+    removed: list[str]
+    unchanged: list[str]
+    notes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        lines = [
+            *(f"wrote   {path}" for path in self.written),
+            *(f"removed {path}" for path in self.removed),
+        ]
+        return "\n".join([*lines, f"{len(self.unchanged)} files unchanged", *self.notes])
+
+    __repr__ = __str__
