@@ -20,7 +20,7 @@ from tests.support import catalog, data, servers
 from tests.support.compare import assert_same
 from tests.support.engines import DuckDB, skip_or_fail
 
-EXAMPLE = Path(__file__).parents[1] / "examples" / "dbt_flights"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "dbt_flights"
 PLAN = se.Plan.read(EXAMPLE / "plan.yml")
 OPTIONS = {"ref": "stg_flights", "name": "features", "dialect": ["duckdb", "postgres"]}
 both_adapters = pytest.mark.engines("duckdb", "postgres")

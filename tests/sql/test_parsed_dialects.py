@@ -18,7 +18,7 @@ from tests.support import catalog, data
 from tests.support.engines import ENGINES
 
 PARSED_ONLY = sorted(DIALECTS.keys() - {engine.dialect for engine in ENGINES.values()})
-SNAPSHOTS = Path(__file__).parent / "snapshots"
+SNAPSHOTS = Path(__file__).parents[1] / "snapshots"
 ROWS = pd.DataFrame(
     {
         "id": ["r1", "r2", "r3", "r4"],

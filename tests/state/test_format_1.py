@@ -11,7 +11,7 @@ import pytest
 import sqlenc as se
 from tests.support.compare import assert_same
 
-FOLDER = Path(__file__).parent / "fixtures" / "format_1"
+FOLDER = Path(__file__).parents[1] / "fixtures" / "format_1"
 ROWS = pd.read_parquet(FOLDER / "rows.parquet")
 TABLE_NAMES = json.loads((FOLDER / "table_names.json").read_bytes())
 LOCAL = ["binary", "multiclass", "regression", "whole_weights", "fractional_weights"]
