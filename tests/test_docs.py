@@ -53,9 +53,10 @@ def test_the_examples_run(tmp_path, monkeypatch):
     assert Path("report.html").exists()
 
 
-def test_the_readme_shows_the_sql_that_its_example_prints(capsys):
-    run_page(ROOT / "README.md", {})
-    assert capsys.readouterr().out == dict(blocks(ROOT / "README.md"))["sql"]
+@pytest.mark.parametrize("page", ["README.md", "docs/reading-sql.md"])
+def test_a_page_shows_the_sql_that_its_example_prints(capsys, page):
+    run_page(ROOT / page, {})
+    assert capsys.readouterr().out == dict(blocks(ROOT / page))["sql"]
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)

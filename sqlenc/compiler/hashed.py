@@ -114,9 +114,10 @@ def _columns(c: Context, group: FeatureGroup, key: Key) -> Encoded:
         return own
     if not isinstance(key, Words):
         hit = _entries(c, group, key)
+        amount = hit.value if isinstance(group, HashedGroup) and group.encoder.signed else 1
         return Encoded(
             hit.joins,
-            [sql.case((sql.equal(hit.place, at), hit.value), otherwise=0) for at in range(width)],
+            [sql.case((sql.equal(hit.place, at), amount), otherwise=0) for at in range(width)],
         )
     hits = _hits(c, group, key)
     text, slot, amount = sql.columns([PHRASE, SLOT, AMOUNT], hits).values()

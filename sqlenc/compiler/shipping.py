@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,7 +14,7 @@ from sqlenc.sql import Expr
 from sqlenc.sql.dialects import Dialect
 from sqlenc.sql.dialects.inline import FEW_ROWS
 from sqlenc.sql.query import Query
-from sqlenc.sql.statements import in_key_order, literal_rows, typed
+from sqlenc.sql.statements import in_key_order, literal_rows, sql_type, typed
 from sqlenc.state.layout import Layout
 
 _NUMBERS = (ColumnType.INTEGER, ColumnType.NUMBER)
@@ -82,51 +82,50 @@ class ShippedQuery(Query):
                 f"The lookup has {table.num_rows:,} rows, and {self.dialect.name} SQL can hold "
                 f"{most:,} inline. {_SHIP_AS_TABLES}"
             )
-        if self.dialect.inline_is_typed and all(
-            column.null_count < len(table) for column in table.columns
-        ):
-            return self.add(
-                name,
-                self._as_typed(table.cast(shipped_schema(self._layout, table.schema))),
-                comment,
+        if "DOUBLE" not in self.dialect.inline_needs_cast:
+            table = table.cast(shipped_schema(self._layout, table.schema))
+        relation, values = literal_rows(self.dialect, in_key_order(table))
+        items = {}
+        for value, field in zip(values, shipped_schema(self._layout, table.schema), strict=True):
+            column = table[field.name]
+            is_typed = (
+                column.null_count < len(table)
+                and sql_type(field.type) not in self.dialect.inline_needs_cast
             )
-        relation, values = literal_rows(self.dialect, in_key_order(table))
-        where = None if table.num_rows else sql.equal(1, 0)
-        return self._add_typed(name, relation, values, table, comment, where)
-
-    def _as_typed(self, table: pa.Table) -> Expr:
-        relation, values = literal_rows(self.dialect, in_key_order(table))
-        items = dict(zip(table.column_names, values, strict=True))
-        numbers = (name for name in items if self._keys.get(name) in _NUMBERS)
-        return sql.select(
-            items
-            | {name: self.dialect.apply(self.dialect.number_key, items[name]) for name in numbers},
-            relation,
+            items[field.name] = (
+                self._comparable(field.name, value)
+                if is_typed
+                else self._typed(field, value, column)
+            )
+        select = sql.select(items, relation, where=None if table.num_rows else sql.equal(1, 0))
+        return self.add(
+            name, select, comment, materialized=self.dialect.indexes_materialized or None
         )
 
     def add_stored(self, name: str, relation: Expr, table: pa.Table, comment: str = "") -> str:
-        values = list(sql.columns(table.column_names, "v").values())
-        return self._add_typed(name, sql.named(relation, "v"), values, table, comment)
+        items = {
+            field.name: self._typed(field, sql.column(field.name, "v"), table[field.name])
+            for field in shipped_schema(self._layout, table.schema)
+        }
+        select = sql.select(items, sql.named(relation, "v"))
+        return self.add(
+            name, select, comment, materialized=self.dialect.indexes_materialized or None
+        )
 
-    def _add_typed(
-        self,
-        name: str,
-        relation: Expr,
-        values: Sequence[Expr],
-        table: pa.Table,
-        comment: str,
-        where: Expr | None = None,
-    ) -> str:
-        dialect, items = self.dialect, {}
-        for value, field in zip(values, shipped_schema(self._layout, table.schema), strict=True):
-            value, kind = typed(dialect, value, field.type), self._keys.get(field.name)
-            if kind in _NUMBERS:
-                value = dialect.apply(dialect.number_key, value)
-            items[field.name] = (
-                self._text_key(value, table[field.name]) if kind and kind.is_text else value
-            )
-        select = sql.select(items, relation, where=where)
-        return self.add(name, select, comment, materialized=dialect.indexes_materialized or None)
+    def _comparable(self, name: str, value: Expr) -> Expr:
+        return (
+            self.dialect.apply(self.dialect.number_key, value)
+            if self._keys.get(name) in _NUMBERS
+            else value
+        )
+
+    def _typed(self, field: pa.Field, value: Expr, levels: pa.ChunkedArray) -> Expr:
+        value, kind = typed(self.dialect, value, field.type), self._keys.get(field.name)
+        return (
+            self._text_key(value, levels)
+            if kind and kind.is_text
+            else self._comparable(field.name, value)
+        )
 
     def _text_key(self, text: Expr, levels: pa.ChunkedArray) -> Expr:
         key = self.dialect.key(text)

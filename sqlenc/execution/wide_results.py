@@ -6,21 +6,13 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.sql import Expr
+from sqlenc.sql.dialects.tidy import is_indicator
 from sqlenc.sql.query import Query
 
 
 def _is_input(node: Expr) -> bool:
     is_defaulted = isinstance(node, exp.Coalesce) and isinstance(node.this, exp.Column)
     return is_defaulted or isinstance(node, exp.Column)
-
-
-def _is_indicator(node: Expr) -> bool:
-    if not isinstance(node, exp.Case) or len(node.args["ifs"]) != 1:
-        return False
-    return bool(
-        node.args["ifs"][0].args["true"] == sql.literal(1)
-        and node.args.get("default") == sql.literal(0)
-    )
 
 
 def sorted_then_spread(query: Query, select: exp.Select, position: Expr) -> exp.Select:
@@ -36,7 +28,7 @@ def sorted_then_spread(query: Query, select: exp.Select, position: Expr) -> exp.
     if len(items) < 3 * len(inputs):
         return select
     for item in items:
-        if _is_indicator(item.this):  # a cast has no branches
+        if is_indicator(item.this):  # a cast has no branches
             test = exp.Paren(this=item.this.args["ifs"][0].this)
             item.set("this", sql.cast(exp.Is(this=test, expression=exp.true()), "INT"))
     items[0] = sql.alias(items[0], position.name)

@@ -180,19 +180,23 @@ class Cells:
     def each(self, value: Callable[[Measure], Expr]) -> dict[str, Expr]:
         return {measure.name: value(measure) for measure in self.measures}
 
+    def _add_own(self, name: str) -> str:
+        partials = self.each(self.aggregator.partial)
+        return self.add(name, {f"own_{column}": value for column, value in partials.items()})
+
     def all_others(self, name: str, result: str) -> str:
         """Give each cell the sums of its level's other cells."""
-        table = self.add(name)
+        table = self._add_own(name)
+        sums = self.each(lambda m: self.others(table, f"own_{m.name}", m))
         return self.derive(
-            result,
-            f"For each, the sums of the {result.replace('_', ' ')}",
-            table,
-            self.each(lambda m: self.others(table, m.name, m)),
+            result, f"For each, the sums of the {result.replace('_', ' ')}", table, sums
         )
 
     def all_earlier(self, name: str) -> str:
         """Give each cell the sums of its level's cells at a lower position."""
-        table = self.add(name)
+        table = self._add_own(name)
         order = list(sql.columns(self.position, table).values())
-        sums = self.each(lambda m: self.aggregator.finish(m, self.earlier(table, m.name, order)))
+        sums = self.each(
+            lambda m: self.aggregator.finish(m, self.earlier(table, f"own_{m.name}", order))
+        )
         return self.derive("earlier", "For each, the sums of those before it", table, sums)

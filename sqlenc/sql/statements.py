@@ -43,7 +43,7 @@ def literal_rows(dialect: Dialect, table: pa.Table) -> tuple[Expr, list[Expr]]:
     """The rows as SQL, and their columns. Without rows it is one blank row, to filter out."""
     rows = list(zip(*(column.to_pylist() for column in table.columns), strict=True))
     blank = tuple("" if pa.types.is_string(field.type) else 0 for field in table.schema)
-    columns = [sql.column(f"column{at + 1}", "v") for at in range(table.num_columns)]
+    columns = [sql.column(f"column{at + 1}") for at in range(table.num_columns)]
     return dialect.rows(rows or [blank]), columns
 
 

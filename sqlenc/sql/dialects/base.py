@@ -123,12 +123,14 @@ class Dialect:
     """An integer type of 128 bits, with which sums of doubles become exact."""
 
     inline_rows: inline.Inline = _VALUES
-    inline_is_typed: bool = False
-    """Whether those rows have their types and no collation, and so need no cast."""
+    inline_needs_cast: Sequence[str] = ("TEXT", "DOUBLE", "BIGINT", "INT")
+    """The types that those rows do not have by themselves. Text then gets its collation too."""
     escape: Callable[[str], str | None] | None = None
     """The literal for text that sqlglot's own would not carry intact."""
     quotes_doubles: bool = False
     """Whether a number with an exponent is still read as a decimal, which has a limited range."""
+    shorthands: Sequence[Callable[[Expr], Expr | None]] = ()
+    """Each gives the engine's own shorter way to write a node, if it has one."""
     illegal_name: str = "\0"
     """A pattern that no column's name may contain."""
     folds_to_upper: bool = False
@@ -234,6 +236,10 @@ class Dialect:
                 node.set("nulls_first", first == self._sqlglot.NULL_ORDERING)
             elif isinstance(node, exp.Literal) and (written := self._literal(node)):
                 node.replace(written)
+        for shorthand in self.shorthands:
+            for node in list(tree.find_all(exp.Case, exp.Cast)):
+                if shorter := shorthand(node):
+                    node.replace(shorter)
         flat = self._sqlglot.generator(**strict)
         if isinstance(tree, exp.Paren):
             return flat.sql(tree)
@@ -253,7 +259,8 @@ class Dialect:
         if not (self.quotes_doubles and "e" in node.this):
             return None
         is_cast = isinstance(node.parent, exp.Cast)
-        return sql.literal(node.this) if is_cast else sql.double(node.this)
+        text = node.this.removesuffix("e0")
+        return sql.literal(text) if is_cast else sql.double(text)
 
     def _escaped(self, text: str) -> str | None:
         if "\0" in text:

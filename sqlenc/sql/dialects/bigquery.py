@@ -2,8 +2,25 @@
 
 from __future__ import annotations
 
-from sqlenc.sql.dialects import inline
+from sqlglot import exp
+
+from sqlenc.sql import Expr
+from sqlenc.sql.dialects import inline, tidy
 from sqlenc.sql.dialects.base import HASHABLE_EQUAL, Dialect, Limits, Loading
+
+
+def _bare_double(node: Expr) -> Expr | None:
+    """A number with an exponent is a FLOAT64 already."""
+    is_double = isinstance(node, exp.Cast) and node.is_type("double")
+    return (
+        node.this
+        if is_double
+        and isinstance(node.this, exp.Literal)
+        and node.this.is_number
+        and "e" in node.this.name
+        else None
+    )
+
 
 BIGQUERY = Dialect(
     name="bigquery",
@@ -45,5 +62,6 @@ BIGQUERY = Dialect(
     aliases_shadow=True,
     star_except="EXCEPT",
     map_words="(SELECT STRING_AGG({value}, '') FROM UNNEST(SPLIT({text}, {separator})) AS word__)",
-    inline_is_typed=True,
+    inline_needs_cast=(),
+    shorthands=(tidy.indicator_as_if, _bare_double),
 )

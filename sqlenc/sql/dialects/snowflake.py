@@ -2,9 +2,20 @@
 
 from __future__ import annotations
 
-from sqlenc.sql.dialects import inline
+from sqlglot import exp
+
+from sqlenc import sql
+from sqlenc.sql import Expr
+from sqlenc.sql.dialects import inline, tidy
 from sqlenc.sql.dialects.base import Dialect, Limits, Loading
 from sqlenc.sql.dialects.inline import numbers_as_text
+
+
+def _double_colon(node: Expr) -> Expr | None:
+    if type(node) is not exp.Cast or not (isinstance(node.this, exp.Column) or node.this.is_string):
+        return None
+    return sql.verbatim(f"{node.this.sql('snowflake')}::{node.to.sql('snowflake')}")
+
 
 SNOWFLAKE = Dialect(
     name="snowflake",
@@ -37,7 +48,9 @@ SNOWFLAKE = Dialect(
         "{separator}) AS pieces"
     ),
     fail="CAST(x AS INT)",
-    inline_rows=numbers_as_text(inline.values()),
+    inline_rows=numbers_as_text(inline.values("(VALUES{rows}) AS v")),
+    inline_needs_cast=("DOUBLE", "BIGINT", "INT"),
+    shorthands=(tidy.indicator_as_if, _double_colon),
     quotes_doubles=True,
     folds_to_upper=True,
     aliases_shadow=True,

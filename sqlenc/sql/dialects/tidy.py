@@ -74,3 +74,19 @@ def _restates(item: Expr) -> bool:
     inner = item.this
     is_column = isinstance(item, exp.Alias) and isinstance(inner, exp.Column)
     return is_column and inner.this == item.args["alias"] and inner.name == item.alias
+
+
+def indicator_as_if(node: Expr) -> Expr | None:
+    """IF(x, 1, 0), in the spelling that sqlglot has for the engine."""
+    if not is_indicator(node):
+        return None
+    return exp.If(this=node.args["ifs"][0].this, true=sql.literal(1), false=sql.literal(0))
+
+
+def is_indicator(node: Expr) -> bool:
+    if not isinstance(node, exp.Case) or node.this or len(node.args["ifs"]) != 1:
+        return False
+    return bool(
+        node.args["ifs"][0].args["true"] == sql.literal(1)
+        and node.args.get("default") == sql.literal(0)
+    )
