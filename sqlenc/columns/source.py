@@ -20,6 +20,8 @@ class Source:
 
     is_cheap = False
     """Whether to read the rows again rather than keep a copy."""
+    is_query = False
+    """Whether they come from a SELECT, which may be costly or give other rows each time."""
     has_positions = False
 
     def __init__(

@@ -102,7 +102,7 @@ class TypedSource(Source):
         checked: Collection[str] = (),
     ) -> None:
         super().__init__(relation, DUCKDB)
-        self.is_cheap = is_cheap
+        self.is_cheap, self.is_query = is_cheap, not is_cheap
         self.has_positions = has_positions
         self.may_fail = False
         """Whether any read so far checks its values."""

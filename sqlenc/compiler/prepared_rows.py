@@ -90,7 +90,7 @@ class PreparedRows:
     def finish(self) -> list[str]:
         """Write the CTEs, once all that reads them is known. Returns the columns that they add."""
         stages = self._steps.stages(self._used) if self._in_cte else []
-        table = self._source.table
+        table, hint = self._source.table, None if self._source.is_query else False
         for at, stage in enumerate(stages):
             select = sql.select([sql.star(ALIAS), *sql.aliased(stage)], table)
             is_last = at == len(stages) - 1
@@ -100,7 +100,7 @@ class PreparedRows:
                 if is_last
                 else "Each row, with its keys"
             )
-            self._query.insert(self._place + at, name, select, comment, materialized=False)
+            self._query.insert(self._place + at, name, select, comment, materialized=hint)
             table = sql.aliased_table(name, ALIAS)
         if stages:
             self._table.set("this", table.this)

@@ -24,14 +24,14 @@ def columns(c: Context, group: FeatureGroup, key: Words) -> Encoded | None:
 
 def _searched(c: Context, group: FeatureGroup, key: Words) -> Encoded:
     """Each word is put between two marks, and a fitted word is searched for with its marks."""
-    mark = key.separator
-    if len(mark) > 1:  # brackets keep a separator such as -- from overlapping itself
-        start, end, *_ = (char for char in map(chr, range(60, 63 + len(mark))) if char not in mark)
-        mark = start + mark + end
+    size = len(key.separator)
+    start, end, *_ = (char for char in map(chr, range(60, 63 + size)) if char not in key.separator)
+    # Brackets keep a separator such as -- from overlapping itself.
+    mark = start + key.separator + end if size > 1 else key.separator
     text = c.reader.source.exact(sql.coalesce(key.key.text(c.reader), ""))
-    marked = c.reader.source.exact(
-        sql.concat(mark, sql.call("REPLACE", text, key.separator, mark * 2), mark)
-    )
+    # The text gets a last character, since some engines' LENGTH ignores spaces at the end.
+    doubled = sql.call("REPLACE", text, key.separator, mark * 2)
+    marked = c.reader.source.exact(sql.concat(mark, doubled, mark + end))
     words = c.rows.let(f"{ascii_slug(key.name)}__words", marked)
     lookup = c.lookups.numbers[group]
     named = list(zip(lookup.table[0].to_pylist(), lookup.table[INDEX].to_pylist(), strict=True))
@@ -40,7 +40,7 @@ def _searched(c: Context, group: FeatureGroup, key: Words) -> Encoded:
         tests[index].append(exp.StrPosition(this=words, substr=sql.literal(mark + word + mark)) > 0)
     if (pool := lookup.unseen[INDEX]) in tests:
         # A text has another word if the fitted ones do not account for all of its letters.
-        letters = exp.Length(this=sql.concat(sql.call("REPLACE", words, mark, ""), "."))
+        letters = exp.Length(this=sql.call("REPLACE", words, mark, ""))
         fitted = (sql.occurrences(words, mark + word + mark, mark * 2) for word, _ in named)
         tests[pool].append(letters > sql.added([sql.literal(1), *fitted]))
     return Encoded(

@@ -165,6 +165,7 @@ class Runtime:
             dialect, layout, source.names | (history.names if history else set()), located, met
         )
         rows = Source(source.add_to(query, "source_rows"), dialect, names)
+        rows.is_query = not isinstance(source.relation, exp.Table)
         counted = (
             layout.reader(Source(history.add_to(query, "history_rows"), dialect))
             if history

@@ -4,6 +4,7 @@ import hashlib
 import random
 import re
 
+import duckdb
 import pandas as pd
 import pytest
 import sqlglot
@@ -144,3 +145,40 @@ def test_input_columns_named_like_the_prepared_ones_pass_through(engine):
     rows = ROWS.assign(shop__key="mine", row__fold=7, region__key=1)
     model = se.Plan([se.Target("shop"), se.OneHot("region")], target="sold", row_id="id").fit(rows)
     assert_sql_matches(engine, model, rows, training=True)
+
+
+@pytest.mark.engines("postgres")
+def test_training_runs_a_source_query_once(engine):
+    table = engine.load(ROWS)
+    source = f"SELECT * FROM {table} LIMIT 100"
+    for keep in (None, ["id"]):
+        query = fit(se.Target("shop")).sql(source, dialect="postgres", training=True, keep=keep)
+        _, steps = engine.fetch(f"EXPLAIN {query}")
+        assert sum(f" on {table} " in step for (step,) in steps) == 1
+
+
+@pytest.mark.engines(*QUICK_ENGINES)
+@pytest.mark.parametrize("depth", [4, 5, 10])
+def test_a_long_chain_of_parents_stays_small(engine, depth):
+    parents = {f"p{at}": ROWS.id // 2**at for at in range(1, depth + 1)}
+    rows = ROWS.assign(own=ROWS.id, **parents)
+    target = se.Target("own", parent=list(parents), smoothing=1)
+    model = se.Plan([target], target="sold", row_id="id").fit(rows)
+    assert_sql_matches(engine, model, rows, training=False)
+    text = model.sql("sales", dialect="postgres", training=False)
+    assert len(text) < 40_000
+    assert ("SELECT DISTINCT" in text) == (depth > 4)
+    expected = pd.Series(rows.sold.mean(), rows.index)
+    for name in [*reversed(parents), "own"]:
+        level = rows.groupby(name).sold
+        expected = (level.transform("sum") + expected) / (level.transform("size") + 1)
+    assert list(model.transform(rows, training=False).own_target) == pytest.approx(list(expected))
+
+
+def test_a_relation_in_no_fixed_order_is_read_once_for_training():
+    """Without a row id, folds go by position, which a second reading would change."""
+    rows = duckdb.sql("SELECT range AS n, range // 2 AS pair, range % 2 AS y FROM range(400)")
+    model = se.Plan([se.MEstimate("pair", m=0)], target="y").fit(rows)
+    found = model.transform(rows.order("random()"), training=True).df()
+    # A row sees the other of its pair, or else the prior; never its own target.
+    assert (found.iloc[:, -1] != found.y).all()
