@@ -90,7 +90,7 @@ class Ledger:
             self.table, {f"new_{name}": value for name, value in dates.items()} | shares
         )
         select.set("joins", list(joins))
-        table = self.query.add(f"{self.table}_shares", select)
+        table = self.query.add(f"{self.table}_shares", select, "How much of each sum still counts")
         items = sql.columns(self.layout.aliases(self.grouping.parts), table)
         items |= {name: sql.column(f"new_{name}", table) for name in dates}
         for measure in self.measures:

@@ -64,7 +64,7 @@ def stats_select(
     columns: dict[str, sql.Operand] = {"one": 1, **amounts(layout, reader), **by}
     if FIRST in measures:
         columns["row_position"] = _arrival(layout, reader)
-    rows = query.add("fit_rows", sql.select(columns, reader.source.table))
+    rows = query.add("fit_rows", sql.select(columns, reader.source.table), "The rows to count")
     select = aggregator(query, layout, rows, bounds).summarise("fit", list(by), measures)
     if grouping.parts and isinstance(words := grouping.parts[0], Words):
         select = _by_word(query, select, list(by), words, measures)
@@ -102,7 +102,7 @@ def _with_plain_keys(
     dialect, texts = query.dialect, _text_keys(layout, grouping)
     if dialect.key_text == "x" or not texts:
         return select
-    table = query.add("by_key", select)
+    table = query.add("by_key", select, "The sums, with keys in the form that compares exactly")
     items = sql.columns(select.named_selects, table)
     return sql.select(
         items | {key: dialect.apply(dialect.key_text, items[key]) for key in texts}, table
@@ -122,7 +122,11 @@ def regrouped(
     keys = sql.columns([*layout.aliases(grouping.parts), *dates], table)
     keys |= {key: dialect.key(dialect.apply(dialect.text, keys[key])) for key in texts}
     names = [measure.name for measure in measures]
-    keyed = query.add(f"{table}_keyed", sql.select({**keys, **sql.columns(names, table)}, table))
+    keyed = query.add(
+        f"{table}_keyed",
+        sql.select({**keys, **sql.columns(names, table)}, table),
+        "Each batch's sums, with keys that compare exactly",
+    )
     level = sql.columns(keys, keyed)
     sums = {
         name: sql.coalesce(dialect.apply(dialect.repeatable_sum, column), 0)
@@ -138,12 +142,18 @@ def _by_word(
 ) -> exp.Select:
     """Stats for each word from those for each text, in which a repeated word counts once."""
     dialect, (key, *dates) = query.dialect, by
-    texts = query.add("fit_texts", by_text)
+    texts = query.add("fit_texts", by_text, "The sums of each text")
     phrase = sql.column(key, texts)
-    phrases = query.add("fit_phrases", sql.select({PHRASE: phrase}, texts, distinct=bool(dates)))
+    phrases = query.add(
+        "fit_phrases",
+        sql.select({PHRASE: phrase}, texts, distinct=bool(dates)),
+        "Each distinct text",
+    )
     pieces = split(query, "fit", phrases, words)
     pairs = query.add(
-        "fit_pairs", sql.select(sql.columns([PHRASE, WORD], pieces), pieces, distinct=True)
+        "fit_pairs",
+        sql.select(sql.columns([PHRASE, WORD], pieces), pieces, distinct=True),
+        "Each text's distinct words",
     )
     merged = {
         m.name: dialect.apply(dialect.repeatable_sum if m.is_sum else "MIN(x)", value)

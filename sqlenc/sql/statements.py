@@ -90,7 +90,11 @@ def repeats_select(query: Query, relation: Expr, keys: Mapping[str, bool]) -> ex
         name: dialect.key(dialect.apply(dialect.text, value)) if keys[name] else value
         for name, value in sql.columns(keys, "v").items()
     }
-    table = query.add("exact_keys", sql.select(values, sql.named(relation, "v")))
+    table = query.add(
+        "exact_keys",
+        sql.select(values, sql.named(relation, "v")),
+        "The keys, in the form that compares exactly",
+    )
     level = sql.columns(keys, table)
     select = sql.select({**level, "copies": sql.count()}, table, group=level.values())
     select.set("having", exp.Having(this=sql.count() > 1))

@@ -94,13 +94,15 @@ class StatsModels:
 
     def _latest(self, query: Query, reader: Reader, column: str) -> str:
         latest = {"latest": exp.Max(this=reader.moment(column))}
-        return query.add("newest", sql.select(latest, reader.source.table))
+        return query.add("newest", sql.select(latest, reader.source.table), "The latest time")
 
     def _clock(self, query: Query, reader: Reader, horizon: Horizon) -> tuple[Expr, exp.Join]:
         """The time of a new row, as the horizon rounds it, and the join that brings it."""
         newest = self._latest(query, reader, horizon.column)
         as_of = self._as_of(horizon.column, sql.column("latest", newest))
-        clock = query.add("clock", sql.select({"as_of": as_of}, newest))
+        clock = query.add(
+            "clock", sql.select({"as_of": as_of}, newest), "The instant that the features describe"
+        )
         kind = self.fitted.layout.types.times[horizon.column]
         return horizon.now_sql(sql.column("as_of", clock), kind), sql.cross_join(clock)
 
@@ -119,10 +121,20 @@ class StatsModels:
             return query.render(self._sums(query, reader, grouping))
         layout, measures = self.fitted.layout, self.fitted.layout.served_measures(grouping)
         now, clock = self._clock(query, reader, grouping.horizon)
-        ledger = query.add("ledger", self._sums(query, reader, grouping, dated=True))
+        ledger = query.add(
+            "ledger",
+            self._sums(query, reader, grouping, dated=True),
+            "The sums of each level and time",
+        )
         served = Ledger(query, layout, grouping, ledger, measures).served(now, [clock])
         return query.render(
-            regrouped(query, layout, grouping, query.add("served", served), measures)
+            regrouped(
+                query,
+                layout,
+                grouping,
+                query.add("served", served, "Those that count at that instant"),
+                measures,
+            )
         )
 
     def _new_batch(self, query: Query, reader: Reader, grouping: Grouping) -> exp.Select:
@@ -136,11 +148,16 @@ class StatsModels:
         rows = sql.select(
             [sql.star(ALIAS)], reader.source.table, joins, where=sql.all_of(conditions)
         )
-        reader = self._reader(query.dialect, sql.table(query.add("new_rows", rows)))
+        reader = self._reader(
+            query.dialect,
+            sql.table(query.add("new_rows", rows, "The rows that no earlier run has counted")),
+        )
         sums = self._sums(query, reader, grouping)
-        stats = query.add("batch_stats", sums)
+        stats = query.add("batch_stats", sums, "Their sums")
         marks = {THROUGH: exp.Max(this=self._watermark(reader)), COUNTED: sql.count()}
-        mark = query.add("batch_end", sql.select(marks, reader.source.table))
+        mark = query.add(
+            "batch_end", sql.select(marks, reader.source.table), "How far this run has counted"
+        )
         items = sql.columns(sums.named_selects, stats) | sql.columns(marks, mark)
         return sql.select(items, stats, [sql.cross_join(mark)], where=sql.column(COUNTED, mark) > 0)
 
@@ -154,7 +171,9 @@ class StatsModels:
         is_near = reader.moment(column) + sql.literal(reach) >= sql.column("latest", newest)
         items = {"latest_rows": sql.total(sql.indicator(is_near)), "all_rows": sql.count()}
         found = query.add(
-            "compared", sql.select(items, reader.source.table, [sql.cross_join(newest)])
+            "compared",
+            sql.select(items, reader.source.table, [sql.cross_join(newest)]),
+            "The two figures to compare",
         )
         near, every = sql.columns(items, found).values()
         is_stray = sql.all_of([near <= 3, every >= 20, sql.is_null(self._given_as_of(column))])
@@ -184,13 +203,15 @@ class StatsModels:
         query, reader = Query(dialect), self._reader(dialect)
         stats = sql.named(jinja.relation(f"ref({self.names[grouping]!r})"), "v")
         batches = query.add(
-            "batches", sql.select(sql.columns([THROUGH, COUNTED], "v"), stats, distinct=True)
+            "batches",
+            sql.select(sql.columns([THROUGH, COUNTED], "v"), stats, distinct=True),
+            "Each run so far",
         )
         totals = {
             THROUGH: exp.Max(this=sql.column(THROUGH, batches)),
             COUNTED: sql.total(sql.column(COUNTED, batches)),
         }
-        counted = query.add("counted", sql.select(totals, batches))
+        counted = query.add("counted", sql.select(totals, batches), "What those runs have counted")
         is_later = sql.indicator(self._watermark(reader) > sql.column(THROUGH, counted))
         both = {"source_rows": sql.count(), COUNTED: exp.Max(this=sql.column(COUNTED, counted))}
         found = query.add(
@@ -198,6 +219,7 @@ class StatsModels:
             sql.select(
                 both, reader.source.table, [sql.cross_join(counted)], where=sql.equal(is_later, 0)
             ),
+            "The two figures to compare",
         )
         source_rows, counted_rows = sql.columns(both, found).values()
         return query.render(sql.select([exp.Star()], found, where=source_rows.neq(counted_rows)))
