@@ -123,6 +123,36 @@ def engines():
     )
 
 
+def one_row():
+    """Asks a PostgreSQL view for one row by its primary key."""
+    rows = skewed(300_000, [40, 5000])
+    rows["words"] = rows.c40 + " " + rows.c40.shift(1, fill_value="none")
+    jobs = {
+        "A plain lookup": (se.Target("c5000"), None),
+        "Hashing": (se.Hashing("c5000", buckets=16), None),
+        "Hashing of words": (se.Hashing("words", buckets=16, separator=" "), None),
+        "MultiHot": (se.MultiHot("words", separator=" "), None),
+        "Target with a parent": (se.Target("c5000", parent="c40"), None),
+        "BinCounts with a sketch": (se.BinCounts("c5000", sketch=se.CountMin(4096, 3)), None),
+        "Target with `stats_in=`": (se.Target("c5000"), "public"),
+    }
+    engine, table = ENGINES["postgres"](), []
+    with engine.stack:
+        engine.start()
+        source = engine.load(rows)
+        engine.execute(f"ALTER TABLE {source} ADD PRIMARY KEY (id); ANALYZE {source}")
+        for at, (name, (encoder, schema)) in enumerate(jobs.items()):
+            model = se.Plan([encoder], target="y").fit(source, con=engine.con, stats_in=schema)
+            model.deploy(engine.con, source=source, name=f"v{at}", training=False)
+            query = f"SELECT * FROM v{at} WHERE id = 42"
+            time, (_, found) = timed(lambda query=query: engine.fetch(query))
+            local = se.Plan([encoder], target="y").fit(rows)
+            expected = local.transform(rows[rows.id == 42], training=False, keep=[]).values[0]
+            np.testing.assert_allclose(found[0][-len(expected) :], expected, rtol=1e-9)
+            table.append([name, seconds(time)])
+    publish("benchmarks.md", "one_row", ["View", "One row"], table)
+
+
 def deploy():
     rows = pd.DataFrame(
         {

@@ -356,8 +356,8 @@ def registered(word: str, base: type[Configured], classes: Sequence[type[Configu
         if cls is None:
             hint = nearest(name, (cls.tag for cls in classes))
             raise PlanError(
-                f"there is no {word} called {brief(name)}. {hint} "
-                "If it is a class of your own, import that first."
+                f"there is no {word} called {brief(name)} (if it is your own class, import that "
+                f"first). {hint}"
             )
         return from_options(cls, {key: item for key, item in options.items() if key != word})
 

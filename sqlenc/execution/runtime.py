@@ -95,14 +95,18 @@ class Runtime:
     ) -> dict[str, pa.Table]:
         """Each fitted table that a query may read, by name, as another engine must hold it."""
         fitted, held = self.fitted, self.fitted.in_warehouse if stored is None else stored
-        tables = {own.name: own.table for own in map(self.numbers, fitted.layout.codes)}
-        for group in self._served(training=training):
-            if group.has_one_table and group.groupings[0] not in held:
-                lookup = serving.marked(self.features(group), group)
-                tables[lookup.name] = lookup.table
+        tables, served = {}, set(self._served(training=training))
+        for group in fitted.layout.groups:
+            if isinstance(group, CodeGroup):
+                tables[self.numbers(group).name] = self.numbers(group).table
+            elif not isinstance(group, StatisticGroup) or group not in served:
+                continue
             elif not group.has_one_table:
                 named = zip(group.groupings, serving.sums_tables(fitted, group), strict=True)
                 tables |= {name: rows for grouping, (name, rows) in named if grouping not in held}
+            elif group.groupings[0] not in held:
+                lookup = serving.marked(self.features(group), group)
+                tables[lookup.name] = lookup.table
         return {
             name: rows.cast(shipped_schema(fitted.layout, rows.schema))
             for name, rows in tables.items()

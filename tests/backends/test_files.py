@@ -181,7 +181,7 @@ def test_a_missing_or_unknown_file(tmp_path):
 
 @pytest.mark.parametrize("name", ["rows.parquet", "rows.csv"])
 def test_a_large_file_is_written_in_steps_with_the_same_result(name, tmp_path, monkeypatch):
-    monkeypatch.setattr("sqlenc.transforming.LARGE_ROWS", 100)
+    monkeypatch.setattr("sqlenc.execution.transform.LARGE_ROWS", 100)
     rows, con = data.table()[["shop", "size", "late"]], duckdb.connect()
     con.execute(f"COPY (FROM rows) TO '{tmp_path / name}'")
     model = se.Plan([se.Target("shop"), se.CatBoost("size"), se.OneHot("shop")], target="late").fit(

@@ -347,7 +347,8 @@ def test_every_feature_is_described(project):
     ]:
         columns = {column["name"]: column["description"] for column in described["columns"]}
         assert list(columns) == model.feature_names
-        assert columns["dest_o_brien"].startswith("OneHot('dest'). Level \"O'Brien\".")
+        assert columns["dest_o_brien"].startswith('Marks the rows whose dest is "O\'Brien".')
+        assert columns["dest_target"].startswith("The average of late for this dest, pulled")
 
 
 @pytest.mark.parametrize(

@@ -1,149 +1,146 @@
 -- Features.
 -- Compiled for databricks by sqlenc, from model 00b532b8f355 (4 rows, 12 features).
-WITH size_base_n_codes AS (
+WITH keyed_rows AS (
+  /* Each row, with its keys */
   SELECT
-    CAST(v.column1 AS DOUBLE) AS size__key,
-    CAST(v.column2 AS INT) AS code
+    src.*,
+    CAST(src.`city` AS STRING) COLLATE UTF8_BINARY AS city__key,
+    NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS size__key,
+    CASE
+      WHEN CAST(src.`zip` AS STRING) COLLATE UTF8_BINARY LIKE '%.0'
+      THEN SUBSTRING(CAST(src.`zip` AS STRING), 1, LENGTH(CAST(src.`zip` AS STRING)) - 2)
+      ELSE CAST(src.`zip` AS STRING)
+    END COLLATE UTF8_BINARY AS zip__key,
+    CASE
+      WHEN LOWER(CAST(src.`Is Open` AS STRING)) COLLATE UTF8_BINARY IN ('true', 't', 'yes', 'y', '1', '1.0')
+      THEN 'true'
+      WHEN LOWER(CAST(src.`Is Open` AS STRING)) COLLATE UTF8_BINARY IN ('false', 'f', 'no', 'n', '0', '0.0')
+      THEN 'false'
+      ELSE CAST(src.`Is Open` AS STRING)
+    END COLLATE UTF8_BINARY AS is_open__key,
+    CAST(CAST(src.`day` AS DATE) AS STRING) COLLATE UTF8_BINARY AS day__key,
+    (COALESCE(REPLACE(REPLACE(CAST(src.`city` AS STRING) COLLATE UTF8_BINARY, '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS BIGINT) AS STRING), '~0')) COLLATE UTF8_BINARY AS city_size__text,
+    (' ' || REPLACE(COALESCE(CAST(src.`text` AS STRING), '') COLLATE UTF8_BINARY, ' ', '  ') || ' =') COLLATE UTF8_BINARY AS text__words
+  FROM analytics.shops AS src
+), prepared_rows AS (
+  /* Each row, with what the steps below need of it */
+  SELECT
+    src.*,
+    CAST(CAST(CONV(SUBSTRING(MD5(src.city_size__text), 1, 8), 16, 10) AS BIGINT) % 2 AS BIGINT) AS city_size__bucket,
+    CASE
+      WHEN SUBSTRING(MD5(src.city_size__text), 9, 1) IN ('1', '3', '5', '7', '9', 'b', 'd', 'f')
+      THEN 1
+      ELSE -1
+    END AS city_size__sign
+  FROM keyed_rows AS src
+), size_levels AS (
+  /* What the fit found for each level */
+  SELECT
+    CAST(column1 AS DOUBLE) AS size__key,
+    CAST(column2 AS INT) AS code
   FROM (VALUES
     (1, 1),
     (2, 2),
     (NULL, 3)
   ) AS v(column1, column2)
-), zip_count_lookup AS (
+), zip_levels AS (
+  /* What the fit found for each level */
   SELECT
-    CAST(v.column1 AS STRING) COLLATE UTF8_BINARY AS zip__key,
-    CAST(v.column2 AS BIGINT) AS zip_count
+    CAST(column1 AS STRING) COLLATE UTF8_BINARY AS zip__key,
+    CAST(column2 AS BIGINT) AS zip_count
   FROM (VALUES
     ('10', 2),
     ('20', 1),
     ('30', 1)
   ) AS v(column1, column2)
-), is_open_day_count_lookup AS (
+), is_open_day_levels AS (
+  /* What the fit found for each level */
   SELECT
-    CAST(v.column1 AS STRING) COLLATE UTF8_BINARY AS is_open__key,
-    CAST(v.column2 AS STRING) COLLATE UTF8_BINARY AS day__key,
-    CAST(v.column3 AS BIGINT) AS is_open_day_count
+    CAST(column1 AS STRING) COLLATE UTF8_BINARY AS is_open__key,
+    CAST(column2 AS STRING) COLLATE UTF8_BINARY AS day__key,
+    CAST(column3 AS BIGINT) AS is_open_day_count
   FROM (VALUES
     ('false', '2024-01-05', 1),
     ('true', '2024-01-05', 2),
     (NULL, '2024-01-05', 1)
   ) AS v(column1, column2, column3)
-), city_size_hashing_texts AS (
-  SELECT DISTINCT
-    (COALESCE(REPLACE(REPLACE(CAST(src.`city` AS STRING) COLLATE UTF8_BINARY, '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS BIGINT) AS STRING), '~0')) COLLATE UTF8_BINARY AS phrase
-  FROM analytics.shops AS src
-), city_size_hashing_hits AS (
-  SELECT
-    phrase,
-    CAST(CAST(CONV(SUBSTRING(MD5(phrase), 1, 8), 16, 10) AS BIGINT) % 2 AS BIGINT) AS slot,
-    CAST(CASE WHEN SUBSTRING(MD5(phrase), 9, 1) IN ('1', '3', '5', '7', '9', 'b', 'd', 'f') THEN 1 ELSE -1 END AS INT) AS amount
-  FROM city_size_hashing_texts
-  WHERE
-    phrase IS NOT NULL
-), text_multi_hot_texts AS (
-  SELECT DISTINCT
-    CAST(src.`text` AS STRING) COLLATE UTF8_BINARY AS phrase
-  FROM analytics.shops AS src
-), text_multi_hot_pieces AS (
-  SELECT phrase, EXPLODE(SPLIT(REPLACE(phrase, ' ', CHR(31)), CHR(31))) AS word FROM text_multi_hot_texts
-), text_multi_hot_words AS (
-  SELECT
-    phrase,
-    word COLLATE UTF8_BINARY AS word
-  FROM text_multi_hot_pieces
-  WHERE
-    word COLLATE UTF8_BINARY <> ''
-), text_multi_hot_codes AS (
-  SELECT
-    CAST(v.column1 AS STRING) COLLATE UTF8_BINARY AS text__key,
-    CAST(v.column2 AS INT) AS level_index
-  FROM (VALUES
-    ('a', 0),
-    ('b', 1)
-  ) AS v(column1, column2)
-), text_multi_hot_hits AS (
-  SELECT DISTINCT
-    text_multi_hot_words.phrase AS phrase,
-    CAST(COALESCE(text_multi_hot_codes.level_index, -1) AS BIGINT) AS slot,
-    CAST(1 AS INT) AS amount
-  FROM text_multi_hot_words
-  LEFT JOIN text_multi_hot_codes
-    ON text_multi_hot_words.word = text_multi_hot_codes.text__key
-), text_multi_hot_sums AS (
-  SELECT
-    phrase,
-    CAST(SUM(CASE WHEN slot = 0 THEN amount ELSE 0 END) AS INT) AS slot_0,
-    CAST(SUM(CASE WHEN slot = 1 THEN amount ELSE 0 END) AS INT) AS slot_1
-  FROM text_multi_hot_hits
-  GROUP BY
-    phrase
 )
 SELECT
-  src.*,
-  CASE WHEN CAST(src.`city` AS STRING) COLLATE UTF8_BINARY = 'O\'Brien' THEN 1 ELSE 0 END AS `city_o_brien`,
-  CASE WHEN CAST(src.`city` AS STRING) COLLATE UTF8_BINARY = 'back\\' THEN 1 ELSE 0 END AS `city_back`,
-  CASE WHEN CAST(src.`city` AS STRING) COLLATE UTF8_BINARY = '東京 ' THEN 1 ELSE 0 END AS `city_東京`,
-  CASE WHEN CAST(src.`city` AS STRING) COLLATE UTF8_BINARY IS NULL THEN 1 ELSE 0 END AS `city_null`,
+  src.* EXCEPT (city__key, size__key, zip__key, is_open__key, day__key, city_size__text, text__words, city_size__bucket, city_size__sign),
+  CASE WHEN src.city__key = 'O\'Brien' THEN 1 ELSE 0 END AS `city_o_brien`,
+  CASE WHEN src.city__key = 'back\\' THEN 1 ELSE 0 END AS `city_back`,
+  CASE WHEN src.city__key = '東京 ' THEN 1 ELSE 0 END AS `city_東京`,
+  CASE WHEN src.city__key IS NULL THEN 1 ELSE 0 END AS `city_null`,
   CAST(FLOOR(
     CAST(CASE
-      WHEN size_base_n_codes.code IS NOT NULL
-      THEN size_base_n_codes.code
+      WHEN size_levels.code IS NOT NULL
+      THEN size_levels.code
       ELSE CAST(RAISE_ERROR(
-        'sqlenc: A level was not fitted: \'size\' is (' || COALESCE(CAST(NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS STRING), 'NULL') || '). Fit again, or leave out unseen=error.'
+        'sqlenc: A level was not fitted: \'size\' is (' || COALESCE(CAST(src.size__key AS STRING), 'NULL') || '). Fit again, or leave out unseen=error.'
       ) AS INT)
     END % 9 AS DOUBLE) / 3
   ) AS INT) AS `size_digit_0`,
   CAST(FLOOR(
     CAST(CASE
-      WHEN size_base_n_codes.code IS NOT NULL
-      THEN size_base_n_codes.code
+      WHEN size_levels.code IS NOT NULL
+      THEN size_levels.code
       ELSE CAST(RAISE_ERROR(
-        'sqlenc: A level was not fitted: \'size\' is (' || COALESCE(CAST(NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS STRING), 'NULL') || '). Fit again, or leave out unseen=error.'
+        'sqlenc: A level was not fitted: \'size\' is (' || COALESCE(CAST(src.size__key AS STRING), 'NULL') || '). Fit again, or leave out unseen=error.'
       ) AS INT)
     END % 3 AS DOUBLE) / 1
   ) AS INT) AS `size_digit_1`,
-  COALESCE(zip_count_lookup.zip_count, 0) AS `zip_count`,
-  COALESCE(is_open_day_count_lookup.is_open_day_count, 0) AS `is_open_day_count`,
-  CASE WHEN city_size_hashing_hits.slot = 0 THEN city_size_hashing_hits.amount ELSE 0 END AS `city_size_hash_0`,
-  CASE WHEN city_size_hashing_hits.slot = 1 THEN city_size_hashing_hits.amount ELSE 0 END AS `city_size_hash_1`,
-  COALESCE(text_multi_hot_sums.slot_0, 0) AS `text_a`,
-  COALESCE(text_multi_hot_sums.slot_1, 0) AS `text_b`
-FROM analytics.shops AS src
-LEFT JOIN size_base_n_codes
-  ON NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) IS NOT DISTINCT FROM size_base_n_codes.size__key
-LEFT JOIN zip_count_lookup
-  ON CASE
-    WHEN CAST(src.`zip` AS STRING) COLLATE UTF8_BINARY LIKE '%.0'
-    THEN SUBSTRING(CAST(src.`zip` AS STRING), 1, LENGTH(CAST(src.`zip` AS STRING)) - 2)
-    ELSE CAST(src.`zip` AS STRING)
-  END COLLATE UTF8_BINARY = zip_count_lookup.zip__key
-LEFT JOIN is_open_day_count_lookup
-  ON CASE
-    WHEN LOWER(CAST(src.`Is Open` AS STRING)) COLLATE UTF8_BINARY IN ('true', 't', 'yes', 'y', '1', '1.0')
-    THEN 'true'
-    WHEN LOWER(CAST(src.`Is Open` AS STRING)) COLLATE UTF8_BINARY IN ('false', 'f', 'no', 'n', '0', '0.0')
-    THEN 'false'
-    ELSE CAST(src.`Is Open` AS STRING)
-  END COLLATE UTF8_BINARY IS NOT DISTINCT FROM is_open_day_count_lookup.is_open__key
-  AND CAST(CAST(src.`day` AS DATE) AS STRING) COLLATE UTF8_BINARY = is_open_day_count_lookup.day__key
-LEFT JOIN city_size_hashing_hits
-  ON (COALESCE(REPLACE(REPLACE(CAST(src.`city` AS STRING) COLLATE UTF8_BINARY, '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS BIGINT) AS STRING), '~0')) COLLATE UTF8_BINARY = city_size_hashing_hits.phrase
-LEFT JOIN text_multi_hot_sums
-  ON CAST(src.`text` AS STRING) COLLATE UTF8_BINARY = text_multi_hot_sums.phrase;
+  COALESCE(zip_levels.zip_count, 0) AS `zip_count`,
+  COALESCE(is_open_day_levels.is_open_day_count, 0) AS `is_open_day_count`,
+  CASE WHEN src.city_size__bucket = 0 THEN src.city_size__sign ELSE 0 END AS `city_size_hash_0`,
+  CASE WHEN src.city_size__bucket = 1 THEN src.city_size__sign ELSE 0 END AS `city_size_hash_1`,
+  CASE WHEN LOCATE(' a ', src.text__words) > 0 THEN 1 ELSE 0 END AS `text_a`,
+  CASE WHEN LOCATE(' b ', src.text__words) > 0 THEN 1 ELSE 0 END AS `text_b`
+FROM prepared_rows AS src
+LEFT JOIN size_levels
+  ON src.size__key IS NOT DISTINCT FROM size_levels.size__key
+LEFT JOIN zip_levels
+  ON src.zip__key = zip_levels.zip__key
+LEFT JOIN is_open_day_levels
+  ON src.is_open__key IS NOT DISTINCT FROM is_open_day_levels.is_open__key
+  AND src.day__key = is_open_day_levels.day__key;
 
--- Training features (KFold, PointInTime). The source must be the whole training set.
+-- Training features. The source must be the whole training set.
+-- KFold(folds=5), PointInTime(column=ts, delay=1d, window=9d, half_life=2d), seed 0.
 -- Compiled for databricks by sqlenc, from model f0946ddf3cff (4 rows, 4 features).
-WITH training_rows AS (
+WITH keyed_rows AS (
+  /* Each row, with its keys */
   SELECT
+    src.*,
+    CAST(CONV(SUBSTRING(MD5(CAST(src.`id` AS STRING)), 1, 8), 16, 10) AS BIGINT) AS id__serial,
     CAST(src.`city` AS STRING) COLLATE UTF8_BINARY AS city__key,
     NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS size__key,
-    ABS(
-      ((CAST(CONV(SUBSTRING(MD5(CAST(src.`id` AS STRING)), 1, 8), 16, 10) AS BIGINT) % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (CAST(CONV(SUBSTRING(MD5(CAST(src.`id` AS STRING)), 1, 8), 16, 10) AS BIGINT) % 2147483647) + 327538629) % 2147483647
-    ) % 5 AS fold,
-    CAST(CONV(SUBSTRING(MD5(CAST(src.`id` AS STRING)), 1, 8), 16, 10) AS BIGINT) AS row_serial,
-    NULLIF(CAST(src.`y` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS y
+    CASE
+      WHEN TYPEOF(src.`ts`) = 'timestamp'
+      THEN UNIX_MICROS(TIMESTAMP(src.`ts`))
+      ELSE UNIX_MICROS(TIMESTAMP(CONCAT(CAST(CAST(src.`ts` AS TIMESTAMP_NTZ) AS STRING), 'Z')))
+    END AS row__moment
   FROM analytics.shops AS src
+), prepared_rows AS (
+  /* Each row, with what the steps below need of it */
+  SELECT
+    src.*,
+    ABS(
+      ((src.id__serial % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (src.id__serial % 2147483647) + 327538629) % 2147483647
+    ) % 5 AS row__fold
+  FROM keyed_rows AS src
+), training_rows AS (
+  /* The rows to count, with the target as y */
+  SELECT
+    src.city__key,
+    src.size__key,
+    src.row__fold AS fold,
+    src.id__serial AS row_serial,
+    NULLIF(CAST(src.`y` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS y
+  FROM prepared_rows AS src
+  WHERE
+    src.row__fold IS NOT NULL
 ), city_sigmoid_targ_sizes AS (
+  /* The size of each level */
   SELECT
     city__key,
     CAST(COUNT(*) AS DOUBLE) AS weight
@@ -151,6 +148,7 @@ WITH training_rows AS (
   GROUP BY
     city__key
 ), city_sigmoid_targ_ranks AS (
+  /* The levels, ranked by size */
   SELECT
     *,
     ROW_NUMBER() OVER (
@@ -159,43 +157,45 @@ WITH training_rows AS (
     SUM(CASE WHEN weight > 0 THEN 1 ELSE 0 END) OVER () AS level_count
   FROM city_sigmoid_targ_sizes
 ), city_sigmoid_targ_flags AS (
+  /* Which levels are rare, and so pooled */
   SELECT
     *,
     CAST(CASE WHEN (size_rank < 3 OR level_count <= 3) AND weight > 0 THEN 0 ELSE 1 END AS INT) AS pooled
   FROM city_sigmoid_targ_ranks
 ), city_sigmoid_targ_rows AS (
+  /* The rows, with the rare levels as one */
   SELECT
     training_rows.*,
     CASE WHEN city_sigmoid_targ_flags.pooled = 0 THEN training_rows.city__key END AS city__key_kept,
-    city_sigmoid_targ_flags.pooled AS pooled
+    city_sigmoid_targ_flags.pooled
   FROM training_rows
   LEFT JOIN city_sigmoid_targ_flags
     ON training_rows.city__key IS NOT DISTINCT FROM city_sigmoid_targ_flags.city__key
 ), city_by_fold AS (
+  /* The sums of each level, by fold */
   SELECT
     city__key_kept,
     pooled,
     fold,
-    CAST(COUNT(y) AS DOUBLE) AS n,
-    CAST(COALESCE(SUM(y), 0) AS DOUBLE) AS s
+    CAST(COUNT(y) AS DOUBLE) AS own_n,
+    CAST(COALESCE(SUM(y), 0) AS DOUBLE) AS own_s
   FROM city_sigmoid_targ_rows
-  WHERE
-    fold IS NOT NULL
   GROUP BY
     city__key_kept,
     pooled,
     fold
 ), city_other_folds AS (
+  /* For each, the sums of the other folds */
   SELECT
     city__key_kept,
     pooled,
     fold,
-    SUM(n) OVER (PARTITION BY city__key_kept, pooled) - n AS n,
+    SUM(own_n) OVER (PARTITION BY city__key_kept, pooled) - own_n AS n,
     COALESCE(
-      SUM(s) OVER (PARTITION BY city__key_kept, pooled ORDER BY fold ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING),
+      SUM(own_s) OVER (PARTITION BY city__key_kept, pooled ORDER BY fold ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING),
       0
     ) + COALESCE(
-      SUM(s) OVER (
+      SUM(own_s) OVER (
         PARTITION BY city__key_kept, pooled
         ORDER BY fold DESC
         ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
@@ -203,7 +203,24 @@ WITH training_rows AS (
       0
     ) AS s
   FROM city_by_fold
-), city_sigmoid_targ_cases AS (
+), overall_by_fold AS (
+  /* The sums of all rows, by fold */
+  SELECT
+    fold,
+    CAST(COALESCE(SUM(y), 0) AS DOUBLE) AS own_s,
+    CAST(COUNT(y) AS DOUBLE) AS own_n
+  FROM training_rows
+  GROUP BY
+    fold
+), overall_other_folds AS (
+  /* For each, the sums of the other folds */
+  SELECT
+    fold,
+    COALESCE(SUM(own_s) OVER (ORDER BY fold ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) + COALESCE(SUM(own_s) OVER (ORDER BY fold DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS s,
+    SUM(own_n) OVER () - own_n AS n
+  FROM overall_by_fold
+), city_cells AS (
+  /* Each case that needs features */
   SELECT DISTINCT
     city__key,
     fold,
@@ -211,53 +228,40 @@ WITH training_rows AS (
     city__key_kept,
     pooled
   FROM city_sigmoid_targ_rows
-), overall_by_fold AS (
+), city_inputs AS (
+  /* The sums that the formulas read */
   SELECT
-    fold,
-    CAST(COUNT(y) AS DOUBLE) AS n,
-    CAST(COALESCE(SUM(y), 0) AS DOUBLE) AS s
-  FROM training_rows
-  WHERE
-    fold IS NOT NULL
-  GROUP BY
-    fold
-), overall_other_folds AS (
-  SELECT
-    fold,
-    SUM(n) OVER () - n AS n,
-    COALESCE(SUM(s) OVER (ORDER BY fold ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) + COALESCE(SUM(s) OVER (ORDER BY fold DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS s
-  FROM overall_by_fold
-), city_sigmoid_targ_inputs AS (
-  SELECT
-    city_sigmoid_targ_cases.city__key AS city__key,
-    city_sigmoid_targ_cases.fold AS fold,
-    city_sigmoid_targ_cases.row_serial AS row_serial,
-    city_sigmoid_targ_cases.pooled AS pooled,
-    city_other_folds.n AS n,
+    cell.city__key,
+    cell.fold,
+    cell.row_serial,
+    sums_0.n,
     CASE
-      WHEN city_other_folds.n > 0
-      THEN city_other_folds.s + LN(
+      WHEN sums_0.n > 0
+      THEN sums_0.s + LN(
         CAST(ABS(
-          ((city_sigmoid_targ_cases.row_serial % 2147483647 * 1119211633 + 752163594) % 2147483647 * (city_sigmoid_targ_cases.row_serial % 2147483647) + 1001772138) % 2147483647
-        ) + 1 AS DOUBLE) / (ABS(((city_sigmoid_targ_cases.row_serial % 2147483647 * 1454931153 + 302573031) % 2147483647 * (city_sigmoid_targ_cases.row_serial % 2147483647) + 1101686426) % 2147483647) + 1)
+          ((cell.row_serial % 2147483647 * 1119211633 + 752163594) % 2147483647 * (cell.row_serial % 2147483647) + 1001772138) % 2147483647
+        ) + 1 AS DOUBLE) / (ABS(((cell.row_serial % 2147483647 * 1454931153 + 302573031) % 2147483647 * (cell.row_serial % 2147483647) + 1101686426) % 2147483647) + 1)
       ) * 1.0e0
       ELSE 0
     END AS s,
-    overall_other_folds.s AS all_s,
-    overall_other_folds.n AS all_n
-  FROM city_sigmoid_targ_cases
-  LEFT JOIN city_other_folds
-    ON city_sigmoid_targ_cases.city__key_kept IS NOT DISTINCT FROM city_other_folds.city__key_kept
-    AND city_sigmoid_targ_cases.pooled IS NOT DISTINCT FROM city_other_folds.pooled
-    AND city_sigmoid_targ_cases.fold = city_other_folds.fold
-  LEFT JOIN overall_other_folds
-    ON city_sigmoid_targ_cases.fold = overall_other_folds.fold
-), city_sigmoid_targ_step_1 AS (
+    overall.s AS all_s,
+    overall.n AS all_n,
+    cell.pooled
+  FROM city_cells AS cell
+  LEFT JOIN city_other_folds AS sums_0
+    ON cell.city__key_kept IS NOT DISTINCT FROM sums_0.city__key_kept
+    AND cell.pooled IS NOT DISTINCT FROM sums_0.pooled
+    AND cell.fold = sums_0.fold
+  LEFT JOIN overall_other_folds AS overall
+    ON cell.fold = overall.fold
+), city_step_1 AS (
+  /* Values that later steps use more than once */
   SELECT
     *,
     1 / (1 + EXP(-LEAST(GREATEST((n - 20) / 10, -100), 100))) AS trust
-  FROM city_sigmoid_targ_inputs
-), city_sigmoid_targ_features AS (
+  FROM city_inputs
+), city_features AS (
+  /* The features, from those sums */
   SELECT
     city__key,
     fold,
@@ -267,19 +271,22 @@ WITH training_rows AS (
       THEN trust * (s / NULLIF(n, 0)) + (1 - trust) * (all_s / NULLIF(all_n, 0))
       ELSE all_s / NULLIF(all_n, 0)
     END AS city_sigmoid
-  FROM city_sigmoid_targ_step_1
+  FROM city_step_1
 ), each_fold AS (
+  /* Each fold or period */
   SELECT DISTINCT
     fold
   FROM training_rows
 ), size_visible AS (
+  /* The rows again for each fold or period, without the targets that it may not see */
   SELECT
-    training_rows.size__key AS size__key,
-    each_fold.fold AS fold,
+    training_rows.size__key,
+    each_fold.fold,
     CASE WHEN training_rows.fold <> each_fold.fold THEN training_rows.y END AS y
   FROM training_rows
   CROSS JOIN each_fold
 ), size_values AS (
+  /* A histogram of each level's targets */
   SELECT
     size__key,
     fold,
@@ -294,6 +301,7 @@ WITH training_rows AS (
     fold,
     y
 ), size_ranked AS (
+  /* How far each value reaches in order of size */
   SELECT
     *,
     n AS height,
@@ -302,6 +310,7 @@ WITH training_rows AS (
     MAX(n) OVER (PARTITION BY size__key, fold) AS tallest
   FROM size_values
 ), size_stats AS (
+  /* The stats of those targets */
   SELECT
     size__key,
     fold,
@@ -328,12 +337,14 @@ WITH training_rows AS (
     size__key,
     fold
 ), overall_visible AS (
+  /* The rows again for each fold or period, without the targets that it may not see */
   SELECT
-    each_fold.fold AS fold,
+    each_fold.fold,
     CASE WHEN training_rows.fold <> each_fold.fold THEN training_rows.y END AS y
   FROM training_rows
   CROSS JOIN each_fold
 ), overall_values AS (
+  /* A histogram of each level's targets */
   SELECT
     fold,
     y,
@@ -346,6 +357,7 @@ WITH training_rows AS (
     fold,
     y
 ), overall_ranked AS (
+  /* How far each value reaches in order of size */
   SELECT
     *,
     n AS height,
@@ -354,6 +366,7 @@ WITH training_rows AS (
     MAX(n) OVER (PARTITION BY fold) AS tallest
   FROM overall_values
 ), overall_stats AS (
+  /* The stats of those targets */
   SELECT
     fold,
     SUM(n) AS n,
@@ -377,36 +390,40 @@ WITH training_rows AS (
   FROM overall_ranked
   GROUP BY
     fold
-), size_target_stats_inputs AS (
+), size_inputs AS (
+  /* The sums that the formulas read */
   SELECT
-    size_stats.size__key AS size__key,
-    size_stats.fold AS fold,
-    size_stats.n AS n,
-    size_stats.s AS s,
-    size_stats.s2 AS s2,
-    size_stats.s3 AS s3,
-    overall_stats.n AS all_n,
-    overall_stats.s AS all_s,
-    overall_stats.s2 AS all_s2,
-    overall_stats.s3 AS all_s3,
-    size_stats.q0_5 AS q0_5,
-    overall_stats.q0_5 AS all_q0_5
-  FROM size_stats
-  LEFT JOIN overall_stats
-    ON size_stats.fold = overall_stats.fold
-), size_target_stats_step_1 AS (
+    cell.size__key,
+    cell.fold,
+    cell.n,
+    cell.s,
+    cell.s2,
+    cell.s3,
+    overall.n AS all_n,
+    overall.s AS all_s,
+    overall.s2 AS all_s2,
+    overall.s3 AS all_s3,
+    cell.q0_5,
+    overall.q0_5 AS all_q0_5
+  FROM size_stats AS cell
+  LEFT JOIN overall_stats AS overall
+    ON cell.fold = overall.fold
+), size_step_1 AS (
+  /* Values that later steps use more than once */
   SELECT
     *,
     s / NULLIF(n, 0) AS mean_y,
     all_s / NULLIF(all_n, 0) AS mean_y_2
-  FROM size_target_stats_inputs
-), size_target_stats_step_2 AS (
+  FROM size_inputs
+), size_step_2 AS (
+  /* Values that later steps use more than once */
   SELECT
     *,
     CASE WHEN s2 - mean_y * s > ABS(s2) * 1e-13 THEN s2 - mean_y * s ELSE 0 END AS m2,
     CASE WHEN all_s2 - mean_y_2 * all_s > ABS(all_s2) * 1e-13 THEN all_s2 - mean_y_2 * all_s ELSE 0 END AS m2_2
-  FROM size_target_stats_step_1
-), size_target_stats_features AS (
+  FROM size_step_1
+), size_features AS (
+  /* The features, from those sums */
   SELECT
     size__key,
     fold,
@@ -423,64 +440,64 @@ WITH training_rows AS (
         0
       )
     END AS size_skewness
-  FROM size_target_stats_step_2
+  FROM size_step_2
 ), training_rows_2 AS (
+  /* The rows to count, with the target as y */
   SELECT
-    NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS size__key,
-    CASE
-      WHEN TYPEOF(src.`ts`) = 'timestamp'
-      THEN UNIX_MICROS(TIMESTAMP(src.`ts`))
-      ELSE UNIX_MICROS(TIMESTAMP(CONCAT(CAST(CAST(src.`ts` AS TIMESTAMP_NTZ) AS STRING), 'Z')))
-    END AS moment,
+    src.size__key,
+    src.row__moment AS moment,
     NULLIF(CAST(src.`y` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS y
-  FROM analytics.shops AS src
+  FROM prepared_rows AS src
+  WHERE
+    src.row__moment IS NOT NULL
 ), size_by_moment AS (
+  /* The sums of each level, by moment */
   SELECT
     size__key,
     moment,
     CAST(COUNT(*) AS DOUBLE) AS weight
   FROM training_rows_2
-  WHERE
-    moment IS NOT NULL
   GROUP BY
     size__key,
     moment
 ), turns AS (
+  /* A moment reads the past (0), joins it (1) and leaves it (2); a day is 86400000000 microseconds */
   SELECT
     0 AS turn,
-    0 AS wait,
+    0 AS due_after,
     0 AS effect,
     0 AS next_era
   UNION ALL
   SELECT
     1 AS turn,
-    86400000000 AS wait,
+    1 * 86400000000 AS due_after,
     1 AS effect,
     0 AS next_era
   UNION ALL
   SELECT
     1 AS turn,
-    86400000000 AS wait,
+    1 * 86400000000 AS due_after,
     1 AS effect,
     1 AS next_era
   UNION ALL
   SELECT
     2 AS turn,
-    864000000000 AS wait,
+    10 * 86400000000 AS due_after,
     -1 AS effect,
     0 AS next_era
   UNION ALL
   SELECT
     2 AS turn,
-    864000000000 AS wait,
+    10 * 86400000000 AS due_after,
     -1 AS effect,
     1 AS next_era
 ), size_events AS (
+  /* Those events, and when each is due */
   SELECT
     size_by_moment.*,
-    size_by_moment.moment + turns.wait AS due,
-    turns.turn AS turn,
-    turns.effect AS effect,
+    size_by_moment.moment + turns.due_after AS due,
+    turns.turn,
+    turns.effect,
     CAST(FLOOR(
       CAST(CASE WHEN turns.turn = 0 THEN size_by_moment.moment - 86400000000 ELSE size_by_moment.moment END AS DOUBLE) / 17280000000000
     ) AS BIGINT) + turns.next_era AS era,
@@ -491,6 +508,7 @@ WITH training_rows AS (
   FROM size_by_moment
   CROSS JOIN turns
 ), size_running AS (
+  /* A running sum over the events */
   SELECT
     size__key,
     moment,
@@ -502,6 +520,7 @@ WITH training_rows AS (
     END AS weight
   FROM size_events
 ), size_past AS (
+  /* For each moment, the sums of the past that it may count */
   SELECT
     size__key,
     moment,
@@ -509,103 +528,54 @@ WITH training_rows AS (
   FROM size_running
   WHERE
     turn = 0
-), overall_by_moment AS (
+), size_features_2 AS (
+  /* The features, from those sums */
   SELECT
-    moment,
-    CAST(COUNT(*) AS DOUBLE) AS weight
-  FROM training_rows_2
-  WHERE
-    moment IS NOT NULL
-  GROUP BY
-    moment
-), overall_events AS (
-  SELECT
-    overall_by_moment.*,
-    overall_by_moment.moment + turns.wait AS due,
-    turns.turn AS turn,
-    turns.effect AS effect,
-    CAST(FLOOR(
-      CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END AS DOUBLE) / 17280000000000
-    ) AS BIGINT) + turns.next_era AS era,
-    POWER(
-      CAST(2 AS DOUBLE),
-      CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END - (CAST(FLOOR(CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END AS DOUBLE) / 17280000000000) AS BIGINT) + turns.next_era) * 17280000000000 AS DOUBLE) / 172800000000
-    ) AS growth
-  FROM overall_by_moment
-  CROSS JOIN turns
-), overall_running AS (
-  SELECT
-    moment,
-    turn,
-    CASE
-      WHEN SUM(CASE WHEN weight <> 0 THEN 1 ELSE 0 END * effect) OVER (PARTITION BY era ORDER BY due, turn ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) > 0
-      THEN SUM(weight * growth * effect) OVER (PARTITION BY era ORDER BY due, turn ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) / growth
-      ELSE 0
-    END AS weight
-  FROM overall_events
-), overall_past AS (
-  SELECT
-    moment,
-    weight
-  FROM overall_running
-  WHERE
-    turn = 0
-), size_count_inputs AS (
-  SELECT
-    size_past.size__key AS size__key,
-    size_past.moment AS moment,
-    size_past.weight AS weight,
-    overall_past.weight AS all_weight
-  FROM size_past
-  LEFT JOIN overall_past
-    ON size_past.moment = overall_past.moment
-), size_count_features AS (
-  SELECT
-    size__key,
-    moment,
-    LN(weight + 1) AS size_count_9d_hl2d
-  FROM size_count_inputs
+    cell.size__key,
+    cell.moment,
+    LN(cell.weight + 1) AS size_count_9d_hl2d
+  FROM size_past AS cell
 )
 SELECT
-  src.*,
-  city_sigmoid_targ_features.city_sigmoid AS `city_sigmoid`,
-  size_target_stats_features.size_median AS `size_median`,
-  size_target_stats_features.size_skewness AS `size_skewness`,
-  size_count_features.size_count_9d_hl2d AS `size_count_9d_hl2d`
-FROM analytics.shops AS src
-LEFT JOIN city_sigmoid_targ_features
-  ON CAST(src.`city` AS STRING) COLLATE UTF8_BINARY IS NOT DISTINCT FROM city_sigmoid_targ_features.city__key
-  AND ABS(
-    ((CAST(CONV(SUBSTRING(MD5(CAST(src.`id` AS STRING)), 1, 8), 16, 10) AS BIGINT) % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (CAST(CONV(SUBSTRING(MD5(CAST(src.`id` AS STRING)), 1, 8), 16, 10) AS BIGINT) % 2147483647) + 327538629) % 2147483647
-  ) % 5 = city_sigmoid_targ_features.fold
-  AND CAST(CONV(SUBSTRING(MD5(CAST(src.`id` AS STRING)), 1, 8), 16, 10) AS BIGINT) = city_sigmoid_targ_features.row_serial
-LEFT JOIN size_target_stats_features
-  ON NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) IS NOT DISTINCT FROM size_target_stats_features.size__key
-  AND ABS(
-    ((CAST(CONV(SUBSTRING(MD5(CAST(src.`id` AS STRING)), 1, 8), 16, 10) AS BIGINT) % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (CAST(CONV(SUBSTRING(MD5(CAST(src.`id` AS STRING)), 1, 8), 16, 10) AS BIGINT) % 2147483647) + 327538629) % 2147483647
-  ) % 5 = size_target_stats_features.fold
-LEFT JOIN size_count_features
-  ON NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) IS NOT DISTINCT FROM size_count_features.size__key
-  AND CASE
-    WHEN TYPEOF(src.`ts`) = 'timestamp'
-    THEN UNIX_MICROS(TIMESTAMP(src.`ts`))
-    ELSE UNIX_MICROS(TIMESTAMP(CONCAT(CAST(CAST(src.`ts` AS TIMESTAMP_NTZ) AS STRING), 'Z')))
-  END = size_count_features.moment;
+  src.* EXCEPT (id__serial, city__key, size__key, row__moment, row__fold),
+  city_features.city_sigmoid AS `city_sigmoid`,
+  size_features.size_median AS `size_median`,
+  size_features.size_skewness AS `size_skewness`,
+  size_features_2.size_count_9d_hl2d AS `size_count_9d_hl2d`
+FROM prepared_rows AS src
+LEFT JOIN city_features
+  ON src.city__key IS NOT DISTINCT FROM city_features.city__key
+  AND src.row__fold = city_features.fold
+  AND src.id__serial = city_features.row_serial
+LEFT JOIN size_features
+  ON src.size__key IS NOT DISTINCT FROM size_features.size__key AND src.row__fold = size_features.fold
+LEFT JOIN size_features_2
+  ON src.size__key IS NOT DISTINCT FROM size_features_2.size__key
+  AND src.row__moment = size_features_2.moment;
 
 -- Features.
 -- Compiled for databricks by sqlenc, from model c56813187de4 (4 rows, 2 features).
 WITH source_rows AS (
+  /* The rows as given */
   SELECT * FROM shops
-), size_effect_codes AS (
+), prepared_rows AS (
+  /* Each row, with what the steps below need of it */
   SELECT
-    CAST(v.column1 AS DOUBLE) AS size__key,
-    CAST(v.column2 AS INT) AS slot
+    src.*,
+    NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS size__key
+  FROM source_rows AS src
+), size_levels AS (
+  /* What the fit found for each level */
+  SELECT
+    CAST(column1 AS DOUBLE) AS size__key,
+    CAST(column2 AS INT) AS slot
   FROM (VALUES
     (1, 0),
     (2, -2),
     (NULL, 1)
   ) AS v(column1, column2)
 ), size_effect_places AS (
+  /* The numbers below 2 */
   SELECT
     CAST(v.column1 AS INT) AS place
   FROM (VALUES
@@ -613,39 +583,40 @@ WITH source_rows AS (
     (1)
   ) AS v(column1)
 ), entries AS (
+  /* Each row's features that are not 0 */
   SELECT
     CAST(src.`id` AS STRING) COLLATE UTF8_BINARY AS row_key,
     size_effect_places.place + 0 AS place,
-    CAST(CASE
-      WHEN size_effect_places.place = 0
+    CAST(CASE size_effect_places.place
+      WHEN 0
       THEN CAST(CASE
-        WHEN COALESCE(size_effect_codes.slot, -1) = 0
+        WHEN COALESCE(size_levels.slot, -1) = 0
         THEN 1
-        WHEN COALESCE(size_effect_codes.slot, -1) = -2
+        WHEN COALESCE(size_levels.slot, -1) = -2
         THEN -1
         ELSE 0
       END AS DOUBLE)
-      WHEN size_effect_places.place = 1
-      THEN CAST(CASE WHEN COALESCE(size_effect_codes.slot, -1) = 1 THEN 1 ELSE 0 END AS DOUBLE)
+      WHEN 1
+      THEN CAST(CASE WHEN COALESCE(size_levels.slot, -1) = 1 THEN 1 ELSE 0 END AS DOUBLE)
     END AS DOUBLE) AS amount
-  FROM source_rows AS src
-  LEFT JOIN size_effect_codes
-    ON NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) IS NOT DISTINCT FROM size_effect_codes.size__key
+  FROM prepared_rows AS src
+  LEFT JOIN size_levels
+    ON src.size__key IS NOT DISTINCT FROM size_levels.size__key
   CROSS JOIN size_effect_places
   WHERE
     size_effect_places.place >= 0
     AND COALESCE(
-      CASE
-        WHEN size_effect_places.place = 0
+      CASE size_effect_places.place
+        WHEN 0
         THEN CAST(CASE
-          WHEN COALESCE(size_effect_codes.slot, -1) = 0
+          WHEN COALESCE(size_levels.slot, -1) = 0
           THEN 1
-          WHEN COALESCE(size_effect_codes.slot, -1) = -2
+          WHEN COALESCE(size_levels.slot, -1) = -2
           THEN -1
           ELSE 0
         END AS DOUBLE)
-        WHEN size_effect_places.place = 1
-        THEN CAST(CASE WHEN COALESCE(size_effect_codes.slot, -1) = 1 THEN 1 ELSE 0 END AS DOUBLE)
+        WHEN 1
+        THEN CAST(CASE WHEN COALESCE(size_levels.slot, -1) = 1 THEN 1 ELSE 0 END AS DOUBLE)
       END,
       1
     ) <> 0
@@ -659,9 +630,10 @@ FROM entries;
 -- Self-check of sqlenc model 3b08b08f2d7f on databricks, for serving.
 -- No rows: this engine computes the same features as DuckDB. Otherwise each row is a difference.
 WITH sample_rows AS (
+  /* Made-up rows */
   SELECT
-    CAST(v.column1 AS BIGINT) AS sample_row,
-    CAST(v.column2 AS BIGINT) AS input_0
+    CAST(column1 AS BIGINT) AS sample_row,
+    CAST(column2 AS BIGINT) AS input_0
   FROM (VALUES
     (0, 1),
     (1, 2),
@@ -670,26 +642,35 @@ WITH sample_rows AS (
     (4, -987654321),
     (5, 0)
   ) AS v(column1, column2)
-), size_count_lookup AS (
+), prepared_rows AS (
+  /* Each row, with what the steps below need of it */
   SELECT
-    CAST(v.column1 AS DOUBLE) AS size__key,
-    CAST(v.column2 AS BIGINT) AS size_count
+    src.*,
+    NULLIF(CAST(src.input_0 AS DOUBLE), CAST('NaN' AS DOUBLE)) AS size__key
+  FROM sample_rows AS src
+), size_levels AS (
+  /* What the fit found for each level */
+  SELECT
+    CAST(column1 AS DOUBLE) AS size__key,
+    CAST(column2 AS BIGINT) AS size_count
   FROM (VALUES
     (1, 1),
     (2, 2),
     (NULL, 1)
   ) AS v(column1, column2)
 ), computed AS (
+  /* The features on this engine */
   SELECT
     src.sample_row,
-    COALESCE(size_count_lookup.size_count, 0) AS `size_count`
-  FROM sample_rows AS src
-  LEFT JOIN size_count_lookup
-    ON NULLIF(CAST(src.input_0 AS DOUBLE), CAST('NaN' AS DOUBLE)) IS NOT DISTINCT FROM size_count_lookup.size__key
+    COALESCE(size_levels.size_count, 0) AS `size_count`
+  FROM prepared_rows AS src
+  LEFT JOIN size_levels
+    ON src.size__key IS NOT DISTINCT FROM size_levels.size__key
 ), answers AS (
+  /* The features from DuckDB */
   SELECT
-    CAST(v.column1 AS BIGINT) AS sample_row,
-    CAST(v.column2 AS DOUBLE) AS feature_0
+    CAST(column1 AS BIGINT) AS sample_row,
+    CAST(column2 AS DOUBLE) AS feature_0
   FROM (VALUES
     (0, 1.0e0),
     (1, 2.0e0),
@@ -699,14 +680,16 @@ WITH sample_rows AS (
     (5, 0.0e0)
   ) AS v(column1, column2)
 ), feature_numbers AS (
+  /* The numbers below 1 */
   SELECT
     CAST(v.column1 AS INT) AS place
   FROM (VALUES
     (0)
   ) AS v(column1)
 ), compared AS (
+  /* Both, with a row for each feature */
   SELECT
-    answers.sample_row AS sample_row,
+    answers.sample_row,
     CASE WHEN feature_numbers.place = 0 THEN 'size_count' END AS feature,
     CASE WHEN feature_numbers.place = 0 THEN answers.feature_0 END AS expected,
     CASE WHEN feature_numbers.place = 0 THEN CAST(computed.`size_count` AS DOUBLE) END AS actual,

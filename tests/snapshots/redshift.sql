@@ -1,55 +1,36 @@
 -- Features.
 -- Compiled for redshift by sqlenc, from model 1abba769b122 (4 rows, 10 features).
-WITH size_base_n_codes AS (
+WITH size_levels AS (
+  /* What the fit found for each level */
   SELECT
-    CAST(v.column1 AS DOUBLE PRECISION) AS size__key,
-    CAST(v.column2 AS INTEGER) AS code
+    CAST(column1 AS DOUBLE PRECISION) AS size__key,
+    CAST(column2 AS INTEGER) AS code
   FROM (
     SELECT '1' AS column1, '1' AS column2 UNION ALL
     SELECT '2', '2' UNION ALL
     SELECT NULL, '3'
   ) AS v
-), zip_count_lookup AS (
+), zip_levels AS (
+  /* What the fit found for each level */
   SELECT
-    COLLATE(CAST(v.column1 AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') AS zip__key,
-    CAST(v.column2 AS BIGINT) AS zip_count
+    COLLATE(CAST(column1 AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') AS zip__key,
+    CAST(column2 AS BIGINT) AS zip_count
   FROM (
     SELECT '10' AS column1, '2' AS column2 UNION ALL
     SELECT '20', '1' UNION ALL
     SELECT '30', '1'
   ) AS v
-), is_open_day_count_lookup AS (
+), is_open_day_levels AS (
+  /* What the fit found for each level */
   SELECT
-    COLLATE(CAST(v.column1 AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') AS is_open__key,
-    COLLATE(CAST(v.column2 AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') AS day__key,
-    CAST(v.column3 AS BIGINT) AS is_open_day_count
+    COLLATE(CAST(column1 AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') AS is_open__key,
+    COLLATE(CAST(column2 AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') AS day__key,
+    CAST(column3 AS BIGINT) AS is_open_day_count
   FROM (
     SELECT 'false' AS column1, '2024-01-05' AS column2, '1' AS column3 UNION ALL
     SELECT 'true', '2024-01-05', '2' UNION ALL
     SELECT NULL, '2024-01-05', '1'
   ) AS v
-), city_size_hashing_texts AS (
-  SELECT DISTINCT
-    COLLATE(
-      (COALESCE(REPLACE(REPLACE(COLLATE(CAST(src."city" AS VARCHAR(MAX)), 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
-      'case_sensitive'
-    ) AS phrase
-  FROM analytics.shops AS src
-), city_size_hashing_hits AS (
-  SELECT
-    city_size_hashing_texts.phrase AS phrase,
-    CAST(STRTOL(
-      SUBSTRING(MD5(LEFT(city_size_hashing_texts.phrase, LEN(city_size_hashing_texts.phrase) - 1)) FROM 1 FOR 8),
-      16
-    ) % 2 AS BIGINT) AS slot,
-    CAST(CASE
-      WHEN SUBSTRING(MD5(LEFT(city_size_hashing_texts.phrase, LEN(city_size_hashing_texts.phrase) - 1)) FROM 9 FOR 1) IN ('1', '3', '5', '7', '9', 'b', 'd', 'f')
-      THEN 1
-      ELSE -1
-    END AS INTEGER) AS amount
-  FROM city_size_hashing_texts
-  WHERE
-    city_size_hashing_texts.phrase IS NOT NULL
 )
 SELECT
   src.*,
@@ -78,12 +59,12 @@ SELECT
       WHEN CASE
         WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
         THEN 3
-        ELSE size_base_n_codes.code
+        ELSE size_levels.code
       END IS NOT NULL
       THEN CASE
         WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
         THEN 3
-        ELSE size_base_n_codes.code
+        ELSE size_levels.code
       END
       ELSE CAST('sqlenc: A level was not fitted: ''size'' is (' || COALESCE(
         CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS VARCHAR(MAX)),
@@ -96,12 +77,12 @@ SELECT
       WHEN CASE
         WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
         THEN 3
-        ELSE size_base_n_codes.code
+        ELSE size_levels.code
       END IS NOT NULL
       THEN CASE
         WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
         THEN 3
-        ELSE size_base_n_codes.code
+        ELSE size_levels.code
       END
       ELSE CAST('sqlenc: A level was not fitted: ''size'' is (' || COALESCE(
         CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS VARCHAR(MAX)),
@@ -109,14 +90,88 @@ SELECT
       ) || '). Fit again, or leave out unseen=error.' AS INTEGER)
     END % 3 AS DOUBLE PRECISION) / 1
   ) AS INTEGER) AS "size_digit_1",
-  COALESCE(zip_count_lookup.zip_count, 0) AS "zip_count",
-  COALESCE(is_open_day_count_lookup.is_open_day_count, 0) AS "is_open_day_count",
-  CASE WHEN city_size_hashing_hits.slot = 0 THEN city_size_hashing_hits.amount ELSE 0 END AS "city_size_hash_0",
-  CASE WHEN city_size_hashing_hits.slot = 1 THEN city_size_hashing_hits.amount ELSE 0 END AS "city_size_hash_1"
+  COALESCE(zip_levels.zip_count, 0) AS "zip_count",
+  COALESCE(is_open_day_levels.is_open_day_count, 0) AS "is_open_day_count",
+  CASE
+    WHEN CAST(STRTOL(
+      SUBSTRING(MD5(
+        LEFT(
+          COLLATE(
+            (COALESCE(REPLACE(REPLACE(COLLATE(CAST(src."city" AS VARCHAR(MAX)), 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+            'case_sensitive'
+          ),
+          LEN(
+            COLLATE(
+              (COALESCE(REPLACE(REPLACE(COLLATE(CAST(src."city" AS VARCHAR(MAX)), 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+              'case_sensitive'
+            )
+          ) - 1
+        )
+      ) FROM 1 FOR 8),
+      16
+    ) % 2 AS BIGINT) = 0
+    THEN CASE
+      WHEN SUBSTRING(MD5(
+        LEFT(
+          COLLATE(
+            (COALESCE(REPLACE(REPLACE(COLLATE(CAST(src."city" AS VARCHAR(MAX)), 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+            'case_sensitive'
+          ),
+          LEN(
+            COLLATE(
+              (COALESCE(REPLACE(REPLACE(COLLATE(CAST(src."city" AS VARCHAR(MAX)), 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+              'case_sensitive'
+            )
+          ) - 1
+        )
+      ) FROM 9 FOR 1) IN ('1', '3', '5', '7', '9', 'b', 'd', 'f')
+      THEN 1
+      ELSE -1
+    END
+    ELSE 0
+  END AS "city_size_hash_0",
+  CASE
+    WHEN CAST(STRTOL(
+      SUBSTRING(MD5(
+        LEFT(
+          COLLATE(
+            (COALESCE(REPLACE(REPLACE(COLLATE(CAST(src."city" AS VARCHAR(MAX)), 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+            'case_sensitive'
+          ),
+          LEN(
+            COLLATE(
+              (COALESCE(REPLACE(REPLACE(COLLATE(CAST(src."city" AS VARCHAR(MAX)), 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+              'case_sensitive'
+            )
+          ) - 1
+        )
+      ) FROM 1 FOR 8),
+      16
+    ) % 2 AS BIGINT) = 1
+    THEN CASE
+      WHEN SUBSTRING(MD5(
+        LEFT(
+          COLLATE(
+            (COALESCE(REPLACE(REPLACE(COLLATE(CAST(src."city" AS VARCHAR(MAX)), 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+            'case_sensitive'
+          ),
+          LEN(
+            COLLATE(
+              (COALESCE(REPLACE(REPLACE(COLLATE(CAST(src."city" AS VARCHAR(MAX)), 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+              'case_sensitive'
+            )
+          ) - 1
+        )
+      ) FROM 9 FOR 1) IN ('1', '3', '5', '7', '9', 'b', 'd', 'f')
+      THEN 1
+      ELSE -1
+    END
+    ELSE 0
+  END AS "city_size_hash_1"
 FROM analytics.shops AS src
-LEFT JOIN size_base_n_codes
-  ON NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) = size_base_n_codes.size__key
-LEFT JOIN zip_count_lookup
+LEFT JOIN size_levels
+  ON NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) = size_levels.size__key
+LEFT JOIN zip_levels
   ON COLLATE(
     CASE
       WHEN COLLATE(CAST(src."zip" AS VARCHAR(MAX)), 'case_sensitive') LIKE '%.0'
@@ -124,8 +179,8 @@ LEFT JOIN zip_count_lookup
       ELSE CAST(src."zip" AS VARCHAR(MAX))
     END || CHR(1),
     'case_sensitive'
-  ) = zip_count_lookup.zip__key
-LEFT JOIN is_open_day_count_lookup
+  ) = zip_levels.zip__key
+LEFT JOIN is_open_day_levels
   ON COALESCE(
     COLLATE(
       CASE
@@ -163,7 +218,7 @@ LEFT JOIN is_open_day_count_lookup
       'case_sensitive'
     ),
     ''
-  ) = COALESCE(is_open_day_count_lookup.is_open__key, '')
+  ) = COALESCE(is_open_day_levels.is_open__key, '')
   AND CASE
     WHEN COLLATE(
       CASE
@@ -202,17 +257,14 @@ LEFT JOIN is_open_day_count_lookup
     ) IS NULL
     THEN 1
     ELSE 0
-  END = CASE WHEN is_open_day_count_lookup.is_open__key IS NULL THEN 1 ELSE 0 END
-  AND COLLATE(TO_CHAR(CAST(src."day" AS DATE), 'YYYY-MM-DD') || CHR(1), 'case_sensitive') = is_open_day_count_lookup.day__key
-LEFT JOIN city_size_hashing_hits
-  ON COLLATE(
-    (COALESCE(REPLACE(REPLACE(COLLATE(CAST(src."city" AS VARCHAR(MAX)), 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
-    'case_sensitive'
-  ) = city_size_hashing_hits.phrase;
+  END = CASE WHEN is_open_day_levels.is_open__key IS NULL THEN 1 ELSE 0 END
+  AND COLLATE(TO_CHAR(CAST(src."day" AS DATE), 'YYYY-MM-DD') || CHR(1), 'case_sensitive') = is_open_day_levels.day__key;
 
--- Training features (KFold, PointInTime). The source must be the whole training set.
+-- Training features. The source must be the whole training set.
+-- KFold(folds=5), PointInTime(column=ts, delay=1d, window=9d, half_life=2d), seed 0.
 -- Compiled for redshift by sqlenc, from model f0946ddf3cff (4 rows, 4 features).
 WITH training_rows AS (
+  /* The rows to count, with the target as y */
   SELECT
     COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') AS city__key,
     NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS size__key,
@@ -222,139 +274,136 @@ WITH training_rows AS (
     STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) AS row_serial,
     NULLIF(CAST(src."y" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS y
   FROM analytics.shops AS src
+  WHERE
+    ABS(
+      ((STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) % 2147483647) + 327538629) % 2147483647
+    ) % 5 IS NOT NULL
 ), city_sigmoid_targ_sizes AS (
+  /* The size of each level */
   SELECT
-    training_rows.city__key AS city__key,
+    city__key,
     CAST(COUNT(*) AS DOUBLE PRECISION) AS weight
   FROM training_rows
   GROUP BY
-    training_rows.city__key
+    city__key
 ), city_sigmoid_targ_ranks AS (
+  /* The levels, ranked by size */
   SELECT
-    city_sigmoid_targ_sizes.*,
+    *,
     ROW_NUMBER() OVER (
-      ORDER BY FLOOR(city_sigmoid_targ_sizes.weight * 1000000 + CAST('0.5e0' AS DOUBLE PRECISION)) DESC, CASE WHEN city_sigmoid_targ_sizes.city__key IS NULL THEN 1 ELSE 0 END, city_sigmoid_targ_sizes.city__key
+      ORDER BY FLOOR(weight * 1000000 + CAST('0.5' AS DOUBLE PRECISION)) DESC, CASE WHEN city__key IS NULL THEN 1 ELSE 0 END, city__key
     ) AS size_rank,
-    SUM(CASE WHEN city_sigmoid_targ_sizes.weight > 0 THEN 1 ELSE 0 END) OVER () AS level_count
+    SUM(CASE WHEN weight > 0 THEN 1 ELSE 0 END) OVER () AS level_count
   FROM city_sigmoid_targ_sizes
 ), city_sigmoid_targ_flags AS (
+  /* Which levels are rare, and so pooled */
   SELECT
-    city_sigmoid_targ_ranks.*,
-    CAST(CASE
-      WHEN (city_sigmoid_targ_ranks.size_rank < 3 OR city_sigmoid_targ_ranks.level_count <= 3)
-      AND city_sigmoid_targ_ranks.weight > 0
-      THEN 0
-      ELSE 1
-    END AS INTEGER) AS pooled
+    *,
+    CAST(CASE WHEN (size_rank < 3 OR level_count <= 3) AND weight > 0 THEN 0 ELSE 1 END AS INTEGER) AS pooled
   FROM city_sigmoid_targ_ranks
 ), city_sigmoid_targ_rows AS (
+  /* The rows, with the rare levels as one */
   SELECT
     training_rows.*,
     CASE WHEN city_sigmoid_targ_flags.pooled = 0 THEN training_rows.city__key END AS city__key_kept,
-    city_sigmoid_targ_flags.pooled AS pooled
+    city_sigmoid_targ_flags.pooled
   FROM training_rows
   LEFT JOIN city_sigmoid_targ_flags
     ON COALESCE(training_rows.city__key, '') = COALESCE(city_sigmoid_targ_flags.city__key, '')
     AND CASE WHEN training_rows.city__key IS NULL THEN 1 ELSE 0 END = CASE WHEN city_sigmoid_targ_flags.city__key IS NULL THEN 1 ELSE 0 END
 ), city_by_fold AS (
+  /* The sums of each level, by fold */
   SELECT
-    city_sigmoid_targ_rows.city__key_kept AS city__key_kept,
-    city_sigmoid_targ_rows.pooled AS pooled,
-    city_sigmoid_targ_rows.fold AS fold,
-    CAST(COUNT(city_sigmoid_targ_rows.y) AS DOUBLE PRECISION) AS n,
-    CAST(COALESCE(SUM(city_sigmoid_targ_rows.y), 0) AS DOUBLE PRECISION) AS s
+    city__key_kept,
+    pooled,
+    fold,
+    CAST(COUNT(y) AS DOUBLE PRECISION) AS own_n,
+    CAST(COALESCE(SUM(y), 0) AS DOUBLE PRECISION) AS own_s
   FROM city_sigmoid_targ_rows
-  WHERE
-    city_sigmoid_targ_rows.fold IS NOT NULL
   GROUP BY
-    city_sigmoid_targ_rows.city__key_kept,
-    city_sigmoid_targ_rows.pooled,
-    city_sigmoid_targ_rows.fold
+    city__key_kept,
+    pooled,
+    fold
 ), city_other_folds AS (
+  /* For each, the sums of the other folds */
   SELECT
-    city_by_fold.city__key_kept AS city__key_kept,
-    city_by_fold.pooled AS pooled,
-    city_by_fold.fold AS fold,
-    SUM(city_by_fold.n) OVER (PARTITION BY city_by_fold.city__key_kept, city_by_fold.pooled) - city_by_fold.n AS n,
+    city__key_kept,
+    pooled,
+    fold,
+    SUM(own_n) OVER (PARTITION BY city__key_kept, pooled) - own_n AS n,
     COALESCE(
-      SUM(city_by_fold.s) OVER (
-        PARTITION BY city_by_fold.city__key_kept, city_by_fold.pooled
-        ORDER BY city_by_fold.fold
-        ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-      ),
+      SUM(own_s) OVER (PARTITION BY city__key_kept, pooled ORDER BY fold ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING),
       0
     ) + COALESCE(
-      SUM(city_by_fold.s) OVER (
-        PARTITION BY city_by_fold.city__key_kept, city_by_fold.pooled
-        ORDER BY city_by_fold.fold DESC
+      SUM(own_s) OVER (
+        PARTITION BY city__key_kept, pooled
+        ORDER BY fold DESC
         ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
       ),
       0
     ) AS s
   FROM city_by_fold
-), city_sigmoid_targ_cases AS (
-  SELECT DISTINCT
-    city_sigmoid_targ_rows.city__key AS city__key,
-    city_sigmoid_targ_rows.fold AS fold,
-    city_sigmoid_targ_rows.row_serial AS row_serial,
-    city_sigmoid_targ_rows.city__key_kept AS city__key_kept,
-    city_sigmoid_targ_rows.pooled AS pooled
-  FROM city_sigmoid_targ_rows
 ), overall_by_fold AS (
+  /* The sums of all rows, by fold */
   SELECT
-    training_rows.fold AS fold,
-    CAST(COUNT(training_rows.y) AS DOUBLE PRECISION) AS n,
-    CAST(COALESCE(SUM(training_rows.y), 0) AS DOUBLE PRECISION) AS s
+    fold,
+    CAST(COALESCE(SUM(y), 0) AS DOUBLE PRECISION) AS own_s,
+    CAST(COUNT(y) AS DOUBLE PRECISION) AS own_n
   FROM training_rows
-  WHERE
-    training_rows.fold IS NOT NULL
   GROUP BY
-    training_rows.fold
+    fold
 ), overall_other_folds AS (
+  /* For each, the sums of the other folds */
   SELECT
-    overall_by_fold.fold AS fold,
-    SUM(overall_by_fold.n) OVER () - overall_by_fold.n AS n,
-    COALESCE(
-      SUM(overall_by_fold.s) OVER (ORDER BY overall_by_fold.fold ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING),
-      0
-    ) + COALESCE(
-      SUM(overall_by_fold.s) OVER (ORDER BY overall_by_fold.fold DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING),
-      0
-    ) AS s
+    fold,
+    COALESCE(SUM(own_s) OVER (ORDER BY fold ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) + COALESCE(SUM(own_s) OVER (ORDER BY fold DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS s,
+    SUM(own_n) OVER () - own_n AS n
   FROM overall_by_fold
-), city_sigmoid_targ_inputs AS (
+), city_cells AS (
+  /* Each case that needs features */
+  SELECT DISTINCT
+    city__key,
+    fold,
+    row_serial,
+    city__key_kept,
+    pooled
+  FROM city_sigmoid_targ_rows
+), city_inputs AS (
+  /* The sums that the formulas read */
   SELECT
-    city_sigmoid_targ_cases.city__key AS city__key,
-    city_sigmoid_targ_cases.fold AS fold,
-    city_sigmoid_targ_cases.row_serial AS row_serial,
-    city_sigmoid_targ_cases.pooled AS pooled,
-    city_other_folds.n AS n,
+    cell.city__key,
+    cell.fold,
+    cell.row_serial,
+    sums_0.n,
     CASE
-      WHEN city_other_folds.n > 0
-      THEN city_other_folds.s + LN(
+      WHEN sums_0.n > 0
+      THEN sums_0.s + LN(
         CAST(ABS(
-          ((city_sigmoid_targ_cases.row_serial % 2147483647 * 1119211633 + 752163594) % 2147483647 * (city_sigmoid_targ_cases.row_serial % 2147483647) + 1001772138) % 2147483647
-        ) + 1 AS DOUBLE PRECISION) / (ABS(((city_sigmoid_targ_cases.row_serial % 2147483647 * 1454931153 + 302573031) % 2147483647 * (city_sigmoid_targ_cases.row_serial % 2147483647) + 1101686426) % 2147483647) + 1)
-      ) * CAST('1.0e0' AS DOUBLE PRECISION)
+          ((cell.row_serial % 2147483647 * 1119211633 + 752163594) % 2147483647 * (cell.row_serial % 2147483647) + 1001772138) % 2147483647
+        ) + 1 AS DOUBLE PRECISION) / (ABS(((cell.row_serial % 2147483647 * 1454931153 + 302573031) % 2147483647 * (cell.row_serial % 2147483647) + 1101686426) % 2147483647) + 1)
+      ) * CAST('1.0' AS DOUBLE PRECISION)
       ELSE 0
     END AS s,
-    overall_other_folds.s AS all_s,
-    overall_other_folds.n AS all_n
-  FROM city_sigmoid_targ_cases
-  LEFT JOIN city_other_folds
-    ON COALESCE(city_sigmoid_targ_cases.city__key_kept, '') = COALESCE(city_other_folds.city__key_kept, '')
-    AND CASE WHEN city_sigmoid_targ_cases.city__key_kept IS NULL THEN 1 ELSE 0 END = CASE WHEN city_other_folds.city__key_kept IS NULL THEN 1 ELSE 0 END
-    AND COALESCE(city_sigmoid_targ_cases.pooled, 0) = COALESCE(city_other_folds.pooled, 0)
-    AND CASE WHEN city_sigmoid_targ_cases.pooled IS NULL THEN 1 ELSE 0 END = CASE WHEN city_other_folds.pooled IS NULL THEN 1 ELSE 0 END
-    AND city_sigmoid_targ_cases.fold = city_other_folds.fold
-  LEFT JOIN overall_other_folds
-    ON city_sigmoid_targ_cases.fold = overall_other_folds.fold
-), city_sigmoid_targ_step_1 AS (
+    overall.s AS all_s,
+    overall.n AS all_n,
+    cell.pooled
+  FROM city_cells AS cell
+  LEFT JOIN city_other_folds AS sums_0
+    ON COALESCE(cell.city__key_kept, '') = COALESCE(sums_0.city__key_kept, '')
+    AND CASE WHEN cell.city__key_kept IS NULL THEN 1 ELSE 0 END = CASE WHEN sums_0.city__key_kept IS NULL THEN 1 ELSE 0 END
+    AND COALESCE(cell.pooled, 0) = COALESCE(sums_0.pooled, 0)
+    AND CASE WHEN cell.pooled IS NULL THEN 1 ELSE 0 END = CASE WHEN sums_0.pooled IS NULL THEN 1 ELSE 0 END
+    AND cell.fold = sums_0.fold
+  LEFT JOIN overall_other_folds AS overall
+    ON cell.fold = overall.fold
+), city_step_1 AS (
+  /* Values that later steps use more than once */
   SELECT
-    city_sigmoid_targ_inputs.*,
+    *,
     1 / (1 + EXP(-LEAST(GREATEST((n - 20) / 10, -100), 100))) AS trust
-  FROM city_sigmoid_targ_inputs
-), city_sigmoid_targ_features AS (
+  FROM city_inputs
+), city_features AS (
+  /* The features, from those sums */
   SELECT
     city__key,
     fold,
@@ -364,67 +413,62 @@ WITH training_rows AS (
       THEN trust * (s / NULLIF(n, 0)) + (1 - trust) * (all_s / NULLIF(all_n, 0))
       ELSE all_s / NULLIF(all_n, 0)
     END AS city_sigmoid
-  FROM city_sigmoid_targ_step_1
+  FROM city_step_1
 ), each_fold AS (
+  /* Each fold or period */
   SELECT DISTINCT
-    training_rows.fold AS fold
+    fold
   FROM training_rows
 ), size_visible AS (
+  /* The rows again for each fold or period, without the targets that it may not see */
   SELECT
-    training_rows.size__key AS size__key,
-    each_fold.fold AS fold,
+    training_rows.size__key,
+    each_fold.fold,
     CASE WHEN training_rows.fold <> each_fold.fold THEN training_rows.y END AS y
   FROM training_rows
   CROSS JOIN each_fold
 ), size_values AS (
+  /* A histogram of each level's targets */
   SELECT
-    size_visible.size__key AS size__key,
-    size_visible.fold AS fold,
-    size_visible.y AS y,
-    CAST(COUNT(size_visible.y) AS DOUBLE PRECISION) AS n,
-    CAST(COALESCE(SUM(size_visible.y), 0) AS DOUBLE PRECISION) AS s,
-    CAST(COALESCE(SUM(size_visible.y * size_visible.y), 0) AS DOUBLE PRECISION) AS s2,
-    CAST(COALESCE(SUM(size_visible.y * size_visible.y * size_visible.y), 0) AS DOUBLE PRECISION) AS s3
+    size__key,
+    fold,
+    y,
+    CAST(COUNT(y) AS DOUBLE PRECISION) AS n,
+    CAST(COALESCE(SUM(y), 0) AS DOUBLE PRECISION) AS s,
+    CAST(COALESCE(SUM(y * y), 0) AS DOUBLE PRECISION) AS s2,
+    CAST(COALESCE(SUM(y * y * y), 0) AS DOUBLE PRECISION) AS s3
   FROM size_visible
   GROUP BY
-    size_visible.size__key,
-    size_visible.fold,
-    size_visible.y
+    size__key,
+    fold,
+    y
 ), size_ranked AS (
+  /* How far each value reaches in order of size */
   SELECT
-    size_values.*,
-    size_values.n AS height,
-    SUM(size_values.n) OVER (
-      PARTITION BY size_values.size__key, size_values.fold
-      ORDER BY size_values.y
-      ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW
-    ) AS reach,
-    SUM(size_values.n) OVER (PARTITION BY size_values.size__key, size_values.fold) AS whole,
-    MAX(size_values.n) OVER (PARTITION BY size_values.size__key, size_values.fold) AS tallest
+    *,
+    n AS height,
+    SUM(n) OVER (PARTITION BY size__key, fold ORDER BY y ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS reach,
+    SUM(n) OVER (PARTITION BY size__key, fold) AS whole,
+    MAX(n) OVER (PARTITION BY size__key, fold) AS tallest
   FROM size_values
 ), size_stats AS (
+  /* The stats of those targets */
   SELECT
-    size_ranked.size__key AS size__key,
-    size_ranked.fold AS fold,
+    size__key,
+    fold,
     SUM(size_ranked.n) AS n,
     SUM(size_ranked.s) AS s,
     SUM(size_ranked.s2) AS s2,
     SUM(size_ranked.s3) AS s3,
     SUM(
-      size_ranked.y * GREATEST(
-        LEAST(size_ranked.reach, GREATEST(size_ranked.whole - 1, 0) * CAST('0.5e0' AS DOUBLE PRECISION) + 1) - GREATEST(
-          size_ranked.reach - size_ranked.height,
-          GREATEST(size_ranked.whole - 1, 0) * CAST('0.5e0' AS DOUBLE PRECISION)
-        ),
+      y * GREATEST(
+        LEAST(reach, GREATEST(whole - 1, 0) * CAST('0.5' AS DOUBLE PRECISION) + 1) - GREATEST(reach - height, GREATEST(whole - 1, 0) * CAST('0.5' AS DOUBLE PRECISION)),
         0
       )
     ) / NULLIF(
       SUM(
         GREATEST(
-          LEAST(size_ranked.reach, GREATEST(size_ranked.whole - 1, 0) * CAST('0.5e0' AS DOUBLE PRECISION) + 1) - GREATEST(
-            size_ranked.reach - size_ranked.height,
-            GREATEST(size_ranked.whole - 1, 0) * CAST('0.5e0' AS DOUBLE PRECISION)
-          ),
+          LEAST(reach, GREATEST(whole - 1, 0) * CAST('0.5' AS DOUBLE PRECISION) + 1) - GREATEST(reach - height, GREATEST(whole - 1, 0) * CAST('0.5' AS DOUBLE PRECISION)),
           0
         )
       ),
@@ -432,60 +476,54 @@ WITH training_rows AS (
     ) AS q0_5
   FROM size_ranked
   GROUP BY
-    size_ranked.size__key,
-    size_ranked.fold
+    size__key,
+    fold
 ), overall_visible AS (
+  /* The rows again for each fold or period, without the targets that it may not see */
   SELECT
-    each_fold.fold AS fold,
+    each_fold.fold,
     CASE WHEN training_rows.fold <> each_fold.fold THEN training_rows.y END AS y
   FROM training_rows
   CROSS JOIN each_fold
 ), overall_values AS (
+  /* A histogram of each level's targets */
   SELECT
-    overall_visible.fold AS fold,
-    overall_visible.y AS y,
-    CAST(COUNT(overall_visible.y) AS DOUBLE PRECISION) AS n,
-    CAST(COALESCE(SUM(overall_visible.y), 0) AS DOUBLE PRECISION) AS s,
-    CAST(COALESCE(SUM(overall_visible.y * overall_visible.y), 0) AS DOUBLE PRECISION) AS s2,
-    CAST(COALESCE(SUM(overall_visible.y * overall_visible.y * overall_visible.y), 0) AS DOUBLE PRECISION) AS s3
+    fold,
+    y,
+    CAST(COUNT(y) AS DOUBLE PRECISION) AS n,
+    CAST(COALESCE(SUM(y), 0) AS DOUBLE PRECISION) AS s,
+    CAST(COALESCE(SUM(y * y), 0) AS DOUBLE PRECISION) AS s2,
+    CAST(COALESCE(SUM(y * y * y), 0) AS DOUBLE PRECISION) AS s3
   FROM overall_visible
   GROUP BY
-    overall_visible.fold,
-    overall_visible.y
+    fold,
+    y
 ), overall_ranked AS (
+  /* How far each value reaches in order of size */
   SELECT
-    overall_values.*,
-    overall_values.n AS height,
-    SUM(overall_values.n) OVER (
-      PARTITION BY overall_values.fold
-      ORDER BY overall_values.y
-      ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW
-    ) AS reach,
-    SUM(overall_values.n) OVER (PARTITION BY overall_values.fold) AS whole,
-    MAX(overall_values.n) OVER (PARTITION BY overall_values.fold) AS tallest
+    *,
+    n AS height,
+    SUM(n) OVER (PARTITION BY fold ORDER BY y ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS reach,
+    SUM(n) OVER (PARTITION BY fold) AS whole,
+    MAX(n) OVER (PARTITION BY fold) AS tallest
   FROM overall_values
 ), overall_stats AS (
+  /* The stats of those targets */
   SELECT
-    overall_ranked.fold AS fold,
+    fold,
     SUM(overall_ranked.n) AS n,
     SUM(overall_ranked.s) AS s,
     SUM(overall_ranked.s2) AS s2,
     SUM(overall_ranked.s3) AS s3,
     SUM(
-      overall_ranked.y * GREATEST(
-        LEAST(overall_ranked.reach, GREATEST(overall_ranked.whole - 1, 0) * CAST('0.5e0' AS DOUBLE PRECISION) + 1) - GREATEST(
-          overall_ranked.reach - overall_ranked.height,
-          GREATEST(overall_ranked.whole - 1, 0) * CAST('0.5e0' AS DOUBLE PRECISION)
-        ),
+      y * GREATEST(
+        LEAST(reach, GREATEST(whole - 1, 0) * CAST('0.5' AS DOUBLE PRECISION) + 1) - GREATEST(reach - height, GREATEST(whole - 1, 0) * CAST('0.5' AS DOUBLE PRECISION)),
         0
       )
     ) / NULLIF(
       SUM(
         GREATEST(
-          LEAST(overall_ranked.reach, GREATEST(overall_ranked.whole - 1, 0) * CAST('0.5e0' AS DOUBLE PRECISION) + 1) - GREATEST(
-            overall_ranked.reach - overall_ranked.height,
-            GREATEST(overall_ranked.whole - 1, 0) * CAST('0.5e0' AS DOUBLE PRECISION)
-          ),
+          LEAST(reach, GREATEST(whole - 1, 0) * CAST('0.5' AS DOUBLE PRECISION) + 1) - GREATEST(reach - height, GREATEST(whole - 1, 0) * CAST('0.5' AS DOUBLE PRECISION)),
           0
         )
       ),
@@ -493,41 +531,45 @@ WITH training_rows AS (
     ) AS q0_5
   FROM overall_ranked
   GROUP BY
-    overall_ranked.fold
-), size_target_stats_inputs AS (
+    fold
+), size_inputs AS (
+  /* The sums that the formulas read */
   SELECT
-    size_stats.size__key AS size__key,
-    size_stats.fold AS fold,
-    size_stats.n AS n,
-    size_stats.s AS s,
-    size_stats.s2 AS s2,
-    size_stats.s3 AS s3,
-    overall_stats.n AS all_n,
-    overall_stats.s AS all_s,
-    overall_stats.s2 AS all_s2,
-    overall_stats.s3 AS all_s3,
-    size_stats.q0_5 AS q0_5,
-    overall_stats.q0_5 AS all_q0_5
-  FROM size_stats
-  LEFT JOIN overall_stats
-    ON size_stats.fold = overall_stats.fold
-), size_target_stats_step_1 AS (
+    cell.size__key,
+    cell.fold,
+    cell.n,
+    cell.s,
+    cell.s2,
+    cell.s3,
+    overall.n AS all_n,
+    overall.s AS all_s,
+    overall.s2 AS all_s2,
+    overall.s3 AS all_s3,
+    cell.q0_5,
+    overall.q0_5 AS all_q0_5
+  FROM size_stats AS cell
+  LEFT JOIN overall_stats AS overall
+    ON cell.fold = overall.fold
+), size_step_1 AS (
+  /* Values that later steps use more than once */
   SELECT
-    size_target_stats_inputs.*,
+    *,
     s / NULLIF(n, 0) AS mean_y,
     all_s / NULLIF(all_n, 0) AS mean_y_2
-  FROM size_target_stats_inputs
-), size_target_stats_step_2 AS (
+  FROM size_inputs
+), size_step_2 AS (
+  /* Values that later steps use more than once */
   SELECT
-    size_target_stats_step_1.*,
+    *,
     CASE WHEN s2 - mean_y * s > ABS(s2) * CAST('1e-13' AS DOUBLE PRECISION) THEN s2 - mean_y * s ELSE 0 END AS m2,
     CASE
       WHEN all_s2 - mean_y_2 * all_s > ABS(all_s2) * CAST('1e-13' AS DOUBLE PRECISION)
       THEN all_s2 - mean_y_2 * all_s
       ELSE 0
     END AS m2_2
-  FROM size_target_stats_step_1
-), size_target_stats_features AS (
+  FROM size_step_1
+), size_features AS (
+  /* The features, from those sums */
   SELECT
     size__key,
     fold,
@@ -544,8 +586,9 @@ WITH training_rows AS (
         0
       )
     END AS size_skewness
-  FROM size_target_stats_step_2
+  FROM size_step_2
 ), training_rows_2 AS (
+  /* The rows to count, with the target as y */
   SELECT
     NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS size__key,
     DATEDIFF(
@@ -559,53 +602,64 @@ WITH training_rows AS (
     ) AS moment,
     NULLIF(CAST(src."y" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS y
   FROM analytics.shops AS src
+  WHERE
+    DATEDIFF(
+      microsecond,
+      CAST('1970-01-01' AS TIMESTAMP),
+      CASE
+        WHEN TIMEZONE('Asia/Tokyo', COALESCE(src."ts", CAST(NULL AS TIMESTAMP))) > TIMEZONE('UTC', COALESCE(src."ts", CAST(NULL AS TIMESTAMP)))
+        THEN CAST(TIMEZONE('UTC', COALESCE(src."ts", CAST(NULL AS TIMESTAMP))) AS TIMESTAMP)
+        ELSE CAST(src."ts" AS TIMESTAMP)
+      END
+    ) IS NOT NULL
 ), size_by_moment AS (
+  /* The sums of each level, by moment */
   SELECT
-    training_rows_2.size__key AS size__key,
-    training_rows_2.moment AS moment,
+    size__key,
+    moment,
     CAST(COUNT(*) AS DOUBLE PRECISION) AS weight
   FROM training_rows_2
-  WHERE
-    training_rows_2.moment IS NOT NULL
   GROUP BY
-    training_rows_2.size__key,
-    training_rows_2.moment
+    size__key,
+    moment
 ), turns AS (
+  /* A moment reads the past (0), joins it (1) and leaves it (2); a day is 86400000000 microseconds */
   SELECT
     0 AS turn,
-    0 AS wait,
+    0 AS due_after,
     0 AS effect,
     0 AS next_era
   UNION ALL
   SELECT
     1 AS turn,
-    86400000000 AS wait,
+    1 * 86400000000 AS due_after,
     1 AS effect,
     0 AS next_era
   UNION ALL
   SELECT
     1 AS turn,
-    86400000000 AS wait,
+    1 * 86400000000 AS due_after,
     1 AS effect,
     1 AS next_era
   UNION ALL
   SELECT
     2 AS turn,
-    864000000000 AS wait,
+    10 * 86400000000 AS due_after,
     -1 AS effect,
     0 AS next_era
   UNION ALL
   SELECT
     2 AS turn,
-    864000000000 AS wait,
+    10 * 86400000000 AS due_after,
     -1 AS effect,
     1 AS next_era
 ), size_events AS (
+  /* Those events, and when each is due */
   SELECT
     size_by_moment.*,
-    size_by_moment.moment + turns.wait AS due,
-    turns.turn AS turn,
-    turns.effect AS effect,
+    size_by_moment.moment + turns.due_after AS due,
+    turns.turn,
+    turns.effect,
     CAST(FLOOR(
       CAST(CASE WHEN turns.turn = 0 THEN size_by_moment.moment - 86400000000 ELSE size_by_moment.moment END AS DOUBLE PRECISION) / 17280000000000
     ) AS BIGINT) + turns.next_era AS era,
@@ -616,132 +670,69 @@ WITH training_rows AS (
   FROM size_by_moment
   CROSS JOIN turns
 ), size_running AS (
+  /* A running sum over the events */
   SELECT
-    size_events.size__key AS size__key,
-    size_events.moment AS moment,
-    size_events.turn AS turn,
+    size__key,
+    moment,
+    turn,
     CASE
-      WHEN SUM(CASE WHEN size_events.weight <> 0 THEN 1 ELSE 0 END * size_events.effect) OVER (
-        PARTITION BY size_events.size__key, size_events.era
-        ORDER BY size_events.due, size_events.turn
-        ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW
-      ) > 0
-      THEN SUM(size_events.weight * size_events.growth * size_events.effect) OVER (
-        PARTITION BY size_events.size__key, size_events.era
-        ORDER BY size_events.due, size_events.turn
-        ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW
-      ) / size_events.growth
+      WHEN SUM(CASE WHEN size_events.weight <> 0 THEN 1 ELSE 0 END * effect) OVER (PARTITION BY size__key, era ORDER BY due, turn ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) > 0
+      THEN SUM(size_events.weight * growth * effect) OVER (PARTITION BY size__key, era ORDER BY due, turn ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) / growth
       ELSE 0
     END AS weight
   FROM size_events
 ), size_past AS (
-  SELECT
-    size_running.size__key AS size__key,
-    size_running.moment AS moment,
-    size_running.weight AS weight
-  FROM size_running
-  WHERE
-    size_running.turn = 0
-), overall_by_moment AS (
-  SELECT
-    training_rows_2.moment AS moment,
-    CAST(COUNT(*) AS DOUBLE PRECISION) AS weight
-  FROM training_rows_2
-  WHERE
-    training_rows_2.moment IS NOT NULL
-  GROUP BY
-    training_rows_2.moment
-), overall_events AS (
-  SELECT
-    overall_by_moment.*,
-    overall_by_moment.moment + turns.wait AS due,
-    turns.turn AS turn,
-    turns.effect AS effect,
-    CAST(FLOOR(
-      CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END AS DOUBLE PRECISION) / 17280000000000
-    ) AS BIGINT) + turns.next_era AS era,
-    POWER(
-      CAST(2 AS DOUBLE PRECISION),
-      CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END - (CAST(FLOOR(CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END AS DOUBLE PRECISION) / 17280000000000) AS BIGINT) + turns.next_era) * 17280000000000 AS DOUBLE PRECISION) / 172800000000
-    ) AS growth
-  FROM overall_by_moment
-  CROSS JOIN turns
-), overall_running AS (
-  SELECT
-    overall_events.moment AS moment,
-    overall_events.turn AS turn,
-    CASE
-      WHEN SUM(CASE WHEN overall_events.weight <> 0 THEN 1 ELSE 0 END * overall_events.effect) OVER (
-        PARTITION BY overall_events.era
-        ORDER BY overall_events.due, overall_events.turn
-        ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW
-      ) > 0
-      THEN SUM(overall_events.weight * overall_events.growth * overall_events.effect) OVER (
-        PARTITION BY overall_events.era
-        ORDER BY overall_events.due, overall_events.turn
-        ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW
-      ) / overall_events.growth
-      ELSE 0
-    END AS weight
-  FROM overall_events
-), overall_past AS (
-  SELECT
-    overall_running.moment AS moment,
-    overall_running.weight AS weight
-  FROM overall_running
-  WHERE
-    overall_running.turn = 0
-), size_count_inputs AS (
-  SELECT
-    size_past.size__key AS size__key,
-    size_past.moment AS moment,
-    size_past.weight AS weight,
-    overall_past.weight AS all_weight
-  FROM size_past
-  LEFT JOIN overall_past
-    ON size_past.moment = overall_past.moment
-), size_count_features AS (
+  /* For each moment, the sums of the past that it may count */
   SELECT
     size__key,
     moment,
-    LN(weight + 1) AS size_count_9d_hl2d
-  FROM size_count_inputs
+    weight
+  FROM size_running
+  WHERE
+    turn = 0
+), size_features_2 AS (
+  /* The features, from those sums */
+  SELECT
+    cell.size__key,
+    cell.moment,
+    LN(cell.weight + 1) AS size_count_9d_hl2d
+  FROM size_past AS cell
 )
 SELECT
   src.*,
-  city_sigmoid_targ_features.city_sigmoid AS "city_sigmoid",
-  size_target_stats_features.size_median AS "size_median",
-  size_target_stats_features.size_skewness AS "size_skewness",
-  size_count_features.size_count_9d_hl2d AS "size_count_9d_hl2d"
+  city_features.city_sigmoid AS "city_sigmoid",
+  size_features.size_median AS "size_median",
+  size_features.size_skewness AS "size_skewness",
+  size_features_2.size_count_9d_hl2d AS "size_count_9d_hl2d"
 FROM analytics.shops AS src
-LEFT JOIN city_sigmoid_targ_features
-  ON COALESCE(COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive'), '') = COALESCE(city_sigmoid_targ_features.city__key, '')
+LEFT JOIN city_features
+  ON COALESCE(COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive'), '') = COALESCE(city_features.city__key, '')
   AND CASE
     WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IS NULL
     THEN 1
     ELSE 0
-  END = CASE WHEN city_sigmoid_targ_features.city__key IS NULL THEN 1 ELSE 0 END
+  END = CASE WHEN city_features.city__key IS NULL THEN 1 ELSE 0 END
   AND ABS(
     ((STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) % 2147483647) + 327538629) % 2147483647
-  ) % 5 = city_sigmoid_targ_features.fold
-  AND STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) = city_sigmoid_targ_features.row_serial
-LEFT JOIN size_target_stats_features
-  ON COALESCE(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)), 0) = COALESCE(size_target_stats_features.size__key, 0)
+  ) % 5 = city_features.fold
+  AND STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) = city_features.row_serial
+LEFT JOIN size_features
+  ON COALESCE(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)), 0) = COALESCE(size_features.size__key, 0)
   AND CASE
     WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
     THEN 1
     ELSE 0
-  END = CASE WHEN size_target_stats_features.size__key IS NULL THEN 1 ELSE 0 END
+  END = CASE WHEN size_features.size__key IS NULL THEN 1 ELSE 0 END
   AND ABS(
     ((STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) % 2147483647) + 327538629) % 2147483647
-  ) % 5 = size_target_stats_features.fold
-LEFT JOIN size_count_features
-  ON COALESCE(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)), 0) = COALESCE(size_count_features.size__key, 0)
+  ) % 5 = size_features.fold
+LEFT JOIN size_features_2
+  ON COALESCE(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)), 0) = COALESCE(size_features_2.size__key, 0)
   AND CASE
     WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
     THEN 1
     ELSE 0
-  END = CASE WHEN size_count_features.size__key IS NULL THEN 1 ELSE 0 END
+  END = CASE WHEN size_features_2.size__key IS NULL THEN 1 ELSE 0 END
   AND DATEDIFF(
     microsecond,
     CAST('1970-01-01' AS TIMESTAMP),
@@ -750,22 +741,31 @@ LEFT JOIN size_count_features
       THEN CAST(TIMEZONE('UTC', COALESCE(src."ts", CAST(NULL AS TIMESTAMP))) AS TIMESTAMP)
       ELSE CAST(src."ts" AS TIMESTAMP)
     END
-  ) = size_count_features.moment;
+  ) = size_features_2.moment;
 
 -- Features.
 -- Compiled for redshift by sqlenc, from model c56813187de4 (4 rows, 2 features).
 WITH source_rows AS (
+  /* The rows as given */
   SELECT * FROM shops
-), size_effect_codes AS (
+), prepared_rows AS (
+  /* Each row, with what the steps below need of it */
   SELECT
-    CAST(v.column1 AS DOUBLE PRECISION) AS size__key,
-    CAST(v.column2 AS INTEGER) AS slot
+    src.*,
+    NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS size__key
+  FROM source_rows AS src
+), size_levels AS (
+  /* What the fit found for each level */
+  SELECT
+    CAST(column1 AS DOUBLE PRECISION) AS size__key,
+    CAST(column2 AS INTEGER) AS slot
   FROM (
     SELECT '1' AS column1, '0' AS column2 UNION ALL
     SELECT '2', '-2' UNION ALL
     SELECT NULL, '1'
   ) AS v
 ), size_effect_places AS (
+  /* The numbers below 2 */
   SELECT
     CAST(v.column1 AS INTEGER) AS place
   FROM (
@@ -773,86 +773,45 @@ WITH source_rows AS (
     SELECT '1'
   ) AS v
 ), entries AS (
+  /* Each row's features that are not 0 */
   SELECT
     COLLATE(CAST(src."id" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') AS row_key,
     size_effect_places.place + 0 AS place,
-    CAST(CASE
-      WHEN size_effect_places.place = 0
+    CAST(CASE size_effect_places.place
+      WHEN 0
       THEN CAST(CASE
-        WHEN COALESCE(
-          CASE
-            WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
-            THEN 1
-            ELSE size_effect_codes.slot
-          END,
-          -1
-        ) = 0
+        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 0
         THEN 1
-        WHEN COALESCE(
-          CASE
-            WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
-            THEN 1
-            ELSE size_effect_codes.slot
-          END,
-          -1
-        ) = -2
+        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = -2
         THEN -1
         ELSE 0
       END AS DOUBLE PRECISION)
-      WHEN size_effect_places.place = 1
+      WHEN 1
       THEN CAST(CASE
-        WHEN COALESCE(
-          CASE
-            WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
-            THEN 1
-            ELSE size_effect_codes.slot
-          END,
-          -1
-        ) = 1
+        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 1
         THEN 1
         ELSE 0
       END AS DOUBLE PRECISION)
     END AS DOUBLE PRECISION) AS amount
-  FROM source_rows AS src
-  LEFT JOIN size_effect_codes
-    ON NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) = size_effect_codes.size__key
+  FROM prepared_rows AS src
+  LEFT JOIN size_levels
+    ON src.size__key = size_levels.size__key
   CROSS JOIN size_effect_places
   WHERE
     size_effect_places.place >= 0
     AND COALESCE(
-      CASE
-        WHEN size_effect_places.place = 0
+      CASE size_effect_places.place
+        WHEN 0
         THEN CAST(CASE
-          WHEN COALESCE(
-            CASE
-              WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
-              THEN 1
-              ELSE size_effect_codes.slot
-            END,
-            -1
-          ) = 0
+          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 0
           THEN 1
-          WHEN COALESCE(
-            CASE
-              WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
-              THEN 1
-              ELSE size_effect_codes.slot
-            END,
-            -1
-          ) = -2
+          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = -2
           THEN -1
           ELSE 0
         END AS DOUBLE PRECISION)
-        WHEN size_effect_places.place = 1
+        WHEN 1
         THEN CAST(CASE
-          WHEN COALESCE(
-            CASE
-              WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
-              THEN 1
-              ELSE size_effect_codes.slot
-            END,
-            -1
-          ) = 1
+          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 1
           THEN 1
           ELSE 0
         END AS DOUBLE PRECISION)
@@ -861,17 +820,18 @@ WITH source_rows AS (
     ) <> 0
 )
 SELECT
-  LEFT(entries.row_key, LEN(entries.row_key) - 1) AS "id",
-  entries.place AS "feature",
-  entries.amount AS "value"
+  LEFT(row_key, LEN(row_key) - 1) AS "id",
+  place AS "feature",
+  amount AS "value"
 FROM entries;
 
 -- Self-check of sqlenc model 3b08b08f2d7f on redshift, for serving.
 -- No rows: this engine computes the same features as DuckDB. Otherwise each row is a difference.
 WITH sample_rows AS (
+  /* Made-up rows */
   SELECT
-    CAST(v.column1 AS BIGINT) AS sample_row,
-    CAST(v.column2 AS BIGINT) AS input_0
+    CAST(column1 AS BIGINT) AS sample_row,
+    CAST(column2 AS BIGINT) AS input_0
   FROM (
     SELECT '0' AS column1, '1' AS column2 UNION ALL
     SELECT '1', '2' UNION ALL
@@ -880,33 +840,35 @@ WITH sample_rows AS (
     SELECT '4', '-987654321' UNION ALL
     SELECT '5', '0'
   ) AS v
-), size_count_lookup AS (
+), prepared_rows AS (
+  /* Each row, with what the steps below need of it */
   SELECT
-    CAST(v.column1 AS DOUBLE PRECISION) AS size__key,
-    CAST(v.column2 AS BIGINT) AS size_count
+    src.*,
+    NULLIF(CAST(src.input_0 AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS size__key
+  FROM sample_rows AS src
+), size_levels AS (
+  /* What the fit found for each level */
+  SELECT
+    CAST(column1 AS DOUBLE PRECISION) AS size__key,
+    CAST(column2 AS BIGINT) AS size_count
   FROM (
     SELECT '1' AS column1, '1' AS column2 UNION ALL
     SELECT '2', '2' UNION ALL
     SELECT NULL, '1'
   ) AS v
 ), computed AS (
+  /* The features on this engine */
   SELECT
     src.sample_row,
-    COALESCE(
-      CASE
-        WHEN NULLIF(CAST(src.input_0 AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
-        THEN 1
-        ELSE size_count_lookup.size_count
-      END,
-      0
-    ) AS "size_count"
-  FROM sample_rows AS src
-  LEFT JOIN size_count_lookup
-    ON NULLIF(CAST(src.input_0 AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) = size_count_lookup.size__key
+    COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.size_count END, 0) AS "size_count"
+  FROM prepared_rows AS src
+  LEFT JOIN size_levels
+    ON src.size__key = size_levels.size__key
 ), answers AS (
+  /* The features from DuckDB */
   SELECT
-    CAST(v.column1 AS BIGINT) AS sample_row,
-    CAST(v.column2 AS DOUBLE PRECISION) AS feature_0
+    CAST(column1 AS BIGINT) AS sample_row,
+    CAST(column2 AS DOUBLE PRECISION) AS feature_0
   FROM (
     SELECT '0' AS column1, '1.0' AS column2 UNION ALL
     SELECT '1', '2.0' UNION ALL
@@ -916,14 +878,16 @@ WITH sample_rows AS (
     SELECT '5', '0.0'
   ) AS v
 ), feature_numbers AS (
+  /* The numbers below 1 */
   SELECT
     CAST(v.column1 AS INTEGER) AS place
   FROM (
     SELECT '0' AS column1
   ) AS v
 ), compared AS (
+  /* Both, with a row for each feature */
   SELECT
-    answers.sample_row AS sample_row,
+    answers.sample_row,
     CASE WHEN feature_numbers.place = 0 THEN 'size_count' END AS feature,
     CASE WHEN feature_numbers.place = 0 THEN answers.feature_0 END AS expected,
     CASE WHEN feature_numbers.place = 0 THEN CAST(computed."size_count" AS DOUBLE PRECISION) END AS actual,
@@ -935,15 +899,15 @@ WITH sample_rows AS (
   CROSS JOIN feature_numbers
 )
 SELECT
-  compared.sample_row AS sample_row,
-  compared.feature AS feature,
-  compared.expected AS expected,
-  compared.actual AS actual
+  sample_row,
+  feature,
+  expected,
+  actual
 FROM compared
 WHERE
-  (compared.tolerant = 0 AND CASE WHEN compared.actual = compared.expected OR (compared.actual IS NULL AND compared.expected IS NULL) THEN 1 ELSE 0 END = 0)
-  OR (compared.tolerant = 1 AND CASE WHEN ABS(compared.actual - compared.expected) <= ABS(compared.expected) * CAST('1e-09' AS DOUBLE PRECISION) + CAST('1e-11' AS DOUBLE PRECISION) OR (compared.actual IS NULL AND compared.expected IS NULL) THEN 1 ELSE 0 END = 0)
-  OR compared.cell_count <> 6;
+  (tolerant = 0 AND CASE WHEN actual = expected OR (actual IS NULL AND expected IS NULL) THEN 1 ELSE 0 END = 0)
+  OR (tolerant = 1 AND CASE WHEN ABS(actual - expected) <= ABS(expected) * CAST('1e-09' AS DOUBLE PRECISION) + CAST('1e-11' AS DOUBLE PRECISION) OR (actual IS NULL AND expected IS NULL) THEN 1 ELSE 0 END = 0)
+  OR cell_count <> 6;
 
 -- Lookup tables of sqlenc model 1132489af84c, for redshift.
 

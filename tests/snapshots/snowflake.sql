@@ -1,290 +1,266 @@
 -- Features.
 -- Compiled for snowflake by sqlenc, from model 00b532b8f355 (4 rows, 12 features).
-WITH size_base_n_codes AS (
+WITH keyed_rows AS (
+  /* Each row, with its keys */
   SELECT
-    CAST(v.column1 AS DOUBLE) AS size__key,
-    CAST(v.column2 AS INT) AS code
+    src.*,
+    COLLATE(src."CITY"::VARCHAR, '') AS city__key,
+    NULLIF(src."SIZE"::DOUBLE, 'NaN'::DOUBLE) AS size__key,
+    COLLATE(
+      CASE
+        WHEN COLLATE(src."ZIP"::VARCHAR, '') LIKE '%.0'
+        THEN SUBSTRING(src."ZIP"::VARCHAR, 1, LENGTH(src."ZIP"::VARCHAR) - 2)
+        ELSE src."ZIP"::VARCHAR
+      END,
+      ''
+    ) AS zip__key,
+    COLLATE(
+      CASE
+        WHEN COLLATE(LOWER(src."Is Open"::VARCHAR), '') IN ('true', 't', 'yes', 'y', '1', '1.0')
+        THEN 'true'
+        WHEN COLLATE(LOWER(src."Is Open"::VARCHAR), '') IN ('false', 'f', 'no', 'n', '0', '0.0')
+        THEN 'false'
+        ELSE src."Is Open"::VARCHAR
+      END,
+      ''
+    ) AS is_open__key,
+    COLLATE(TO_CHAR(src."DAY"::DATE, 'YYYY-MM-DD'), '') AS day__key,
+    COLLATE(
+      COALESCE(REPLACE(REPLACE(COLLATE(src."CITY"::VARCHAR, ''), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(src."SIZE"::DOUBLE, 'NaN'::DOUBLE) AS BIGINT) AS VARCHAR), '~0'),
+      ''
+    ) AS city_size__text,
+    COLLATE(' ' || REPLACE(COLLATE(COALESCE(src."TEXT"::VARCHAR, ''), ''), ' ', '  ') || ' =', '') AS text__words
+  FROM analytics.shops AS src
+), prepared_rows AS (
+  /* Each row, with what the steps below need of it */
+  SELECT
+    src.*,
+    CAST(TO_NUMBER(SUBSTRING(MD5(src.city_size__text), 1, 8), 'XXXXXXXX') % 2 AS BIGINT) AS city_size__bucket,
+    CASE
+      WHEN SUBSTRING(MD5(src.city_size__text), 9, 1) IN ('1', '3', '5', '7', '9', 'b', 'd', 'f')
+      THEN 1
+      ELSE -1
+    END AS city_size__sign
+  FROM keyed_rows AS src
+), size_levels AS (
+  /* What the fit found for each level */
+  SELECT
+    column1::DOUBLE AS size__key,
+    column2::INT AS code
   FROM (VALUES
     ('1', '1'),
     ('2', '2'),
     (NULL, '3')
-  ) AS v(column1, column2)
-), zip_count_lookup AS (
+  ) AS v
+), zip_levels AS (
+  /* What the fit found for each level */
   SELECT
-    COLLATE(CAST(v.column1 AS VARCHAR), '') AS zip__key,
-    CAST(v.column2 AS BIGINT) AS zip_count
+    column1 AS zip__key,
+    column2::BIGINT AS zip_count
   FROM (VALUES
     ('10', '2'),
     ('20', '1'),
     ('30', '1')
-  ) AS v(column1, column2)
-), is_open_day_count_lookup AS (
+  ) AS v
+), is_open_day_levels AS (
+  /* What the fit found for each level */
   SELECT
-    COLLATE(CAST(v.column1 AS VARCHAR), '') AS is_open__key,
-    COLLATE(CAST(v.column2 AS VARCHAR), '') AS day__key,
-    CAST(v.column3 AS BIGINT) AS is_open_day_count
+    column1 AS is_open__key,
+    column2 AS day__key,
+    column3::BIGINT AS is_open_day_count
   FROM (VALUES
     ('false', '2024-01-05', '1'),
     ('true', '2024-01-05', '2'),
     (NULL, '2024-01-05', '1')
-  ) AS v(column1, column2, column3)
-), city_size_hashing_texts AS (
-  SELECT DISTINCT
-    COLLATE(
-      COALESCE(REPLACE(REPLACE(COLLATE(CAST(src."CITY" AS VARCHAR), ''), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."SIZE" AS DOUBLE), CAST('NaN' AS DOUBLE)) AS BIGINT) AS VARCHAR), '~0'),
-      ''
-    ) AS phrase
-  FROM analytics.shops AS src
-), city_size_hashing_hits AS (
-  SELECT
-    city_size_hashing_texts.phrase AS phrase,
-    CAST(TO_NUMBER(SUBSTRING(MD5(city_size_hashing_texts.phrase), 1, 8), 'XXXXXXXX') % 2 AS BIGINT) AS slot,
-    CAST(CASE
-      WHEN SUBSTRING(MD5(city_size_hashing_texts.phrase), 9, 1) IN ('1', '3', '5', '7', '9', 'b', 'd', 'f')
-      THEN 1
-      ELSE -1
-    END AS INT) AS amount
-  FROM city_size_hashing_texts
-  WHERE
-    city_size_hashing_texts.phrase IS NOT NULL
-), text_multi_hot_texts AS (
-  SELECT DISTINCT
-    COLLATE(CAST(src."TEXT" AS VARCHAR), '') AS phrase
-  FROM analytics.shops AS src
-), text_multi_hot_pieces AS (
-  SELECT phrase, pieces.value AS word FROM text_multi_hot_texts, LATERAL SPLIT_TO_TABLE(phrase, ' ') AS pieces
-), text_multi_hot_words AS (
-  SELECT
-    text_multi_hot_pieces.phrase AS phrase,
-    COLLATE(text_multi_hot_pieces.word, '') AS word
-  FROM text_multi_hot_pieces
-  WHERE
-    COLLATE(text_multi_hot_pieces.word, '') <> ''
-), text_multi_hot_codes AS (
-  SELECT
-    COLLATE(CAST(v.column1 AS VARCHAR), '') AS text__key,
-    CAST(v.column2 AS INT) AS level_index
-  FROM (VALUES
-    ('a', '0'),
-    ('b', '1')
-  ) AS v(column1, column2)
-), text_multi_hot_hits AS (
-  SELECT DISTINCT
-    text_multi_hot_words.phrase AS phrase,
-    CAST(COALESCE(text_multi_hot_codes.level_index, -1) AS BIGINT) AS slot,
-    CAST(1 AS INT) AS amount
-  FROM text_multi_hot_words
-  LEFT JOIN text_multi_hot_codes
-    ON text_multi_hot_words.word = text_multi_hot_codes.text__key
-), text_multi_hot_sums AS (
-  SELECT
-    text_multi_hot_hits.phrase AS phrase,
-    CAST(SUM(CASE WHEN text_multi_hot_hits.slot = 0 THEN text_multi_hot_hits.amount ELSE 0 END) AS INT) AS slot_0,
-    CAST(SUM(CASE WHEN text_multi_hot_hits.slot = 1 THEN text_multi_hot_hits.amount ELSE 0 END) AS INT) AS slot_1
-  FROM text_multi_hot_hits
-  GROUP BY
-    text_multi_hot_hits.phrase
+  ) AS v
 )
 SELECT
-  src.*,
-  CASE WHEN COLLATE(CAST(src."CITY" AS VARCHAR), '') = 'O\'Brien' THEN 1 ELSE 0 END AS "CITY_O_BRIEN",
-  CASE WHEN COLLATE(CAST(src."CITY" AS VARCHAR), '') = 'back\\' THEN 1 ELSE 0 END AS "CITY_BACK",
-  CASE WHEN COLLATE(CAST(src."CITY" AS VARCHAR), '') = '東京 ' THEN 1 ELSE 0 END AS "city_東京",
-  CASE WHEN COLLATE(CAST(src."CITY" AS VARCHAR), '') IS NULL THEN 1 ELSE 0 END AS "CITY_NULL",
+  src.* EXCLUDE (city__key, size__key, zip__key, is_open__key, day__key, city_size__text, text__words, city_size__bucket, city_size__sign),
+  IFF(src.city__key = 'O\'Brien', 1, 0) AS "CITY_O_BRIEN",
+  IFF(src.city__key = 'back\\', 1, 0) AS "CITY_BACK",
+  IFF(src.city__key = '東京 ', 1, 0) AS "city_東京",
+  IFF(src.city__key IS NULL, 1, 0) AS "CITY_NULL",
   CAST(FLOOR(
     CAST(CASE
-      WHEN size_base_n_codes.code IS NOT NULL
-      THEN size_base_n_codes.code
-      ELSE CAST('sqlenc: A level was not fitted: \'size\' is (' || COALESCE(CAST(NULLIF(CAST(src."SIZE" AS DOUBLE), CAST('NaN' AS DOUBLE)) AS VARCHAR), 'NULL') || '). Fit again, or leave out unseen=error.' AS INT)
+      WHEN size_levels.code IS NOT NULL
+      THEN size_levels.code
+      ELSE CAST('sqlenc: A level was not fitted: \'size\' is (' || COALESCE(src.size__key::VARCHAR, 'NULL') || '). Fit again, or leave out unseen=error.' AS INT)
     END % 9 AS DOUBLE) / 3
   ) AS INT) AS "SIZE_DIGIT_0",
   CAST(FLOOR(
     CAST(CASE
-      WHEN size_base_n_codes.code IS NOT NULL
-      THEN size_base_n_codes.code
-      ELSE CAST('sqlenc: A level was not fitted: \'size\' is (' || COALESCE(CAST(NULLIF(CAST(src."SIZE" AS DOUBLE), CAST('NaN' AS DOUBLE)) AS VARCHAR), 'NULL') || '). Fit again, or leave out unseen=error.' AS INT)
+      WHEN size_levels.code IS NOT NULL
+      THEN size_levels.code
+      ELSE CAST('sqlenc: A level was not fitted: \'size\' is (' || COALESCE(src.size__key::VARCHAR, 'NULL') || '). Fit again, or leave out unseen=error.' AS INT)
     END % 3 AS DOUBLE) / 1
   ) AS INT) AS "SIZE_DIGIT_1",
-  COALESCE(zip_count_lookup.zip_count, 0) AS "ZIP_COUNT",
-  COALESCE(is_open_day_count_lookup.is_open_day_count, 0) AS "IS_OPEN_DAY_COUNT",
-  CASE WHEN city_size_hashing_hits.slot = 0 THEN city_size_hashing_hits.amount ELSE 0 END AS "CITY_SIZE_HASH_0",
-  CASE WHEN city_size_hashing_hits.slot = 1 THEN city_size_hashing_hits.amount ELSE 0 END AS "CITY_SIZE_HASH_1",
-  COALESCE(text_multi_hot_sums.slot_0, 0) AS "TEXT_A",
-  COALESCE(text_multi_hot_sums.slot_1, 0) AS "TEXT_B"
-FROM analytics.shops AS src
-LEFT JOIN size_base_n_codes
-  ON NULLIF(CAST(src."SIZE" AS DOUBLE), CAST('NaN' AS DOUBLE)) IS NOT DISTINCT FROM size_base_n_codes.size__key
-LEFT JOIN zip_count_lookup
-  ON COLLATE(
-    CASE
-      WHEN COLLATE(CAST(src."ZIP" AS VARCHAR), '') LIKE '%.0'
-      THEN SUBSTRING(CAST(src."ZIP" AS VARCHAR), 1, LENGTH(CAST(src."ZIP" AS VARCHAR)) - 2)
-      ELSE CAST(src."ZIP" AS VARCHAR)
-    END,
-    ''
-  ) = zip_count_lookup.zip__key
-LEFT JOIN is_open_day_count_lookup
-  ON COLLATE(
-    CASE
-      WHEN COLLATE(LOWER(CAST(src."Is Open" AS VARCHAR)), '') IN ('true', 't', 'yes', 'y', '1', '1.0')
-      THEN 'true'
-      WHEN COLLATE(LOWER(CAST(src."Is Open" AS VARCHAR)), '') IN ('false', 'f', 'no', 'n', '0', '0.0')
-      THEN 'false'
-      ELSE CAST(src."Is Open" AS VARCHAR)
-    END,
-    ''
-  ) IS NOT DISTINCT FROM is_open_day_count_lookup.is_open__key
-  AND COLLATE(TO_CHAR(CAST(src."DAY" AS DATE), 'YYYY-MM-DD'), '') = is_open_day_count_lookup.day__key
-LEFT JOIN city_size_hashing_hits
-  ON COLLATE(
-    COALESCE(REPLACE(REPLACE(COLLATE(CAST(src."CITY" AS VARCHAR), ''), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."SIZE" AS DOUBLE), CAST('NaN' AS DOUBLE)) AS BIGINT) AS VARCHAR), '~0'),
-    ''
-  ) = city_size_hashing_hits.phrase
-LEFT JOIN text_multi_hot_sums
-  ON COLLATE(CAST(src."TEXT" AS VARCHAR), '') = text_multi_hot_sums.phrase;
+  COALESCE(zip_levels.zip_count, 0) AS "ZIP_COUNT",
+  COALESCE(is_open_day_levels.is_open_day_count, 0) AS "IS_OPEN_DAY_COUNT",
+  CASE WHEN src.city_size__bucket = 0 THEN src.city_size__sign ELSE 0 END AS "CITY_SIZE_HASH_0",
+  CASE WHEN src.city_size__bucket = 1 THEN src.city_size__sign ELSE 0 END AS "CITY_SIZE_HASH_1",
+  IFF(CHARINDEX(' a ', src.text__words) > 0, 1, 0) AS "TEXT_A",
+  IFF(CHARINDEX(' b ', src.text__words) > 0, 1, 0) AS "TEXT_B"
+FROM prepared_rows AS src
+LEFT JOIN size_levels
+  ON src.size__key IS NOT DISTINCT FROM size_levels.size__key
+LEFT JOIN zip_levels
+  ON src.zip__key = zip_levels.zip__key
+LEFT JOIN is_open_day_levels
+  ON src.is_open__key IS NOT DISTINCT FROM is_open_day_levels.is_open__key
+  AND src.day__key = is_open_day_levels.day__key;
 
--- Training features (KFold, PointInTime). The source must be the whole training set.
+-- Training features. The source must be the whole training set.
+-- KFold(folds=5), PointInTime(column=ts, delay=1d, window=9d, half_life=2d), seed 0.
 -- Compiled for snowflake by sqlenc, from model f0946ddf3cff (4 rows, 4 features).
-WITH training_rows AS (
+WITH keyed_rows AS (
+  /* Each row, with its keys */
   SELECT
-    COLLATE(CAST(src."CITY" AS VARCHAR), '') AS city__key,
-    NULLIF(CAST(src."SIZE" AS DOUBLE), CAST('NaN' AS DOUBLE)) AS size__key,
-    ABS(
-      ((TO_NUMBER(SUBSTRING(MD5(CAST(src."ID" AS VARCHAR)), 1, 8), 'XXXXXXXX') % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (TO_NUMBER(SUBSTRING(MD5(CAST(src."ID" AS VARCHAR)), 1, 8), 'XXXXXXXX') % 2147483647) + 327538629) % 2147483647
-    ) % 5 AS fold,
-    TO_NUMBER(SUBSTRING(MD5(CAST(src."ID" AS VARCHAR)), 1, 8), 'XXXXXXXX') AS row_serial,
-    NULLIF(CAST(src."Y" AS DOUBLE), CAST('NaN' AS DOUBLE)) AS y
+    src.*,
+    TO_NUMBER(SUBSTRING(MD5(src."ID"::VARCHAR), 1, 8), 'XXXXXXXX') AS id__serial,
+    COLLATE(src."CITY"::VARCHAR, '') AS city__key,
+    NULLIF(src."SIZE"::DOUBLE, 'NaN'::DOUBLE) AS size__key,
+    DATE_PART('epoch_microsecond', DATEADD('microsecond', 0, src."TS")) AS row__moment
   FROM analytics.shops AS src
-), city_sigmoid_targ_sizes AS (
+), prepared_rows AS (
+  /* Each row, with what the steps below need of it */
   SELECT
-    training_rows.city__key AS city__key,
+    src.*,
+    ABS(
+      ((src.id__serial % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (src.id__serial % 2147483647) + 327538629) % 2147483647
+    ) % 5 AS row__fold
+  FROM keyed_rows AS src
+), training_rows AS (
+  /* The rows to count, with the target as y */
+  SELECT
+    src.city__key,
+    src.size__key,
+    src.row__fold AS fold,
+    src.id__serial AS row_serial,
+    NULLIF(src."Y"::DOUBLE, 'NaN'::DOUBLE) AS y
+  FROM prepared_rows AS src
+  WHERE
+    src.row__fold IS NOT NULL
+), city_sigmoid_targ_sizes AS (
+  /* The size of each level */
+  SELECT
+    city__key,
     CAST(COUNT(*) AS DOUBLE) AS weight
   FROM training_rows
   GROUP BY
-    training_rows.city__key
+    city__key
 ), city_sigmoid_targ_ranks AS (
+  /* The levels, ranked by size */
   SELECT
-    city_sigmoid_targ_sizes.*,
-    ROW_NUMBER() OVER (
-      ORDER BY FLOOR(city_sigmoid_targ_sizes.weight * 1000000 + CAST('0.5e0' AS DOUBLE)) DESC, CASE WHEN city_sigmoid_targ_sizes.city__key IS NULL THEN 1 ELSE 0 END, city_sigmoid_targ_sizes.city__key
-    ) AS size_rank,
-    SUM(CASE WHEN city_sigmoid_targ_sizes.weight > 0 THEN 1 ELSE 0 END) OVER () AS level_count
+    *,
+    ROW_NUMBER() OVER (ORDER BY FLOOR(weight * 1000000 + '0.5'::DOUBLE) DESC, IFF(city__key IS NULL, 1, 0), city__key) AS size_rank,
+    SUM(IFF(weight > 0, 1, 0)) OVER () AS level_count
   FROM city_sigmoid_targ_sizes
 ), city_sigmoid_targ_flags AS (
+  /* Which levels are rare, and so pooled */
   SELECT
-    city_sigmoid_targ_ranks.*,
-    CAST(CASE
-      WHEN (city_sigmoid_targ_ranks.size_rank < 3 OR city_sigmoid_targ_ranks.level_count <= 3)
-      AND city_sigmoid_targ_ranks.weight > 0
-      THEN 0
-      ELSE 1
-    END AS INT) AS pooled
+    *,
+    CAST(CASE WHEN (size_rank < 3 OR level_count <= 3) AND weight > 0 THEN 0 ELSE 1 END AS INT) AS pooled
   FROM city_sigmoid_targ_ranks
 ), city_sigmoid_targ_rows AS (
+  /* The rows, with the rare levels as one */
   SELECT
     training_rows.*,
     CASE WHEN city_sigmoid_targ_flags.pooled = 0 THEN training_rows.city__key END AS city__key_kept,
-    city_sigmoid_targ_flags.pooled AS pooled
+    city_sigmoid_targ_flags.pooled
   FROM training_rows
   LEFT JOIN city_sigmoid_targ_flags
     ON training_rows.city__key IS NOT DISTINCT FROM city_sigmoid_targ_flags.city__key
 ), city_by_fold AS (
+  /* The sums of each level, by fold */
   SELECT
-    city_sigmoid_targ_rows.city__key_kept AS city__key_kept,
-    city_sigmoid_targ_rows.pooled AS pooled,
-    city_sigmoid_targ_rows.fold AS fold,
-    CAST(COUNT(city_sigmoid_targ_rows.y) AS DOUBLE) AS n,
-    CAST(COALESCE(SUM(city_sigmoid_targ_rows.y), 0) AS DOUBLE) AS s
+    city__key_kept,
+    pooled,
+    fold,
+    CAST(COUNT(y) AS DOUBLE) AS own_n,
+    CAST(COALESCE(SUM(y), 0) AS DOUBLE) AS own_s
   FROM city_sigmoid_targ_rows
-  WHERE
-    city_sigmoid_targ_rows.fold IS NOT NULL
   GROUP BY
-    city_sigmoid_targ_rows.city__key_kept,
-    city_sigmoid_targ_rows.pooled,
-    city_sigmoid_targ_rows.fold
+    city__key_kept,
+    pooled,
+    fold
 ), city_other_folds AS (
+  /* For each, the sums of the other folds */
   SELECT
-    city_by_fold.city__key_kept AS city__key_kept,
-    city_by_fold.pooled AS pooled,
-    city_by_fold.fold AS fold,
-    SUM(city_by_fold.n) OVER (PARTITION BY city_by_fold.city__key_kept, city_by_fold.pooled) - city_by_fold.n AS n,
+    city__key_kept,
+    pooled,
+    fold,
+    SUM(own_n) OVER (PARTITION BY city__key_kept, pooled) - own_n AS n,
     COALESCE(
-      SUM(city_by_fold.s) OVER (
-        PARTITION BY city_by_fold.city__key_kept, city_by_fold.pooled
-        ORDER BY city_by_fold.fold
-        ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-      ),
+      SUM(own_s) OVER (PARTITION BY city__key_kept, pooled ORDER BY fold ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING),
       0
     ) + COALESCE(
-      SUM(city_by_fold.s) OVER (
-        PARTITION BY city_by_fold.city__key_kept, city_by_fold.pooled
-        ORDER BY city_by_fold.fold DESC
+      SUM(own_s) OVER (
+        PARTITION BY city__key_kept, pooled
+        ORDER BY fold DESC
         ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
       ),
       0
     ) AS s
   FROM city_by_fold
-), city_sigmoid_targ_cases AS (
-  SELECT DISTINCT
-    city_sigmoid_targ_rows.city__key AS city__key,
-    city_sigmoid_targ_rows.fold AS fold,
-    city_sigmoid_targ_rows.row_serial AS row_serial,
-    city_sigmoid_targ_rows.city__key_kept AS city__key_kept,
-    city_sigmoid_targ_rows.pooled AS pooled
-  FROM city_sigmoid_targ_rows
 ), overall_by_fold AS (
+  /* The sums of all rows, by fold */
   SELECT
-    training_rows.fold AS fold,
-    CAST(COUNT(training_rows.y) AS DOUBLE) AS n,
-    CAST(COALESCE(SUM(training_rows.y), 0) AS DOUBLE) AS s
+    fold,
+    CAST(COALESCE(SUM(y), 0) AS DOUBLE) AS own_s,
+    CAST(COUNT(y) AS DOUBLE) AS own_n
   FROM training_rows
-  WHERE
-    training_rows.fold IS NOT NULL
   GROUP BY
-    training_rows.fold
+    fold
 ), overall_other_folds AS (
+  /* For each, the sums of the other folds */
   SELECT
-    overall_by_fold.fold AS fold,
-    SUM(overall_by_fold.n) OVER () - overall_by_fold.n AS n,
-    COALESCE(
-      SUM(overall_by_fold.s) OVER (ORDER BY overall_by_fold.fold ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING),
-      0
-    ) + COALESCE(
-      SUM(overall_by_fold.s) OVER (ORDER BY overall_by_fold.fold DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING),
-      0
-    ) AS s
+    fold,
+    COALESCE(SUM(own_s) OVER (ORDER BY fold ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) + COALESCE(SUM(own_s) OVER (ORDER BY fold DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS s,
+    SUM(own_n) OVER () - own_n AS n
   FROM overall_by_fold
-), city_sigmoid_targ_inputs AS (
+), city_cells AS (
+  /* Each case that needs features */
+  SELECT DISTINCT
+    city__key,
+    fold,
+    row_serial,
+    city__key_kept,
+    pooled
+  FROM city_sigmoid_targ_rows
+), city_inputs AS (
+  /* The sums that the formulas read */
   SELECT
-    city_sigmoid_targ_cases.city__key AS city__key,
-    city_sigmoid_targ_cases.fold AS fold,
-    city_sigmoid_targ_cases.row_serial AS row_serial,
-    city_sigmoid_targ_cases.pooled AS pooled,
-    city_other_folds.n AS n,
+    cell.city__key,
+    cell.fold,
+    cell.row_serial,
+    sums_0.n,
     CASE
-      WHEN city_other_folds.n > 0
-      THEN city_other_folds.s + LN(
+      WHEN sums_0.n > 0
+      THEN sums_0.s + LN(
         CAST(ABS(
-          ((city_sigmoid_targ_cases.row_serial % 2147483647 * 1119211633 + 752163594) % 2147483647 * (city_sigmoid_targ_cases.row_serial % 2147483647) + 1001772138) % 2147483647
-        ) + 1 AS DOUBLE) / (ABS(((city_sigmoid_targ_cases.row_serial % 2147483647 * 1454931153 + 302573031) % 2147483647 * (city_sigmoid_targ_cases.row_serial % 2147483647) + 1101686426) % 2147483647) + 1)
-      ) * CAST('1.0e0' AS DOUBLE)
+          ((cell.row_serial % 2147483647 * 1119211633 + 752163594) % 2147483647 * (cell.row_serial % 2147483647) + 1001772138) % 2147483647
+        ) + 1 AS DOUBLE) / (ABS(((cell.row_serial % 2147483647 * 1454931153 + 302573031) % 2147483647 * (cell.row_serial % 2147483647) + 1101686426) % 2147483647) + 1)
+      ) * '1.0'::DOUBLE
       ELSE 0
     END AS s,
-    overall_other_folds.s AS all_s,
-    overall_other_folds.n AS all_n
-  FROM city_sigmoid_targ_cases
-  LEFT JOIN city_other_folds
-    ON city_sigmoid_targ_cases.city__key_kept IS NOT DISTINCT FROM city_other_folds.city__key_kept
-    AND city_sigmoid_targ_cases.pooled IS NOT DISTINCT FROM city_other_folds.pooled
-    AND city_sigmoid_targ_cases.fold = city_other_folds.fold
-  LEFT JOIN overall_other_folds
-    ON city_sigmoid_targ_cases.fold = overall_other_folds.fold
-), city_sigmoid_targ_step_1 AS (
+    overall.s AS all_s,
+    overall.n AS all_n,
+    cell.pooled
+  FROM city_cells AS cell
+  LEFT JOIN city_other_folds AS sums_0
+    ON cell.city__key_kept IS NOT DISTINCT FROM sums_0.city__key_kept
+    AND cell.pooled IS NOT DISTINCT FROM sums_0.pooled
+    AND cell.fold = sums_0.fold
+  LEFT JOIN overall_other_folds AS overall
+    ON cell.fold = overall.fold
+), city_step_1 AS (
+  /* Values that later steps use more than once */
   SELECT
-    city_sigmoid_targ_inputs.*,
+    *,
     1 / (1 + EXP(-LEAST(GREATEST((n - 20) / 10, -100), 100))) AS trust
-  FROM city_sigmoid_targ_inputs
-), city_sigmoid_targ_features AS (
+  FROM city_inputs
+), city_features AS (
+  /* The features, from those sums */
   SELECT
     city__key,
     fold,
@@ -294,61 +270,62 @@ WITH training_rows AS (
       THEN trust * (s / NULLIF(n, 0)) + (1 - trust) * (all_s / NULLIF(all_n, 0))
       ELSE all_s / NULLIF(all_n, 0)
     END AS city_sigmoid
-  FROM city_sigmoid_targ_step_1
+  FROM city_step_1
 ), each_fold AS (
+  /* Each fold or period */
   SELECT DISTINCT
-    training_rows.fold AS fold
+    fold
   FROM training_rows
 ), size_visible AS (
+  /* The rows again for each fold or period, without the targets that it may not see */
   SELECT
-    training_rows.size__key AS size__key,
-    each_fold.fold AS fold,
+    training_rows.size__key,
+    each_fold.fold,
     CASE WHEN training_rows.fold <> each_fold.fold THEN training_rows.y END AS y
   FROM training_rows
   CROSS JOIN each_fold
 ), size_values AS (
+  /* A histogram of each level's targets */
   SELECT
-    size_visible.size__key AS size__key,
-    size_visible.fold AS fold,
-    size_visible.y AS y,
-    CAST(COUNT(size_visible.y) AS DOUBLE) AS n,
-    CAST(COALESCE(SUM(size_visible.y), 0) AS DOUBLE) AS s,
-    CAST(COALESCE(SUM(size_visible.y * size_visible.y), 0) AS DOUBLE) AS s2,
-    CAST(COALESCE(SUM(size_visible.y * size_visible.y * size_visible.y), 0) AS DOUBLE) AS s3
+    size__key,
+    fold,
+    y,
+    CAST(COUNT(y) AS DOUBLE) AS n,
+    CAST(COALESCE(SUM(y), 0) AS DOUBLE) AS s,
+    CAST(COALESCE(SUM(y * y), 0) AS DOUBLE) AS s2,
+    CAST(COALESCE(SUM(y * y * y), 0) AS DOUBLE) AS s3
   FROM size_visible
   GROUP BY
-    size_visible.size__key,
-    size_visible.fold,
-    size_visible.y
+    size__key,
+    fold,
+    y
 ), size_ranked AS (
+  /* How far each value reaches in order of size */
   SELECT
-    size_values.*,
-    size_values.n AS height,
-    SUM(size_values.n) OVER (
-      PARTITION BY size_values.size__key, size_values.fold
-      ORDER BY size_values.y
-      ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW
-    ) AS reach,
-    SUM(size_values.n) OVER (PARTITION BY size_values.size__key, size_values.fold) AS whole,
-    MAX(size_values.n) OVER (PARTITION BY size_values.size__key, size_values.fold) AS tallest
+    *,
+    n AS height,
+    SUM(n) OVER (PARTITION BY size__key, fold ORDER BY y ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS reach,
+    SUM(n) OVER (PARTITION BY size__key, fold) AS whole,
+    MAX(n) OVER (PARTITION BY size__key, fold) AS tallest
   FROM size_values
 ), size_stats AS (
+  /* The stats of those targets */
   SELECT
-    size_ranked.size__key AS size__key,
-    size_ranked.fold AS fold,
+    size__key,
+    fold,
     SUM(size_ranked.n) AS n,
     SUM(size_ranked.s) AS s,
     SUM(size_ranked.s2) AS s2,
     SUM(size_ranked.s3) AS s3,
     SUM(
-      size_ranked.y * GREATEST(
-        LEAST(size_ranked.reach, GREATEST(size_ranked.whole - 1, 0) * CAST('0.5e0' AS DOUBLE) + 1) - GREATEST(size_ranked.reach - size_ranked.height, GREATEST(size_ranked.whole - 1, 0) * CAST('0.5e0' AS DOUBLE)),
+      y * GREATEST(
+        LEAST(reach, GREATEST(whole - 1, 0) * '0.5'::DOUBLE + 1) - GREATEST(reach - height, GREATEST(whole - 1, 0) * '0.5'::DOUBLE),
         0
       )
     ) / NULLIF(
       SUM(
         GREATEST(
-          LEAST(size_ranked.reach, GREATEST(size_ranked.whole - 1, 0) * CAST('0.5e0' AS DOUBLE) + 1) - GREATEST(size_ranked.reach - size_ranked.height, GREATEST(size_ranked.whole - 1, 0) * CAST('0.5e0' AS DOUBLE)),
+          LEAST(reach, GREATEST(whole - 1, 0) * '0.5'::DOUBLE + 1) - GREATEST(reach - height, GREATEST(whole - 1, 0) * '0.5'::DOUBLE),
           0
         )
       ),
@@ -356,60 +333,54 @@ WITH training_rows AS (
     ) AS q0_5
   FROM size_ranked
   GROUP BY
-    size_ranked.size__key,
-    size_ranked.fold
+    size__key,
+    fold
 ), overall_visible AS (
+  /* The rows again for each fold or period, without the targets that it may not see */
   SELECT
-    each_fold.fold AS fold,
+    each_fold.fold,
     CASE WHEN training_rows.fold <> each_fold.fold THEN training_rows.y END AS y
   FROM training_rows
   CROSS JOIN each_fold
 ), overall_values AS (
+  /* A histogram of each level's targets */
   SELECT
-    overall_visible.fold AS fold,
-    overall_visible.y AS y,
-    CAST(COUNT(overall_visible.y) AS DOUBLE) AS n,
-    CAST(COALESCE(SUM(overall_visible.y), 0) AS DOUBLE) AS s,
-    CAST(COALESCE(SUM(overall_visible.y * overall_visible.y), 0) AS DOUBLE) AS s2,
-    CAST(COALESCE(SUM(overall_visible.y * overall_visible.y * overall_visible.y), 0) AS DOUBLE) AS s3
+    fold,
+    y,
+    CAST(COUNT(y) AS DOUBLE) AS n,
+    CAST(COALESCE(SUM(y), 0) AS DOUBLE) AS s,
+    CAST(COALESCE(SUM(y * y), 0) AS DOUBLE) AS s2,
+    CAST(COALESCE(SUM(y * y * y), 0) AS DOUBLE) AS s3
   FROM overall_visible
   GROUP BY
-    overall_visible.fold,
-    overall_visible.y
+    fold,
+    y
 ), overall_ranked AS (
+  /* How far each value reaches in order of size */
   SELECT
-    overall_values.*,
-    overall_values.n AS height,
-    SUM(overall_values.n) OVER (
-      PARTITION BY overall_values.fold
-      ORDER BY overall_values.y
-      ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW
-    ) AS reach,
-    SUM(overall_values.n) OVER (PARTITION BY overall_values.fold) AS whole,
-    MAX(overall_values.n) OVER (PARTITION BY overall_values.fold) AS tallest
+    *,
+    n AS height,
+    SUM(n) OVER (PARTITION BY fold ORDER BY y ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS reach,
+    SUM(n) OVER (PARTITION BY fold) AS whole,
+    MAX(n) OVER (PARTITION BY fold) AS tallest
   FROM overall_values
 ), overall_stats AS (
+  /* The stats of those targets */
   SELECT
-    overall_ranked.fold AS fold,
+    fold,
     SUM(overall_ranked.n) AS n,
     SUM(overall_ranked.s) AS s,
     SUM(overall_ranked.s2) AS s2,
     SUM(overall_ranked.s3) AS s3,
     SUM(
-      overall_ranked.y * GREATEST(
-        LEAST(overall_ranked.reach, GREATEST(overall_ranked.whole - 1, 0) * CAST('0.5e0' AS DOUBLE) + 1) - GREATEST(
-          overall_ranked.reach - overall_ranked.height,
-          GREATEST(overall_ranked.whole - 1, 0) * CAST('0.5e0' AS DOUBLE)
-        ),
+      y * GREATEST(
+        LEAST(reach, GREATEST(whole - 1, 0) * '0.5'::DOUBLE + 1) - GREATEST(reach - height, GREATEST(whole - 1, 0) * '0.5'::DOUBLE),
         0
       )
     ) / NULLIF(
       SUM(
         GREATEST(
-          LEAST(overall_ranked.reach, GREATEST(overall_ranked.whole - 1, 0) * CAST('0.5e0' AS DOUBLE) + 1) - GREATEST(
-            overall_ranked.reach - overall_ranked.height,
-            GREATEST(overall_ranked.whole - 1, 0) * CAST('0.5e0' AS DOUBLE)
-          ),
+          LEAST(reach, GREATEST(whole - 1, 0) * '0.5'::DOUBLE + 1) - GREATEST(reach - height, GREATEST(whole - 1, 0) * '0.5'::DOUBLE),
           0
         )
       ),
@@ -417,41 +388,45 @@ WITH training_rows AS (
     ) AS q0_5
   FROM overall_ranked
   GROUP BY
-    overall_ranked.fold
-), size_target_stats_inputs AS (
+    fold
+), size_inputs AS (
+  /* The sums that the formulas read */
   SELECT
-    size_stats.size__key AS size__key,
-    size_stats.fold AS fold,
-    size_stats.n AS n,
-    size_stats.s AS s,
-    size_stats.s2 AS s2,
-    size_stats.s3 AS s3,
-    overall_stats.n AS all_n,
-    overall_stats.s AS all_s,
-    overall_stats.s2 AS all_s2,
-    overall_stats.s3 AS all_s3,
-    size_stats.q0_5 AS q0_5,
-    overall_stats.q0_5 AS all_q0_5
-  FROM size_stats
-  LEFT JOIN overall_stats
-    ON size_stats.fold = overall_stats.fold
-), size_target_stats_step_1 AS (
+    cell.size__key,
+    cell.fold,
+    cell.n,
+    cell.s,
+    cell.s2,
+    cell.s3,
+    overall.n AS all_n,
+    overall.s AS all_s,
+    overall.s2 AS all_s2,
+    overall.s3 AS all_s3,
+    cell.q0_5,
+    overall.q0_5 AS all_q0_5
+  FROM size_stats AS cell
+  LEFT JOIN overall_stats AS overall
+    ON cell.fold = overall.fold
+), size_step_1 AS (
+  /* Values that later steps use more than once */
   SELECT
-    size_target_stats_inputs.*,
+    *,
     s / NULLIF(n, 0) AS mean_y,
     all_s / NULLIF(all_n, 0) AS mean_y_2
-  FROM size_target_stats_inputs
-), size_target_stats_step_2 AS (
+  FROM size_inputs
+), size_step_2 AS (
+  /* Values that later steps use more than once */
   SELECT
-    size_target_stats_step_1.*,
-    CASE WHEN s2 - mean_y * s > ABS(s2) * CAST('1e-13' AS DOUBLE) THEN s2 - mean_y * s ELSE 0 END AS m2,
+    *,
+    CASE WHEN s2 - mean_y * s > ABS(s2) * '1e-13'::DOUBLE THEN s2 - mean_y * s ELSE 0 END AS m2,
     CASE
-      WHEN all_s2 - mean_y_2 * all_s > ABS(all_s2) * CAST('1e-13' AS DOUBLE)
+      WHEN all_s2 - mean_y_2 * all_s > ABS(all_s2) * '1e-13'::DOUBLE
       THEN all_s2 - mean_y_2 * all_s
       ELSE 0
     END AS m2_2
-  FROM size_target_stats_step_1
-), size_target_stats_features AS (
+  FROM size_step_1
+), size_features AS (
+  /* The features, from those sums */
   SELECT
     size__key,
     fold,
@@ -468,60 +443,64 @@ WITH training_rows AS (
         0
       )
     END AS size_skewness
-  FROM size_target_stats_step_2
+  FROM size_step_2
 ), training_rows_2 AS (
+  /* The rows to count, with the target as y */
   SELECT
-    NULLIF(CAST(src."SIZE" AS DOUBLE), CAST('NaN' AS DOUBLE)) AS size__key,
-    DATE_PART('epoch_microsecond', DATEADD('microsecond', 0, src."TS")) AS moment,
-    NULLIF(CAST(src."Y" AS DOUBLE), CAST('NaN' AS DOUBLE)) AS y
-  FROM analytics.shops AS src
+    src.size__key,
+    src.row__moment AS moment,
+    NULLIF(src."Y"::DOUBLE, 'NaN'::DOUBLE) AS y
+  FROM prepared_rows AS src
+  WHERE
+    src.row__moment IS NOT NULL
 ), size_by_moment AS (
+  /* The sums of each level, by moment */
   SELECT
-    training_rows_2.size__key AS size__key,
-    training_rows_2.moment AS moment,
+    size__key,
+    moment,
     CAST(COUNT(*) AS DOUBLE) AS weight
   FROM training_rows_2
-  WHERE
-    training_rows_2.moment IS NOT NULL
   GROUP BY
-    training_rows_2.size__key,
-    training_rows_2.moment
+    size__key,
+    moment
 ), turns AS (
+  /* A moment reads the past (0), joins it (1) and leaves it (2); a day is 86400000000 microseconds */
   SELECT
     0 AS turn,
-    0 AS wait,
+    0 AS due_after,
     0 AS effect,
     0 AS next_era
   UNION ALL
   SELECT
     1 AS turn,
-    86400000000 AS wait,
+    1 * 86400000000 AS due_after,
     1 AS effect,
     0 AS next_era
   UNION ALL
   SELECT
     1 AS turn,
-    86400000000 AS wait,
+    1 * 86400000000 AS due_after,
     1 AS effect,
     1 AS next_era
   UNION ALL
   SELECT
     2 AS turn,
-    864000000000 AS wait,
+    10 * 86400000000 AS due_after,
     -1 AS effect,
     0 AS next_era
   UNION ALL
   SELECT
     2 AS turn,
-    864000000000 AS wait,
+    10 * 86400000000 AS due_after,
     -1 AS effect,
     1 AS next_era
 ), size_events AS (
+  /* Those events, and when each is due */
   SELECT
     size_by_moment.*,
-    size_by_moment.moment + turns.wait AS due,
-    turns.turn AS turn,
-    turns.effect AS effect,
+    size_by_moment.moment + turns.due_after AS due,
+    turns.turn,
+    turns.effect,
     CAST(FLOOR(
       CAST(CASE WHEN turns.turn = 0 THEN size_by_moment.moment - 86400000000 ELSE size_by_moment.moment END AS DOUBLE) / 17280000000000
     ) AS BIGINT) + turns.next_era AS era,
@@ -532,189 +511,132 @@ WITH training_rows AS (
   FROM size_by_moment
   CROSS JOIN turns
 ), size_running AS (
+  /* A running sum over the events */
   SELECT
-    size_events.size__key AS size__key,
-    size_events.moment AS moment,
-    size_events.turn AS turn,
+    size__key,
+    moment,
+    turn,
     CASE
-      WHEN SUM(CASE WHEN size_events.weight <> 0 THEN 1 ELSE 0 END * size_events.effect) OVER (
-        PARTITION BY size_events.size__key, size_events.era
-        ORDER BY size_events.due, size_events.turn
-        ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW
-      ) > 0
-      THEN SUM(size_events.weight * size_events.growth * size_events.effect) OVER (
-        PARTITION BY size_events.size__key, size_events.era
-        ORDER BY size_events.due, size_events.turn
-        ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW
-      ) / size_events.growth
+      WHEN SUM(IFF(size_events.weight <> 0, 1, 0) * effect) OVER (PARTITION BY size__key, era ORDER BY due, turn ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) > 0
+      THEN SUM(size_events.weight * growth * effect) OVER (PARTITION BY size__key, era ORDER BY due, turn ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) / growth
       ELSE 0
     END AS weight
   FROM size_events
 ), size_past AS (
-  SELECT
-    size_running.size__key AS size__key,
-    size_running.moment AS moment,
-    size_running.weight AS weight
-  FROM size_running
-  WHERE
-    size_running.turn = 0
-), overall_by_moment AS (
-  SELECT
-    training_rows_2.moment AS moment,
-    CAST(COUNT(*) AS DOUBLE) AS weight
-  FROM training_rows_2
-  WHERE
-    training_rows_2.moment IS NOT NULL
-  GROUP BY
-    training_rows_2.moment
-), overall_events AS (
-  SELECT
-    overall_by_moment.*,
-    overall_by_moment.moment + turns.wait AS due,
-    turns.turn AS turn,
-    turns.effect AS effect,
-    CAST(FLOOR(
-      CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END AS DOUBLE) / 17280000000000
-    ) AS BIGINT) + turns.next_era AS era,
-    POWER(
-      CAST(2 AS DOUBLE),
-      CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END - (CAST(FLOOR(CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END AS DOUBLE) / 17280000000000) AS BIGINT) + turns.next_era) * 17280000000000 AS DOUBLE) / 172800000000
-    ) AS growth
-  FROM overall_by_moment
-  CROSS JOIN turns
-), overall_running AS (
-  SELECT
-    overall_events.moment AS moment,
-    overall_events.turn AS turn,
-    CASE
-      WHEN SUM(CASE WHEN overall_events.weight <> 0 THEN 1 ELSE 0 END * overall_events.effect) OVER (
-        PARTITION BY overall_events.era
-        ORDER BY overall_events.due, overall_events.turn
-        ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW
-      ) > 0
-      THEN SUM(overall_events.weight * overall_events.growth * overall_events.effect) OVER (
-        PARTITION BY overall_events.era
-        ORDER BY overall_events.due, overall_events.turn
-        ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW
-      ) / overall_events.growth
-      ELSE 0
-    END AS weight
-  FROM overall_events
-), overall_past AS (
-  SELECT
-    overall_running.moment AS moment,
-    overall_running.weight AS weight
-  FROM overall_running
-  WHERE
-    overall_running.turn = 0
-), size_count_inputs AS (
-  SELECT
-    size_past.size__key AS size__key,
-    size_past.moment AS moment,
-    size_past.weight AS weight,
-    overall_past.weight AS all_weight
-  FROM size_past
-  LEFT JOIN overall_past
-    ON size_past.moment = overall_past.moment
-), size_count_features AS (
+  /* For each moment, the sums of the past that it may count */
   SELECT
     size__key,
     moment,
-    LN(weight + 1) AS size_count_9d_hl2d
-  FROM size_count_inputs
+    weight
+  FROM size_running
+  WHERE
+    turn = 0
+), size_features_2 AS (
+  /* The features, from those sums */
+  SELECT
+    cell.size__key,
+    cell.moment,
+    LN(cell.weight + 1) AS size_count_9d_hl2d
+  FROM size_past AS cell
 )
 SELECT
-  src.*,
-  city_sigmoid_targ_features.city_sigmoid AS "CITY_SIGMOID",
-  size_target_stats_features.size_median AS "SIZE_MEDIAN",
-  size_target_stats_features.size_skewness AS "SIZE_SKEWNESS",
-  size_count_features.size_count_9d_hl2d AS "SIZE_COUNT_9D_HL2D"
-FROM analytics.shops AS src
-LEFT JOIN city_sigmoid_targ_features
-  ON COLLATE(CAST(src."CITY" AS VARCHAR), '') IS NOT DISTINCT FROM city_sigmoid_targ_features.city__key
-  AND ABS(
-    ((TO_NUMBER(SUBSTRING(MD5(CAST(src."ID" AS VARCHAR)), 1, 8), 'XXXXXXXX') % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (TO_NUMBER(SUBSTRING(MD5(CAST(src."ID" AS VARCHAR)), 1, 8), 'XXXXXXXX') % 2147483647) + 327538629) % 2147483647
-  ) % 5 = city_sigmoid_targ_features.fold
-  AND TO_NUMBER(SUBSTRING(MD5(CAST(src."ID" AS VARCHAR)), 1, 8), 'XXXXXXXX') = city_sigmoid_targ_features.row_serial
-LEFT JOIN size_target_stats_features
-  ON NULLIF(CAST(src."SIZE" AS DOUBLE), CAST('NaN' AS DOUBLE)) IS NOT DISTINCT FROM size_target_stats_features.size__key
-  AND ABS(
-    ((TO_NUMBER(SUBSTRING(MD5(CAST(src."ID" AS VARCHAR)), 1, 8), 'XXXXXXXX') % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (TO_NUMBER(SUBSTRING(MD5(CAST(src."ID" AS VARCHAR)), 1, 8), 'XXXXXXXX') % 2147483647) + 327538629) % 2147483647
-  ) % 5 = size_target_stats_features.fold
-LEFT JOIN size_count_features
-  ON NULLIF(CAST(src."SIZE" AS DOUBLE), CAST('NaN' AS DOUBLE)) IS NOT DISTINCT FROM size_count_features.size__key
-  AND DATE_PART('epoch_microsecond', DATEADD('microsecond', 0, src."TS")) = size_count_features.moment;
+  src.* EXCLUDE (id__serial, city__key, size__key, row__moment, row__fold),
+  city_features.city_sigmoid AS "CITY_SIGMOID",
+  size_features.size_median AS "SIZE_MEDIAN",
+  size_features.size_skewness AS "SIZE_SKEWNESS",
+  size_features_2.size_count_9d_hl2d AS "SIZE_COUNT_9D_HL2D"
+FROM prepared_rows AS src
+LEFT JOIN city_features
+  ON src.city__key IS NOT DISTINCT FROM city_features.city__key
+  AND src.row__fold = city_features.fold
+  AND src.id__serial = city_features.row_serial
+LEFT JOIN size_features
+  ON src.size__key IS NOT DISTINCT FROM size_features.size__key AND src.row__fold = size_features.fold
+LEFT JOIN size_features_2
+  ON src.size__key IS NOT DISTINCT FROM size_features_2.size__key
+  AND src.row__moment = size_features_2.moment;
 
 -- Features.
 -- Compiled for snowflake by sqlenc, from model c56813187de4 (4 rows, 2 features).
 WITH source_rows AS (
+  /* The rows as given */
   SELECT * FROM shops
-), size_effect_codes AS (
+), prepared_rows AS (
+  /* Each row, with what the steps below need of it */
   SELECT
-    CAST(v.column1 AS DOUBLE) AS size__key,
-    CAST(v.column2 AS INT) AS slot
+    src.*,
+    NULLIF(src."SIZE"::DOUBLE, 'NaN'::DOUBLE) AS size__key
+  FROM source_rows AS src
+), size_levels AS (
+  /* What the fit found for each level */
+  SELECT
+    column1::DOUBLE AS size__key,
+    column2::INT AS slot
   FROM (VALUES
     ('1', '0'),
     ('2', '-2'),
     (NULL, '1')
-  ) AS v(column1, column2)
+  ) AS v
 ), size_effect_places AS (
+  /* The numbers below 2 */
   SELECT
-    CAST(v.column1 AS INT) AS place
+    v.column1::INT AS place
   FROM (VALUES
     ('0'),
     ('1')
-  ) AS v(column1)
+  ) AS v
 ), entries AS (
+  /* Each row's features that are not 0 */
   SELECT
-    COLLATE(CAST(src."ID" AS VARCHAR), '') AS row_key,
+    COLLATE(src."ID"::VARCHAR, '') AS row_key,
     size_effect_places.place + 0 AS place,
-    CAST(CASE
-      WHEN size_effect_places.place = 0
+    CAST(CASE size_effect_places.place
+      WHEN 0
       THEN CAST(CASE
-        WHEN COALESCE(size_effect_codes.slot, -1) = 0
+        WHEN COALESCE(size_levels.slot, -1) = 0
         THEN 1
-        WHEN COALESCE(size_effect_codes.slot, -1) = -2
+        WHEN COALESCE(size_levels.slot, -1) = -2
         THEN -1
         ELSE 0
       END AS DOUBLE)
-      WHEN size_effect_places.place = 1
-      THEN CAST(CASE WHEN COALESCE(size_effect_codes.slot, -1) = 1 THEN 1 ELSE 0 END AS DOUBLE)
+      WHEN 1
+      THEN CAST(IFF(COALESCE(size_levels.slot, -1) = 1, 1, 0) AS DOUBLE)
     END AS DOUBLE) AS amount
-  FROM source_rows AS src
-  LEFT JOIN size_effect_codes
-    ON NULLIF(CAST(src."SIZE" AS DOUBLE), CAST('NaN' AS DOUBLE)) IS NOT DISTINCT FROM size_effect_codes.size__key
+  FROM prepared_rows AS src
+  LEFT JOIN size_levels
+    ON src.size__key IS NOT DISTINCT FROM size_levels.size__key
   CROSS JOIN size_effect_places
   WHERE
     size_effect_places.place >= 0
     AND COALESCE(
-      CASE
-        WHEN size_effect_places.place = 0
+      CASE size_effect_places.place
+        WHEN 0
         THEN CAST(CASE
-          WHEN COALESCE(size_effect_codes.slot, -1) = 0
+          WHEN COALESCE(size_levels.slot, -1) = 0
           THEN 1
-          WHEN COALESCE(size_effect_codes.slot, -1) = -2
+          WHEN COALESCE(size_levels.slot, -1) = -2
           THEN -1
           ELSE 0
         END AS DOUBLE)
-        WHEN size_effect_places.place = 1
-        THEN CAST(CASE WHEN COALESCE(size_effect_codes.slot, -1) = 1 THEN 1 ELSE 0 END AS DOUBLE)
+        WHEN 1
+        THEN CAST(IFF(COALESCE(size_levels.slot, -1) = 1, 1, 0) AS DOUBLE)
       END,
       1
     ) <> 0
 )
 SELECT
-  entries.row_key AS "ID",
-  entries.place AS "FEATURE",
-  entries.amount AS "VALUE"
+  row_key AS "ID",
+  place AS "FEATURE",
+  amount AS "VALUE"
 FROM entries;
 
 -- Self-check of sqlenc model 3b08b08f2d7f on snowflake, for serving.
 -- No rows: this engine computes the same features as DuckDB. Otherwise each row is a difference.
 WITH sample_rows AS (
+  /* Made-up rows */
   SELECT
-    CAST(v.column1 AS BIGINT) AS sample_row,
-    CAST(v.column2 AS BIGINT) AS input_0
+    column1::BIGINT AS sample_row,
+    column2::BIGINT AS input_0
   FROM (VALUES
     ('0', '1'),
     ('1', '2'),
@@ -722,27 +644,36 @@ WITH sample_rows AS (
     ('3', NULL),
     ('4', '-987654321'),
     ('5', '0')
-  ) AS v(column1, column2)
-), size_count_lookup AS (
+  ) AS v
+), prepared_rows AS (
+  /* Each row, with what the steps below need of it */
   SELECT
-    CAST(v.column1 AS DOUBLE) AS size__key,
-    CAST(v.column2 AS BIGINT) AS size_count
+    src.*,
+    NULLIF(src.input_0::DOUBLE, 'NaN'::DOUBLE) AS size__key
+  FROM sample_rows AS src
+), size_levels AS (
+  /* What the fit found for each level */
+  SELECT
+    column1::DOUBLE AS size__key,
+    column2::BIGINT AS size_count
   FROM (VALUES
     ('1', '1'),
     ('2', '2'),
     (NULL, '1')
-  ) AS v(column1, column2)
+  ) AS v
 ), computed AS (
+  /* The features on this engine */
   SELECT
     src.sample_row,
-    COALESCE(size_count_lookup.size_count, 0) AS "SIZE_COUNT"
-  FROM sample_rows AS src
-  LEFT JOIN size_count_lookup
-    ON NULLIF(CAST(src.input_0 AS DOUBLE), CAST('NaN' AS DOUBLE)) IS NOT DISTINCT FROM size_count_lookup.size__key
+    COALESCE(size_levels.size_count, 0) AS "SIZE_COUNT"
+  FROM prepared_rows AS src
+  LEFT JOIN size_levels
+    ON src.size__key IS NOT DISTINCT FROM size_levels.size__key
 ), answers AS (
+  /* The features from DuckDB */
   SELECT
-    CAST(v.column1 AS BIGINT) AS sample_row,
-    CAST(v.column2 AS DOUBLE) AS feature_0
+    column1::BIGINT AS sample_row,
+    column2::DOUBLE AS feature_0
   FROM (VALUES
     ('0', '1.0'),
     ('1', '2.0'),
@@ -750,19 +681,21 @@ WITH sample_rows AS (
     ('3', '1.0'),
     ('4', '0.0'),
     ('5', '0.0')
-  ) AS v(column1, column2)
+  ) AS v
 ), feature_numbers AS (
+  /* The numbers below 1 */
   SELECT
-    CAST(v.column1 AS INT) AS place
+    v.column1::INT AS place
   FROM (VALUES
     ('0')
-  ) AS v(column1)
+  ) AS v
 ), compared AS (
+  /* Both, with a row for each feature */
   SELECT
-    answers.sample_row AS sample_row,
+    answers.sample_row,
     CASE WHEN feature_numbers.place = 0 THEN 'size_count' END AS feature,
     CASE WHEN feature_numbers.place = 0 THEN answers.feature_0 END AS expected,
-    CASE WHEN feature_numbers.place = 0 THEN CAST(computed."SIZE_COUNT" AS DOUBLE) END AS actual,
+    CASE WHEN feature_numbers.place = 0 THEN computed."SIZE_COUNT"::DOUBLE END AS actual,
     CASE WHEN feature_numbers.place = 0 THEN 0 END AS tolerant,
     COUNT(*) OVER () AS cell_count
   FROM answers
@@ -771,15 +704,15 @@ WITH sample_rows AS (
   CROSS JOIN feature_numbers
 )
 SELECT
-  compared.sample_row AS sample_row,
-  compared.feature AS feature,
-  compared.expected AS expected,
-  compared.actual AS actual
+  sample_row,
+  feature,
+  expected,
+  actual
 FROM compared
 WHERE
-  (compared.tolerant = 0 AND CASE WHEN compared.actual = compared.expected OR (compared.actual IS NULL AND compared.expected IS NULL) THEN 1 ELSE 0 END = 0)
-  OR (compared.tolerant = 1 AND CASE WHEN ABS(compared.actual - compared.expected) <= ABS(compared.expected) * CAST('1e-09' AS DOUBLE) + CAST('1e-11' AS DOUBLE) OR (compared.actual IS NULL AND compared.expected IS NULL) THEN 1 ELSE 0 END = 0)
-  OR compared.cell_count <> 6;
+  (tolerant = 0 AND IFF(actual = expected OR (actual IS NULL AND expected IS NULL), 1, 0) = 0)
+  OR (tolerant = 1 AND IFF(ABS(actual - expected) <= ABS(expected) * '1e-09'::DOUBLE + '1e-11'::DOUBLE OR (actual IS NULL AND expected IS NULL), 1, 0) = 0)
+  OR cell_count <> 6;
 
 -- Lookup tables of sqlenc model 1132489af84c, for snowflake.
 

@@ -1,51 +1,91 @@
 -- Features.
 -- Compiled for tsql by sqlenc, from model 00b532b8f355 (4 rows, 12 features).
-WITH size_base_n_codes AS (
+WITH size_levels AS (
+  /* What the fit found for each level */
   SELECT
-    CAST(v.column1 AS FLOAT) AS size__key,
-    CAST(v.column2 AS INTEGER) AS code
+    CAST(column1 AS FLOAT) AS size__key,
+    CAST(column2 AS INTEGER) AS code
   FROM (VALUES
     (1, 1),
     (2, 2),
     (NULL, 3)
   ) AS v(column1, column2)
-), zip_count_lookup AS (
+), zip_levels AS (
+  /* What the fit found for each level */
   SELECT
-    (CAST(v.column1 AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS zip__key,
-    CAST(v.column2 AS BIGINT) AS zip_count
+    (CAST(column1 AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS zip__key,
+    CAST(column2 AS BIGINT) AS zip_count
   FROM (VALUES
     (N'10', 2),
     (N'20', 1),
     (N'30', 1)
   ) AS v(column1, column2)
-), is_open_day_count_lookup AS (
+), is_open_day_levels AS (
+  /* What the fit found for each level */
   SELECT
-    (CAST(v.column1 AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS is_open__key,
-    (CAST(v.column2 AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS day__key,
-    CAST(v.column3 AS BIGINT) AS is_open_day_count
+    (CAST(column1 AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS is_open__key,
+    (CAST(column2 AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS day__key,
+    CAST(column3 AS BIGINT) AS is_open_day_count
   FROM (VALUES
     (N'false', N'2024-01-05', 1),
     (N'true', N'2024-01-05', 2),
     (NULL, N'2024-01-05', 1)
   ) AS v(column1, column2, column3)
-), city_size_hashing_texts AS (
-  SELECT DISTINCT
-    ((COALESCE(REPLACE(REPLACE(CAST(src.[city] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2, N'~', N'~~'), N'|', N'~|'), N'~0') + N'|' + COALESCE(CAST(CAST(CAST(src.[size] AS FLOAT) AS BIGINT) AS NVARCHAR(4000)), N'~0')) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS phrase
-  FROM analytics.shops AS src
-), city_size_hashing_hits AS (
+)
+SELECT
+  src.*,
+  CASE WHEN row__1.city__key = (N'O''Brien' + NCHAR(1)) THEN 1 ELSE 0 END AS [city_o_brien],
+  CASE WHEN row__1.city__key = (N'back\' + NCHAR(1)) THEN 1 ELSE 0 END AS [city_back],
+  CASE WHEN row__1.city__key = (N'東京 ' + NCHAR(1)) THEN 1 ELSE 0 END AS [city_東京],
+  CASE WHEN row__1.city__key IS NULL THEN 1 ELSE 0 END AS [city_null],
+  CAST(FLOOR(
+    CAST(CASE
+      WHEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE size_levels.code END IS NOT NULL
+      THEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE size_levels.code END
+      ELSE CAST(N'sqlenc: A level was not fitted: ''size'' is (' + COALESCE(CAST(row__1.size__key AS NVARCHAR(4000)), N'NULL') + N'). Fit again, or leave out unseen=error.' AS INTEGER)
+    END % 9 AS FLOAT) / 3
+  ) AS INTEGER) AS [size_digit_0],
+  CAST(FLOOR(
+    CAST(CASE
+      WHEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE size_levels.code END IS NOT NULL
+      THEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE size_levels.code END
+      ELSE CAST(N'sqlenc: A level was not fitted: ''size'' is (' + COALESCE(CAST(row__1.size__key AS NVARCHAR(4000)), N'NULL') + N'). Fit again, or leave out unseen=error.' AS INTEGER)
+    END % 3 AS FLOAT) / 1
+  ) AS INTEGER) AS [size_digit_1],
+  COALESCE(zip_levels.zip_count, 0) AS [zip_count],
+  COALESCE(is_open_day_levels.is_open_day_count, 0) AS [is_open_day_count],
+  CASE WHEN row__2.city_size__bucket = 0 THEN row__2.city_size__sign ELSE 0 END AS [city_size_hash_0],
+  CASE WHEN row__2.city_size__bucket = 1 THEN row__2.city_size__sign ELSE 0 END AS [city_size_hash_1],
+  CASE WHEN CHARINDEX(N' a ', row__1.text__words) > 0 THEN 1 ELSE 0 END AS [text_a],
+  CASE WHEN CHARINDEX(N' b ', row__1.text__words) > 0 THEN 1 ELSE 0 END AS [text_b]
+FROM analytics.shops AS src CROSS APPLY (
   SELECT
-    phrase AS phrase,
+    (CAST(src.[city] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS city__key,
+    CAST(src.[size] AS FLOAT) AS size__key,
+    (CASE WHEN CASE WHEN CAST(src.[zip] AS NVARCHAR(4000)) LIKE N'%e+0[0-2][0-9]' THEN CAST(CAST(CAST(src.[zip] AS FLOAT) AS NUMERIC(38, 1)) AS NVARCHAR(4000)) ELSE CAST(src.[zip] AS NVARCHAR(4000)) END COLLATE Latin1_General_100_BIN2 LIKE N'%.0' THEN SUBSTRING(CASE WHEN CAST(src.[zip] AS NVARCHAR(4000)) LIKE N'%e+0[0-2][0-9]' THEN CAST(CAST(CAST(src.[zip] AS FLOAT) AS NUMERIC(38, 1)) AS NVARCHAR(4000)) ELSE CAST(src.[zip] AS NVARCHAR(4000)) END, 1, LEN(CASE WHEN CAST(src.[zip] AS NVARCHAR(4000)) LIKE N'%e+0[0-2][0-9]' THEN CAST(CAST(CAST(src.[zip] AS FLOAT) AS NUMERIC(38, 1)) AS NVARCHAR(4000)) ELSE CAST(src.[zip] AS NVARCHAR(4000)) END) - 2) ELSE CASE WHEN CAST(src.[zip] AS NVARCHAR(4000)) LIKE N'%e+0[0-2][0-9]' THEN CAST(CAST(CAST(src.[zip] AS FLOAT) AS NUMERIC(38, 1)) AS NVARCHAR(4000)) ELSE CAST(src.[zip] AS NVARCHAR(4000)) END END + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS zip__key,
+    (CASE WHEN LOWER(CAST(src.[Is Open] AS NVARCHAR(4000))) COLLATE Latin1_General_100_BIN2 IN (N'true', N't', N'yes', N'y', N'1', N'1.0') THEN N'true' WHEN LOWER(CAST(src.[Is Open] AS NVARCHAR(4000))) COLLATE Latin1_General_100_BIN2 IN (N'false', N'f', N'no', N'n', N'0', N'0.0') THEN N'false' ELSE CAST(src.[Is Open] AS NVARCHAR(4000)) END + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS is_open__key,
+    (CAST(CAST(src.[day] AS DATE) AS NVARCHAR(10)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS day__key,
+    ((COALESCE(REPLACE(REPLACE(CAST(src.[city] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2, N'~', N'~~'), N'|', N'~|'), N'~0') + N'|' + COALESCE(CAST(CAST(CAST(src.[size] AS FLOAT) AS BIGINT) AS NVARCHAR(4000)), N'~0')) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS city_size__text,
+    (N' ' + REPLACE(COALESCE(CAST(src.[text] AS NVARCHAR(4000)), N'') COLLATE Latin1_General_100_BIN2, N' ', N'  ') + N' =') COLLATE Latin1_General_100_BIN2 AS text__words
+) AS row__1 CROSS APPLY (
+  SELECT
     CAST(CAST(SUBSTRING(
-      HASHBYTES(N'MD5', CAST(LEFT(phrase, LEN(phrase) - 1) COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))),
+      HASHBYTES(
+        N'MD5',
+        CAST(LEFT(row__1.city_size__text, LEN(row__1.city_size__text) - 1) COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))
+      ),
       1,
       4
-    ) AS BIGINT) % 2 AS BIGINT) AS slot,
-    CAST(CASE
+    ) AS BIGINT) % 2 AS BIGINT) AS city_size__bucket,
+    CASE
       WHEN SUBSTRING(
         LOWER(
           CONVERT(
             VARCHAR(32),
-            HASHBYTES(N'MD5', CAST(LEFT(phrase, LEN(phrase) - 1) COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))),
+            HASHBYTES(
+              N'MD5',
+              CAST(LEFT(row__1.city_size__text, LEN(row__1.city_size__text) - 1) COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))
+            ),
             2
           )
         ),
@@ -54,128 +94,47 @@ WITH size_base_n_codes AS (
       ) IN (N'1', N'3', N'5', N'7', N'9', N'b', N'd', N'f')
       THEN 1
       ELSE -1
-    END AS INTEGER) AS amount
-  FROM city_size_hashing_texts
-  WHERE
-    phrase IS NOT NULL
-), text_multi_hot_texts AS (
-  SELECT DISTINCT
-    (CAST(src.[text] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS phrase
-  FROM analytics.shops AS src
-), text_multi_hot_pieces AS (
-  SELECT phrase, pieces.value AS word FROM text_multi_hot_texts CROSS APPLY STRING_SPLIT(REPLACE(LEFT(phrase, LEN(phrase) - 1), N' ', NCHAR(31)), NCHAR(31)) AS pieces
-), text_multi_hot_words AS (
-  SELECT
-    phrase AS phrase,
-    (word + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS word
-  FROM text_multi_hot_pieces
-  WHERE
-    (word + NCHAR(1)) COLLATE Latin1_General_100_BIN2 <> NCHAR(1)
-), text_multi_hot_codes AS (
-  SELECT
-    (CAST(v.column1 AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS text__key,
-    CAST(v.column2 AS INTEGER) AS level_index
-  FROM (VALUES
-    (N'a', 0),
-    (N'b', 1)
-  ) AS v(column1, column2)
-), text_multi_hot_hits AS (
-  SELECT DISTINCT
-    text_multi_hot_words.phrase AS phrase,
-    CAST(COALESCE(text_multi_hot_codes.level_index, -1) AS BIGINT) AS slot,
-    CAST(1 AS INTEGER) AS amount
-  FROM text_multi_hot_words
-  LEFT JOIN text_multi_hot_codes
-    ON text_multi_hot_words.word = text_multi_hot_codes.text__key
-), text_multi_hot_sums AS (
-  SELECT
-    phrase AS phrase,
-    CAST(SUM(CASE WHEN slot = 0 THEN amount ELSE 0 END) AS INTEGER) AS slot_0,
-    CAST(SUM(CASE WHEN slot = 1 THEN amount ELSE 0 END) AS INTEGER) AS slot_1
-  FROM text_multi_hot_hits
-  GROUP BY
-    phrase
-)
-SELECT
-  src.*,
-  CASE
-    WHEN (CAST(src.[city] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 = (N'O''Brien' + NCHAR(1))
-    THEN 1
-    ELSE 0
-  END AS [city_o_brien],
-  CASE
-    WHEN (CAST(src.[city] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 = (N'back\' + NCHAR(1))
-    THEN 1
-    ELSE 0
-  END AS [city_back],
-  CASE
-    WHEN (CAST(src.[city] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 = (N'東京 ' + NCHAR(1))
-    THEN 1
-    ELSE 0
-  END AS [city_東京],
-  CASE
-    WHEN (CAST(src.[city] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 IS NULL
-    THEN 1
-    ELSE 0
-  END AS [city_null],
-  CAST(FLOOR(
-    CAST(CASE
-      WHEN CASE WHEN CAST(src.[size] AS FLOAT) IS NULL THEN 3 ELSE size_base_n_codes.code END IS NOT NULL
-      THEN CASE WHEN CAST(src.[size] AS FLOAT) IS NULL THEN 3 ELSE size_base_n_codes.code END
-      ELSE CAST(N'sqlenc: A level was not fitted: ''size'' is (' + COALESCE(CAST(CAST(src.[size] AS FLOAT) AS NVARCHAR(4000)), N'NULL') + N'). Fit again, or leave out unseen=error.' AS INTEGER)
-    END % 9 AS FLOAT) / 3
-  ) AS INTEGER) AS [size_digit_0],
-  CAST(FLOOR(
-    CAST(CASE
-      WHEN CASE WHEN CAST(src.[size] AS FLOAT) IS NULL THEN 3 ELSE size_base_n_codes.code END IS NOT NULL
-      THEN CASE WHEN CAST(src.[size] AS FLOAT) IS NULL THEN 3 ELSE size_base_n_codes.code END
-      ELSE CAST(N'sqlenc: A level was not fitted: ''size'' is (' + COALESCE(CAST(CAST(src.[size] AS FLOAT) AS NVARCHAR(4000)), N'NULL') + N'). Fit again, or leave out unseen=error.' AS INTEGER)
-    END % 3 AS FLOAT) / 1
-  ) AS INTEGER) AS [size_digit_1],
-  COALESCE(zip_count_lookup.zip_count, 0) AS [zip_count],
-  COALESCE(is_open_day_count_lookup.is_open_day_count, 0) AS [is_open_day_count],
-  CASE WHEN city_size_hashing_hits.slot = 0 THEN city_size_hashing_hits.amount ELSE 0 END AS [city_size_hash_0],
-  CASE WHEN city_size_hashing_hits.slot = 1 THEN city_size_hashing_hits.amount ELSE 0 END AS [city_size_hash_1],
-  COALESCE(text_multi_hot_sums.slot_0, 0) AS [text_a],
-  COALESCE(text_multi_hot_sums.slot_1, 0) AS [text_b]
-FROM analytics.shops AS src
-LEFT JOIN size_base_n_codes
-  ON CAST(src.[size] AS FLOAT) = size_base_n_codes.size__key
-LEFT JOIN zip_count_lookup
-  ON (CASE WHEN CASE WHEN CAST(src.[zip] AS NVARCHAR(4000)) LIKE N'%e+0[0-2][0-9]' THEN CAST(CAST(CAST(src.[zip] AS FLOAT) AS NUMERIC(38, 1)) AS NVARCHAR(4000)) ELSE CAST(src.[zip] AS NVARCHAR(4000)) END COLLATE Latin1_General_100_BIN2 LIKE N'%.0' THEN SUBSTRING(CASE WHEN CAST(src.[zip] AS NVARCHAR(4000)) LIKE N'%e+0[0-2][0-9]' THEN CAST(CAST(CAST(src.[zip] AS FLOAT) AS NUMERIC(38, 1)) AS NVARCHAR(4000)) ELSE CAST(src.[zip] AS NVARCHAR(4000)) END, 1, LEN(CASE WHEN CAST(src.[zip] AS NVARCHAR(4000)) LIKE N'%e+0[0-2][0-9]' THEN CAST(CAST(CAST(src.[zip] AS FLOAT) AS NUMERIC(38, 1)) AS NVARCHAR(4000)) ELSE CAST(src.[zip] AS NVARCHAR(4000)) END) - 2) ELSE CASE WHEN CAST(src.[zip] AS NVARCHAR(4000)) LIKE N'%e+0[0-2][0-9]' THEN CAST(CAST(CAST(src.[zip] AS FLOAT) AS NUMERIC(38, 1)) AS NVARCHAR(4000)) ELSE CAST(src.[zip] AS NVARCHAR(4000)) END END + NCHAR(1)) COLLATE Latin1_General_100_BIN2 = zip_count_lookup.zip__key
-LEFT JOIN is_open_day_count_lookup
-  ON COALESCE(
-    (CASE WHEN LOWER(CAST(src.[Is Open] AS NVARCHAR(4000))) COLLATE Latin1_General_100_BIN2 IN (N'true', N't', N'yes', N'y', N'1', N'1.0') THEN N'true' WHEN LOWER(CAST(src.[Is Open] AS NVARCHAR(4000))) COLLATE Latin1_General_100_BIN2 IN (N'false', N'f', N'no', N'n', N'0', N'0.0') THEN N'false' ELSE CAST(src.[Is Open] AS NVARCHAR(4000)) END + NCHAR(1)) COLLATE Latin1_General_100_BIN2,
-    N''
-  ) = COALESCE(is_open_day_count_lookup.is_open__key, N'')
-  AND CASE
-    WHEN (CASE WHEN LOWER(CAST(src.[Is Open] AS NVARCHAR(4000))) COLLATE Latin1_General_100_BIN2 IN (N'true', N't', N'yes', N'y', N'1', N'1.0') THEN N'true' WHEN LOWER(CAST(src.[Is Open] AS NVARCHAR(4000))) COLLATE Latin1_General_100_BIN2 IN (N'false', N'f', N'no', N'n', N'0', N'0.0') THEN N'false' ELSE CAST(src.[Is Open] AS NVARCHAR(4000)) END + NCHAR(1)) COLLATE Latin1_General_100_BIN2 IS NULL
-    THEN 1
-    ELSE 0
-  END = CASE WHEN is_open_day_count_lookup.is_open__key IS NULL THEN 1 ELSE 0 END
-  AND (CAST(CAST(src.[day] AS DATE) AS NVARCHAR(10)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 = is_open_day_count_lookup.day__key
-LEFT JOIN city_size_hashing_hits
-  ON ((COALESCE(REPLACE(REPLACE(CAST(src.[city] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2, N'~', N'~~'), N'|', N'~|'), N'~0') + N'|' + COALESCE(CAST(CAST(CAST(src.[size] AS FLOAT) AS BIGINT) AS NVARCHAR(4000)), N'~0')) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 = city_size_hashing_hits.phrase
-LEFT JOIN text_multi_hot_sums
-  ON (CAST(src.[text] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 = text_multi_hot_sums.phrase;
+    END AS city_size__sign
+) AS row__2
+LEFT JOIN size_levels
+  ON row__1.size__key = size_levels.size__key
+LEFT JOIN zip_levels
+  ON row__1.zip__key = zip_levels.zip__key
+LEFT JOIN is_open_day_levels
+  ON COALESCE(row__1.is_open__key, N'') = COALESCE(is_open_day_levels.is_open__key, N'')
+  AND CASE WHEN row__1.is_open__key IS NULL THEN 1 ELSE 0 END = CASE WHEN is_open_day_levels.is_open__key IS NULL THEN 1 ELSE 0 END
+  AND row__1.day__key = is_open_day_levels.day__key;
 
--- Training features (KFold, PointInTime). The source must be the whole training set.
+-- Training features. The source must be the whole training set.
+-- KFold(folds=5), PointInTime(column=ts, delay=1d, window=9d, half_life=2d), seed 0.
 -- Compiled for tsql by sqlenc, from model f0946ddf3cff (4 rows, 4 features).
 WITH training_rows AS (
+  /* The rows to count, with the target as y */
   SELECT
-    (CAST(src.[city] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS city__key,
-    CAST(src.[size] AS FLOAT) AS size__key,
-    ABS(
-      ((CAST(SUBSTRING(HASHBYTES(N'MD5', CAST(CAST(src.[id] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))), 1, 4) AS BIGINT) % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (CAST(SUBSTRING(HASHBYTES(N'MD5', CAST(CAST(src.[id] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))), 1, 4) AS BIGINT) % 2147483647) + 327538629) % 2147483647
-    ) % 5 AS fold,
-    CAST(SUBSTRING(
-      HASHBYTES(N'MD5', CAST(CAST(src.[id] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))),
-      1,
-      4
-    ) AS BIGINT) AS row_serial,
+    row__1.city__key AS city__key,
+    row__1.size__key AS size__key,
+    row__2.row__fold AS fold,
+    row__1.id__serial AS row_serial,
     CAST(src.[y] AS FLOAT) AS y
-  FROM analytics.shops AS src
+  FROM analytics.shops AS src CROSS APPLY (
+    SELECT
+      CAST(SUBSTRING(
+        HASHBYTES(N'MD5', CAST(CAST(src.[id] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))),
+        1,
+        4
+      ) AS BIGINT) AS id__serial,
+      (CAST(src.[city] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS city__key,
+      CAST(src.[size] AS FLOAT) AS size__key
+  ) AS row__1 CROSS APPLY (
+    SELECT
+      ABS(
+        ((row__1.id__serial % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (row__1.id__serial % 2147483647) + 327538629) % 2147483647
+      ) % 5 AS row__fold
+  ) AS row__2
+  WHERE
+    row__2.row__fold IS NOT NULL
 ), city_sigmoid_targ_sizes AS (
+  /* The size of each level */
   SELECT
     city__key AS city__key,
     CAST(COUNT_BIG(*) AS FLOAT) AS weight
@@ -183,6 +142,7 @@ WITH training_rows AS (
   GROUP BY
     city__key
 ), city_sigmoid_targ_ranks AS (
+  /* The levels, ranked by size */
   SELECT
     *,
     ROW_NUMBER() OVER (
@@ -191,11 +151,13 @@ WITH training_rows AS (
     SUM(CASE WHEN weight > 0 THEN 1 ELSE 0 END) OVER () AS level_count
   FROM city_sigmoid_targ_sizes
 ), city_sigmoid_targ_flags AS (
+  /* Which levels are rare, and so pooled */
   SELECT
     *,
     CAST(CASE WHEN (size_rank < 3 OR level_count <= 3) AND weight > 0 THEN 0 ELSE 1 END AS INTEGER) AS pooled
   FROM city_sigmoid_targ_ranks
 ), city_sigmoid_targ_rows AS (
+  /* The rows, with the rare levels as one */
   SELECT
     training_rows.*,
     CASE WHEN city_sigmoid_targ_flags.pooled = 0 THEN training_rows.city__key END AS city__key_kept,
@@ -205,30 +167,30 @@ WITH training_rows AS (
     ON COALESCE(training_rows.city__key, N'') = COALESCE(city_sigmoid_targ_flags.city__key, N'')
     AND CASE WHEN training_rows.city__key IS NULL THEN 1 ELSE 0 END = CASE WHEN city_sigmoid_targ_flags.city__key IS NULL THEN 1 ELSE 0 END
 ), city_by_fold AS (
+  /* The sums of each level, by fold */
   SELECT
     city__key_kept AS city__key_kept,
     pooled AS pooled,
     fold AS fold,
-    CAST(COUNT_BIG(y) AS FLOAT) AS n,
-    CAST(COALESCE(SUM(y), 0) AS FLOAT) AS s
+    CAST(COUNT_BIG(y) AS FLOAT) AS own_n,
+    CAST(COALESCE(SUM(y), 0) AS FLOAT) AS own_s
   FROM city_sigmoid_targ_rows
-  WHERE
-    fold IS NOT NULL
   GROUP BY
     city__key_kept,
     pooled,
     fold
 ), city_other_folds AS (
+  /* For each, the sums of the other folds */
   SELECT
     city__key_kept AS city__key_kept,
     pooled AS pooled,
     fold AS fold,
-    SUM(n) OVER (PARTITION BY city__key_kept, pooled) - n AS n,
+    SUM(own_n) OVER (PARTITION BY city__key_kept, pooled) - own_n AS n,
     COALESCE(
-      SUM(s) OVER (PARTITION BY city__key_kept, pooled ORDER BY fold ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING),
+      SUM(own_s) OVER (PARTITION BY city__key_kept, pooled ORDER BY fold ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING),
       0
     ) + COALESCE(
-      SUM(s) OVER (
+      SUM(own_s) OVER (
         PARTITION BY city__key_kept, pooled
         ORDER BY fold DESC
         ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
@@ -236,7 +198,24 @@ WITH training_rows AS (
       0
     ) AS s
   FROM city_by_fold
-), city_sigmoid_targ_cases AS (
+), overall_by_fold AS (
+  /* The sums of all rows, by fold */
+  SELECT
+    fold AS fold,
+    CAST(COALESCE(SUM(y), 0) AS FLOAT) AS own_s,
+    CAST(COUNT_BIG(y) AS FLOAT) AS own_n
+  FROM training_rows
+  GROUP BY
+    fold
+), overall_other_folds AS (
+  /* For each, the sums of the other folds */
+  SELECT
+    fold AS fold,
+    COALESCE(SUM(own_s) OVER (ORDER BY fold ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) + COALESCE(SUM(own_s) OVER (ORDER BY fold DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS s,
+    SUM(own_n) OVER () - own_n AS n
+  FROM overall_by_fold
+), city_cells AS (
+  /* Each case that needs features */
   SELECT DISTINCT
     city__key AS city__key,
     fold AS fold,
@@ -244,55 +223,42 @@ WITH training_rows AS (
     city__key_kept AS city__key_kept,
     pooled AS pooled
   FROM city_sigmoid_targ_rows
-), overall_by_fold AS (
+), city_inputs AS (
+  /* The sums that the formulas read */
   SELECT
-    fold AS fold,
-    CAST(COUNT_BIG(y) AS FLOAT) AS n,
-    CAST(COALESCE(SUM(y), 0) AS FLOAT) AS s
-  FROM training_rows
-  WHERE
-    fold IS NOT NULL
-  GROUP BY
-    fold
-), overall_other_folds AS (
-  SELECT
-    fold AS fold,
-    SUM(n) OVER () - n AS n,
-    COALESCE(SUM(s) OVER (ORDER BY fold ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) + COALESCE(SUM(s) OVER (ORDER BY fold DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS s
-  FROM overall_by_fold
-), city_sigmoid_targ_inputs AS (
-  SELECT
-    city_sigmoid_targ_cases.city__key AS city__key,
-    city_sigmoid_targ_cases.fold AS fold,
-    city_sigmoid_targ_cases.row_serial AS row_serial,
-    city_sigmoid_targ_cases.pooled AS pooled,
-    city_other_folds.n AS n,
+    cell.city__key AS city__key,
+    cell.fold AS fold,
+    cell.row_serial AS row_serial,
+    sums_0.n AS n,
     CASE
-      WHEN city_other_folds.n > 0
-      THEN city_other_folds.s + LOG(
+      WHEN sums_0.n > 0
+      THEN sums_0.s + LOG(
         CAST(ABS(
-          ((city_sigmoid_targ_cases.row_serial % 2147483647 * 1119211633 + 752163594) % 2147483647 * (city_sigmoid_targ_cases.row_serial % 2147483647) + 1001772138) % 2147483647
-        ) + 1 AS FLOAT) / (ABS(((city_sigmoid_targ_cases.row_serial % 2147483647 * 1454931153 + 302573031) % 2147483647 * (city_sigmoid_targ_cases.row_serial % 2147483647) + 1101686426) % 2147483647) + 1)
+          ((cell.row_serial % 2147483647 * 1119211633 + 752163594) % 2147483647 * (cell.row_serial % 2147483647) + 1001772138) % 2147483647
+        ) + 1 AS FLOAT) / (ABS(((cell.row_serial % 2147483647 * 1454931153 + 302573031) % 2147483647 * (cell.row_serial % 2147483647) + 1101686426) % 2147483647) + 1)
       ) * 1.0e0
       ELSE 0
     END AS s,
-    overall_other_folds.s AS all_s,
-    overall_other_folds.n AS all_n
-  FROM city_sigmoid_targ_cases
-  LEFT JOIN city_other_folds
-    ON COALESCE(city_sigmoid_targ_cases.city__key_kept, N'') = COALESCE(city_other_folds.city__key_kept, N'')
-    AND CASE WHEN city_sigmoid_targ_cases.city__key_kept IS NULL THEN 1 ELSE 0 END = CASE WHEN city_other_folds.city__key_kept IS NULL THEN 1 ELSE 0 END
-    AND COALESCE(city_sigmoid_targ_cases.pooled, 0) = COALESCE(city_other_folds.pooled, 0)
-    AND CASE WHEN city_sigmoid_targ_cases.pooled IS NULL THEN 1 ELSE 0 END = CASE WHEN city_other_folds.pooled IS NULL THEN 1 ELSE 0 END
-    AND city_sigmoid_targ_cases.fold = city_other_folds.fold
-  LEFT JOIN overall_other_folds
-    ON city_sigmoid_targ_cases.fold = overall_other_folds.fold
-), city_sigmoid_targ_step_1 AS (
+    overall.s AS all_s,
+    overall.n AS all_n,
+    cell.pooled AS pooled
+  FROM city_cells AS cell
+  LEFT JOIN city_other_folds AS sums_0
+    ON COALESCE(cell.city__key_kept, N'') = COALESCE(sums_0.city__key_kept, N'')
+    AND CASE WHEN cell.city__key_kept IS NULL THEN 1 ELSE 0 END = CASE WHEN sums_0.city__key_kept IS NULL THEN 1 ELSE 0 END
+    AND COALESCE(cell.pooled, 0) = COALESCE(sums_0.pooled, 0)
+    AND CASE WHEN cell.pooled IS NULL THEN 1 ELSE 0 END = CASE WHEN sums_0.pooled IS NULL THEN 1 ELSE 0 END
+    AND cell.fold = sums_0.fold
+  LEFT JOIN overall_other_folds AS overall
+    ON cell.fold = overall.fold
+), city_step_1 AS (
+  /* Values that later steps use more than once */
   SELECT
     *,
     1 / (1 + EXP(-LEAST(GREATEST((n - 20) / 10, -100), 100))) AS trust
-  FROM city_sigmoid_targ_inputs
-), city_sigmoid_targ_features AS (
+  FROM city_inputs
+), city_features AS (
+  /* The features, from those sums */
   SELECT
     city__key AS city__key,
     fold AS fold,
@@ -302,12 +268,14 @@ WITH training_rows AS (
       THEN trust * (s / NULLIF(n, 0)) + (1 - trust) * (all_s / NULLIF(all_n, 0))
       ELSE all_s / NULLIF(all_n, 0)
     END AS city_sigmoid
-  FROM city_sigmoid_targ_step_1
+  FROM city_step_1
 ), each_fold AS (
+  /* Each fold or period */
   SELECT DISTINCT
     fold AS fold
   FROM training_rows
 ), size_visible AS (
+  /* The rows again for each fold or period, without the targets that it may not see */
   SELECT
     training_rows.size__key AS size__key,
     each_fold.fold AS fold,
@@ -315,6 +283,7 @@ WITH training_rows AS (
   FROM training_rows
   CROSS JOIN each_fold
 ), size_values AS (
+  /* A histogram of each level's targets */
   SELECT
     size__key AS size__key,
     fold AS fold,
@@ -329,6 +298,7 @@ WITH training_rows AS (
     fold,
     y
 ), size_ranked AS (
+  /* How far each value reaches in order of size */
   SELECT
     *,
     n AS height,
@@ -337,6 +307,7 @@ WITH training_rows AS (
     MAX(n) OVER (PARTITION BY size__key, fold) AS tallest
   FROM size_values
 ), size_stats AS (
+  /* The stats of those targets */
   SELECT
     size__key AS size__key,
     fold AS fold,
@@ -363,12 +334,14 @@ WITH training_rows AS (
     size__key,
     fold
 ), overall_visible AS (
+  /* The rows again for each fold or period, without the targets that it may not see */
   SELECT
     each_fold.fold AS fold,
     CASE WHEN training_rows.fold <> each_fold.fold THEN training_rows.y END AS y
   FROM training_rows
   CROSS JOIN each_fold
 ), overall_values AS (
+  /* A histogram of each level's targets */
   SELECT
     fold AS fold,
     y AS y,
@@ -381,6 +354,7 @@ WITH training_rows AS (
     fold,
     y
 ), overall_ranked AS (
+  /* How far each value reaches in order of size */
   SELECT
     *,
     n AS height,
@@ -389,6 +363,7 @@ WITH training_rows AS (
     MAX(n) OVER (PARTITION BY fold) AS tallest
   FROM overall_values
 ), overall_stats AS (
+  /* The stats of those targets */
   SELECT
     fold AS fold,
     SUM(n) AS n,
@@ -412,36 +387,40 @@ WITH training_rows AS (
   FROM overall_ranked
   GROUP BY
     fold
-), size_target_stats_inputs AS (
+), size_inputs AS (
+  /* The sums that the formulas read */
   SELECT
-    size_stats.size__key AS size__key,
-    size_stats.fold AS fold,
-    size_stats.n AS n,
-    size_stats.s AS s,
-    size_stats.s2 AS s2,
-    size_stats.s3 AS s3,
-    overall_stats.n AS all_n,
-    overall_stats.s AS all_s,
-    overall_stats.s2 AS all_s2,
-    overall_stats.s3 AS all_s3,
-    size_stats.q0_5 AS q0_5,
-    overall_stats.q0_5 AS all_q0_5
-  FROM size_stats
-  LEFT JOIN overall_stats
-    ON size_stats.fold = overall_stats.fold
-), size_target_stats_step_1 AS (
+    cell.size__key AS size__key,
+    cell.fold AS fold,
+    cell.n AS n,
+    cell.s AS s,
+    cell.s2 AS s2,
+    cell.s3 AS s3,
+    overall.n AS all_n,
+    overall.s AS all_s,
+    overall.s2 AS all_s2,
+    overall.s3 AS all_s3,
+    cell.q0_5 AS q0_5,
+    overall.q0_5 AS all_q0_5
+  FROM size_stats AS cell
+  LEFT JOIN overall_stats AS overall
+    ON cell.fold = overall.fold
+), size_step_1 AS (
+  /* Values that later steps use more than once */
   SELECT
     *,
     s / NULLIF(n, 0) AS mean_y,
     all_s / NULLIF(all_n, 0) AS mean_y_2
-  FROM size_target_stats_inputs
-), size_target_stats_step_2 AS (
+  FROM size_inputs
+), size_step_2 AS (
+  /* Values that later steps use more than once */
   SELECT
     *,
     CASE WHEN s2 - mean_y * s > ABS(s2) * 1e-13 THEN s2 - mean_y * s ELSE 0 END AS m2,
     CASE WHEN all_s2 - mean_y_2 * all_s > ABS(all_s2) * 1e-13 THEN all_s2 - mean_y_2 * all_s ELSE 0 END AS m2_2
-  FROM size_target_stats_step_1
-), size_target_stats_features AS (
+  FROM size_step_1
+), size_features AS (
+  /* The features, from those sums */
   SELECT
     size__key AS size__key,
     fold AS fold,
@@ -458,62 +437,70 @@ WITH training_rows AS (
         0
       )
     END AS size_skewness
-  FROM size_target_stats_step_2
+  FROM size_step_2
 ), training_rows_2 AS (
+  /* The rows to count, with the target as y */
   SELECT
-    CAST(src.[size] AS FLOAT) AS size__key,
-    DATEDIFF_BIG(
-      MICROSECOND,
-      CAST(N'1970-01-01' AS DATETIME2),
-      CAST(SWITCHOFFSET(CAST(src.[ts] AS DATETIMEOFFSET), 0) AS DATETIME2)
-    ) AS moment,
+    row__1.size__key AS size__key,
+    row__1.row__moment AS moment,
     CAST(src.[y] AS FLOAT) AS y
-  FROM analytics.shops AS src
+  FROM analytics.shops AS src CROSS APPLY (
+    SELECT
+      CAST(src.[size] AS FLOAT) AS size__key,
+      DATEDIFF_BIG(
+        MICROSECOND,
+        CAST(N'1970-01-01' AS DATETIME2),
+        CAST(SWITCHOFFSET(CAST(src.[ts] AS DATETIMEOFFSET), 0) AS DATETIME2)
+      ) AS row__moment
+  ) AS row__1
+  WHERE
+    row__1.row__moment IS NOT NULL
 ), size_by_moment AS (
+  /* The sums of each level, by moment */
   SELECT
     size__key AS size__key,
     moment AS moment,
     CAST(COUNT_BIG(*) AS FLOAT) AS weight
   FROM training_rows_2
-  WHERE
-    moment IS NOT NULL
   GROUP BY
     size__key,
     moment
 ), turns AS (
+  /* A moment reads the past (0), joins it (1) and leaves it (2); a day is 86400000000 microseconds */
   SELECT
     0 AS turn,
-    0 AS wait,
+    0 AS due_after,
     0 AS effect,
     0 AS next_era
   UNION ALL
   SELECT
     1 AS turn,
-    86400000000 AS wait,
+    1 * 86400000000 AS due_after,
     1 AS effect,
     0 AS next_era
   UNION ALL
   SELECT
     1 AS turn,
-    86400000000 AS wait,
+    1 * 86400000000 AS due_after,
     1 AS effect,
     1 AS next_era
   UNION ALL
   SELECT
     2 AS turn,
-    864000000000 AS wait,
+    10 * 86400000000 AS due_after,
     -1 AS effect,
     0 AS next_era
   UNION ALL
   SELECT
     2 AS turn,
-    864000000000 AS wait,
+    10 * 86400000000 AS due_after,
     -1 AS effect,
     1 AS next_era
 ), size_events AS (
+  /* Those events, and when each is due */
   SELECT
     size_by_moment.*,
-    size_by_moment.moment + turns.wait AS due,
+    size_by_moment.moment + turns.due_after AS due,
     turns.turn AS turn,
     turns.effect AS effect,
     CAST(FLOOR(
@@ -526,6 +513,7 @@ WITH training_rows AS (
   FROM size_by_moment
   CROSS JOIN turns
 ), size_running AS (
+  /* A running sum over the events */
   SELECT
     size__key AS size__key,
     moment AS moment,
@@ -537,6 +525,7 @@ WITH training_rows AS (
     END AS weight
   FROM size_events
 ), size_past AS (
+  /* For each moment, the sums of the past that it may count */
   SELECT
     size__key AS size__key,
     moment AS moment,
@@ -544,114 +533,77 @@ WITH training_rows AS (
   FROM size_running
   WHERE
     turn = 0
-), overall_by_moment AS (
+), size_features_2 AS (
+  /* The features, from those sums */
   SELECT
-    moment AS moment,
-    CAST(COUNT_BIG(*) AS FLOAT) AS weight
-  FROM training_rows_2
-  WHERE
-    moment IS NOT NULL
-  GROUP BY
-    moment
-), overall_events AS (
-  SELECT
-    overall_by_moment.*,
-    overall_by_moment.moment + turns.wait AS due,
-    turns.turn AS turn,
-    turns.effect AS effect,
-    CAST(FLOOR(
-      CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END AS FLOAT) / 17280000000000
-    ) AS BIGINT) + turns.next_era AS era,
-    POWER(
-      CAST(2 AS FLOAT),
-      CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END - (CAST(FLOOR(CAST(CASE WHEN turns.turn = 0 THEN overall_by_moment.moment - 86400000000 ELSE overall_by_moment.moment END AS FLOAT) / 17280000000000) AS BIGINT) + turns.next_era) * 17280000000000 AS FLOAT) / 172800000000
-    ) AS growth
-  FROM overall_by_moment
-  CROSS JOIN turns
-), overall_running AS (
-  SELECT
-    moment AS moment,
-    turn AS turn,
-    CASE
-      WHEN SUM(CASE WHEN weight <> 0 THEN 1 ELSE 0 END * effect) OVER (PARTITION BY era ORDER BY due, turn ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) > 0
-      THEN SUM(weight * growth * effect) OVER (PARTITION BY era ORDER BY due, turn ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) / growth
-      ELSE 0
-    END AS weight
-  FROM overall_events
-), overall_past AS (
-  SELECT
-    moment AS moment,
-    weight AS weight
-  FROM overall_running
-  WHERE
-    turn = 0
-), size_count_inputs AS (
-  SELECT
-    size_past.size__key AS size__key,
-    size_past.moment AS moment,
-    size_past.weight AS weight,
-    overall_past.weight AS all_weight
-  FROM size_past
-  LEFT JOIN overall_past
-    ON size_past.moment = overall_past.moment
-), size_count_features AS (
-  SELECT
-    size__key AS size__key,
-    moment AS moment,
-    LOG(weight + 1) AS size_count_9d_hl2d
-  FROM size_count_inputs
+    cell.size__key AS size__key,
+    cell.moment AS moment,
+    LOG(cell.weight + 1) AS size_count_9d_hl2d
+  FROM size_past AS cell
 )
 SELECT
   src.*,
-  city_sigmoid_targ_features.city_sigmoid AS [city_sigmoid],
-  size_target_stats_features.size_median AS [size_median],
-  size_target_stats_features.size_skewness AS [size_skewness],
-  size_count_features.size_count_9d_hl2d AS [size_count_9d_hl2d]
-FROM analytics.shops AS src
-LEFT JOIN city_sigmoid_targ_features
-  ON COALESCE((CAST(src.[city] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2, N'') = COALESCE(city_sigmoid_targ_features.city__key, N'')
-  AND CASE
-    WHEN (CAST(src.[city] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 IS NULL
-    THEN 1
-    ELSE 0
-  END = CASE WHEN city_sigmoid_targ_features.city__key IS NULL THEN 1 ELSE 0 END
-  AND ABS(
-    ((CAST(SUBSTRING(HASHBYTES(N'MD5', CAST(CAST(src.[id] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))), 1, 4) AS BIGINT) % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (CAST(SUBSTRING(HASHBYTES(N'MD5', CAST(CAST(src.[id] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))), 1, 4) AS BIGINT) % 2147483647) + 327538629) % 2147483647
-  ) % 5 = city_sigmoid_targ_features.fold
-  AND CAST(SUBSTRING(
-    HASHBYTES(N'MD5', CAST(CAST(src.[id] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))),
-    1,
-    4
-  ) AS BIGINT) = city_sigmoid_targ_features.row_serial
-LEFT JOIN size_target_stats_features
-  ON COALESCE(CAST(src.[size] AS FLOAT), 0) = COALESCE(size_target_stats_features.size__key, 0)
-  AND CASE WHEN CAST(src.[size] AS FLOAT) IS NULL THEN 1 ELSE 0 END = CASE WHEN size_target_stats_features.size__key IS NULL THEN 1 ELSE 0 END
-  AND ABS(
-    ((CAST(SUBSTRING(HASHBYTES(N'MD5', CAST(CAST(src.[id] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))), 1, 4) AS BIGINT) % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (CAST(SUBSTRING(HASHBYTES(N'MD5', CAST(CAST(src.[id] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))), 1, 4) AS BIGINT) % 2147483647) + 327538629) % 2147483647
-  ) % 5 = size_target_stats_features.fold
-LEFT JOIN size_count_features
-  ON COALESCE(CAST(src.[size] AS FLOAT), 0) = COALESCE(size_count_features.size__key, 0)
-  AND CASE WHEN CAST(src.[size] AS FLOAT) IS NULL THEN 1 ELSE 0 END = CASE WHEN size_count_features.size__key IS NULL THEN 1 ELSE 0 END
-  AND DATEDIFF_BIG(
-    MICROSECOND,
-    CAST(N'1970-01-01' AS DATETIME2),
-    CAST(SWITCHOFFSET(CAST(src.[ts] AS DATETIMEOFFSET), 0) AS DATETIME2)
-  ) = size_count_features.moment;
+  city_features.city_sigmoid AS [city_sigmoid],
+  size_features.size_median AS [size_median],
+  size_features.size_skewness AS [size_skewness],
+  size_features_2.size_count_9d_hl2d AS [size_count_9d_hl2d]
+FROM analytics.shops AS src CROSS APPLY (
+  SELECT
+    CAST(SUBSTRING(
+      HASHBYTES(N'MD5', CAST(CAST(src.[id] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))),
+      1,
+      4
+    ) AS BIGINT) AS id__serial,
+    (CAST(src.[city] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS city__key,
+    CAST(src.[size] AS FLOAT) AS size__key,
+    DATEDIFF_BIG(
+      MICROSECOND,
+      CAST(N'1970-01-01' AS DATETIME2),
+      CAST(SWITCHOFFSET(CAST(src.[ts] AS DATETIMEOFFSET), 0) AS DATETIME2)
+    ) AS row__moment
+) AS row__1 CROSS APPLY (
+  SELECT
+    ABS(
+      ((row__1.id__serial % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (row__1.id__serial % 2147483647) + 327538629) % 2147483647
+    ) % 5 AS row__fold
+) AS row__2
+LEFT JOIN city_features
+  ON COALESCE(row__1.city__key, N'') = COALESCE(city_features.city__key, N'')
+  AND CASE WHEN row__1.city__key IS NULL THEN 1 ELSE 0 END = CASE WHEN city_features.city__key IS NULL THEN 1 ELSE 0 END
+  AND row__2.row__fold = city_features.fold
+  AND row__1.id__serial = city_features.row_serial
+LEFT JOIN size_features
+  ON COALESCE(row__1.size__key, 0) = COALESCE(size_features.size__key, 0)
+  AND CASE WHEN row__1.size__key IS NULL THEN 1 ELSE 0 END = CASE WHEN size_features.size__key IS NULL THEN 1 ELSE 0 END
+  AND row__2.row__fold = size_features.fold
+LEFT JOIN size_features_2
+  ON COALESCE(row__1.size__key, 0) = COALESCE(size_features_2.size__key, 0)
+  AND CASE WHEN row__1.size__key IS NULL THEN 1 ELSE 0 END = CASE WHEN size_features_2.size__key IS NULL THEN 1 ELSE 0 END
+  AND row__1.row__moment = size_features_2.moment;
 
 -- Features.
 -- Compiled for tsql by sqlenc, from model c56813187de4 (4 rows, 2 features).
 WITH source_rows AS (
+  /* The rows as given */
   SELECT * FROM shops
-), size_effect_codes AS (
+), prepared_rows AS (
+  /* Each row, with what the steps below need of it */
   SELECT
-    CAST(v.column1 AS FLOAT) AS size__key,
-    CAST(v.column2 AS INTEGER) AS slot
+    src.*,
+    CAST(src.[size] AS FLOAT) AS size__key
+  FROM source_rows AS src
+), size_levels AS (
+  /* What the fit found for each level */
+  SELECT
+    CAST(column1 AS FLOAT) AS size__key,
+    CAST(column2 AS INTEGER) AS slot
   FROM (VALUES
     (1, 0),
     (2, -2),
     (NULL, 1)
   ) AS v(column1, column2)
 ), size_effect_places AS (
+  /* The numbers below 2 */
   SELECT
     CAST(v.column1 AS INTEGER) AS place
   FROM (VALUES
@@ -659,44 +611,45 @@ WITH source_rows AS (
     (1)
   ) AS v(column1)
 ), entries AS (
+  /* Each row's features that are not 0 */
   SELECT
     (CAST(src.[id] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS row_key,
     size_effect_places.place + 0 AS place,
-    CAST(CASE
-      WHEN size_effect_places.place = 0
+    CAST(CASE size_effect_places.place
+      WHEN 0
       THEN CAST(CASE
-        WHEN COALESCE(CASE WHEN CAST(src.[size] AS FLOAT) IS NULL THEN 1 ELSE size_effect_codes.slot END, -1) = 0
+        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 0
         THEN 1
-        WHEN COALESCE(CASE WHEN CAST(src.[size] AS FLOAT) IS NULL THEN 1 ELSE size_effect_codes.slot END, -1) = -2
+        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = -2
         THEN -1
         ELSE 0
       END AS FLOAT)
-      WHEN size_effect_places.place = 1
+      WHEN 1
       THEN CAST(CASE
-        WHEN COALESCE(CASE WHEN CAST(src.[size] AS FLOAT) IS NULL THEN 1 ELSE size_effect_codes.slot END, -1) = 1
+        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 1
         THEN 1
         ELSE 0
       END AS FLOAT)
     END AS FLOAT) AS amount
-  FROM source_rows AS src
-  LEFT JOIN size_effect_codes
-    ON CAST(src.[size] AS FLOAT) = size_effect_codes.size__key
+  FROM prepared_rows AS src
+  LEFT JOIN size_levels
+    ON src.size__key = size_levels.size__key
   CROSS JOIN size_effect_places
   WHERE
     size_effect_places.place >= 0
     AND COALESCE(
-      CASE
-        WHEN size_effect_places.place = 0
+      CASE size_effect_places.place
+        WHEN 0
         THEN CAST(CASE
-          WHEN COALESCE(CASE WHEN CAST(src.[size] AS FLOAT) IS NULL THEN 1 ELSE size_effect_codes.slot END, -1) = 0
+          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 0
           THEN 1
-          WHEN COALESCE(CASE WHEN CAST(src.[size] AS FLOAT) IS NULL THEN 1 ELSE size_effect_codes.slot END, -1) = -2
+          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = -2
           THEN -1
           ELSE 0
         END AS FLOAT)
-        WHEN size_effect_places.place = 1
+        WHEN 1
         THEN CAST(CASE
-          WHEN COALESCE(CASE WHEN CAST(src.[size] AS FLOAT) IS NULL THEN 1 ELSE size_effect_codes.slot END, -1) = 1
+          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 1
           THEN 1
           ELSE 0
         END AS FLOAT)
@@ -713,9 +666,10 @@ FROM entries;
 -- Self-check of sqlenc model 3b08b08f2d7f on tsql, for serving.
 -- No rows: this engine computes the same features as DuckDB. Otherwise each row is a difference.
 WITH sample_rows AS (
+  /* Made-up rows */
   SELECT
-    CAST(v.column1 AS BIGINT) AS sample_row,
-    CAST(v.column2 AS BIGINT) AS input_0
+    CAST(column1 AS BIGINT) AS sample_row,
+    CAST(column2 AS BIGINT) AS input_0
   FROM (VALUES
     (0, 1),
     (1, 2),
@@ -724,26 +678,35 @@ WITH sample_rows AS (
     (4, -987654321),
     (5, 0)
   ) AS v(column1, column2)
-), size_count_lookup AS (
+), prepared_rows AS (
+  /* Each row, with what the steps below need of it */
   SELECT
-    CAST(v.column1 AS FLOAT) AS size__key,
-    CAST(v.column2 AS BIGINT) AS size_count
+    src.*,
+    CAST(src.input_0 AS FLOAT) AS size__key
+  FROM sample_rows AS src
+), size_levels AS (
+  /* What the fit found for each level */
+  SELECT
+    CAST(column1 AS FLOAT) AS size__key,
+    CAST(column2 AS BIGINT) AS size_count
   FROM (VALUES
     (1, 1),
     (2, 2),
     (NULL, 1)
   ) AS v(column1, column2)
 ), computed AS (
+  /* The features on this engine */
   SELECT
     src.sample_row AS sample_row,
-    COALESCE(CASE WHEN CAST(src.input_0 AS FLOAT) IS NULL THEN 1 ELSE size_count_lookup.size_count END, 0) AS [size_count]
-  FROM sample_rows AS src
-  LEFT JOIN size_count_lookup
-    ON CAST(src.input_0 AS FLOAT) = size_count_lookup.size__key
+    COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.size_count END, 0) AS [size_count]
+  FROM prepared_rows AS src
+  LEFT JOIN size_levels
+    ON src.size__key = size_levels.size__key
 ), answers AS (
+  /* The features from DuckDB */
   SELECT
-    CAST(v.column1 AS BIGINT) AS sample_row,
-    CAST(v.column2 AS FLOAT) AS feature_0
+    CAST(column1 AS BIGINT) AS sample_row,
+    CAST(column2 AS FLOAT) AS feature_0
   FROM (VALUES
     (0, 1.0e0),
     (1, 2.0e0),
@@ -753,12 +716,14 @@ WITH sample_rows AS (
     (5, 0.0e0)
   ) AS v(column1, column2)
 ), feature_numbers AS (
+  /* The numbers below 1 */
   SELECT
     CAST(v.column1 AS INTEGER) AS place
   FROM (VALUES
     (0)
   ) AS v(column1)
 ), compared AS (
+  /* Both, with a row for each feature */
   SELECT
     answers.sample_row AS sample_row,
     CASE WHEN feature_numbers.place = 0 THEN N'size_count' END AS feature,
@@ -788,8 +753,8 @@ CREATE TABLE analytics.sqlenc_1132489af84c_k_count_lookup (k__key NVARCHAR(4000)
 
 INSERT INTO analytics.sqlenc_1132489af84c_k_count_lookup
 SELECT
-  CAST(v.column1 AS NVARCHAR(4000)),
-  CAST(v.column2 AS BIGINT)
+  CAST(column1 AS NVARCHAR(4000)),
+  CAST(column2 AS BIGINT)
 FROM (VALUES
     (N'level 0', 1),
     (N'level 1', 1),

@@ -114,9 +114,7 @@ def test_snowflake_folds_plain_names():
     sql = (
         se.Plan([se.OneHot("size", "Is Open")]).fit(ROWS).sql("t", dialect="snowflake", keep=["id"])
     )
-    assert all(
-        name in sql for name in ('src."SIZE"', 'src."Is Open"', 'src."ID" AS "ID"', 'AS "SIZE_1"')
-    )
+    assert all(name in sql for name in ('src."SIZE"', 'src."Is Open"', 'src."ID",', 'AS "SIZE_1"'))
 
 
 def test_what_a_dialect_cannot_express_is_refused():

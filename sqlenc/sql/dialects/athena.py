@@ -12,6 +12,7 @@ _PARQUET = "org.apache.hadoop.hive.ql.io.parquet"
 ATHENA = replace(
     TRINO,
     name="athena",
+    lateral=None,  # its manual does not promise it
     escape=without_backslashes,
     limits=replace(TRINO.limits, sql_bytes=262_144, inline_rows=10_000),
     loading=Loading(
