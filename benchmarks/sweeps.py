@@ -121,6 +121,7 @@ def inputs():
             ]
         )
         model, more = plan.fit(rows), skewed(100_000, [40, 50_000], seed=1)
+        more["id"] += len(rows)
         jobs = {
             "update with 100,000 rows": lambda: model.update(more),
             "save": lambda: model.save(folder / "m"),

@@ -10,6 +10,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from sqlenc import sql
+from sqlenc.backends.local import side_by_side
 from sqlenc.columns.source import Source
 from sqlenc.columns.typed_source import Field, Spelling
 from sqlenc.errors import DataError, brief, listing, nearest
@@ -108,3 +109,8 @@ def find_columns(
     if faults:
         raise DataError("\n".join(faults))
     return places
+
+
+def run_all(rows: Rows, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
+    """Queries over small rows overlap, since planning them takes longer than running them."""
+    return side_by_side(jobs) if rows.is_small else [job() for job in jobs]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib.util
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,7 +19,7 @@ from sqlenc.backends import files
 from sqlenc.backends.frames import as_frame
 from sqlenc.backends.inputs import Input, files_named_in, open_input
 from sqlenc.backends.local import Relation, cursor, temporary_name
-from sqlenc.backends.rows import find_columns, folded
+from sqlenc.backends.rows import find_columns, folded, run_all
 from sqlenc.columns.keys import Column
 from sqlenc.columns.typed_source import POSITION
 from sqlenc.columns.types import ColumnType
@@ -199,16 +199,18 @@ class Transformer:
             )
         with (past or rows).parsed_once() as counted:
             row_summary = summarise_rows(fitted.layout, counted)
+            checks: list[Callable[[], None]] = []
             if past is None and "rows" in call.checks:
                 remedy = (
                     "Pass the whole training set, or name it with history=. For new rows, use "
                     "training=False."
                 )
-                check_are_fitted_rows(fitted, counted, row_summary, remedy)
+                checks.append(lambda: check_are_fitted_rows(fitted, counted, row_summary, remedy))
             # Under a time scheme, the rows to encode may well come after all of the history.
             schemes = [s for s in fitted.plan.schemes if past is None or not s.times]
             if "folds" in call.checks:
-                check_trainable(fitted.layout, counted, row_summary, schemes)
+                checks.append(lambda: check_trainable(fitted.layout, counted, row_summary, schemes))
+            run_all(counted, checks)
         return row_summary.bounds
 
     def _build(self, rows: Input, wanted: Wanted) -> tuple[Query, exp.Select, bool]:

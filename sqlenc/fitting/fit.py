@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from sqlenc.backends.inputs import open_input
 from sqlenc.backends.remote import RemoteRows
-from sqlenc.backends.rows import Rows
+from sqlenc.backends.rows import Rows, run_all
 from sqlenc.columns.target import TargetColumn, Weights
 from sqlenc.columns.types import ColumnType
 from sqlenc.encoders.levels import INDEX, Levels
@@ -80,7 +80,13 @@ def _count(layout: Layout, data: Rows, as_of: Any, elsewhere: list[Grouping]) ->
     clocks = set_clocks(layout, as_of, batch=(data, row_summary))
     layout = with_unit(layout, total, row_summary.bounds.rows)
     layout = replace(layout, dealt_groups=folds.few_groups(layout, data))
-    sums = tables.count(layout, data, row_summary.bounds, clocks, elsewhere)
+    sums, sample = run_all(
+        data,
+        [
+            lambda: tables.count(layout, data, row_summary.bounds, clocks, elsewhere),
+            lambda: id_sample.take(layout, data, row_summary.bounds.rows),
+        ],
+    )
     dated = {g: table for g, table in sums.items() if MOMENT in table.column_names}
     settled = {g: tables.added(layout, g, clocks, [table]) for g, table in dated.items()}
     stats, ledgers = tables.stats_and_ledgers(layout, clocks, {**sums, **settled})
@@ -90,7 +96,7 @@ def _count(layout: Layout, data: Rows, as_of: Any, elsewhere: list[Grouping]) ->
         clocks=clocks,
         stats=stats,
         ledgers=ledgers,
-        id_sample=id_sample.take(layout, data, row_summary.bounds.rows),
+        id_sample=sample,
         digests=(tables.digest(layout, row_summary, sums),) if dated else (),
     )
 

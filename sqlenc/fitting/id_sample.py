@@ -52,14 +52,18 @@ def coarse_hash(number: Expr, digits: int = 6) -> Expr:
 
 
 def _fetch(
-    layout: Layout, data: Rows, choose: Callable[[_Items], dict[str, object]]
+    layout: Layout,
+    data: Rows,
+    choose: Callable[[_Items], dict[str, object]],
+    *,
+    content: bool = True,
 ) -> list[dict[str, int]]:
     """Hashes of the rows that some clauses choose. Only those rows are hashed in full."""
     query = data.query()
     reader = layout.reader(replace(data, checked=layout.plan.summarised_columns).source(query))
     row_id, dialect = str(layout.plan.row_id), query.dialect
     kind = layout.types.identities[row_id]
-    texts, numbers = _described(layout, reader)
+    texts, numbers = _described(layout, reader) if content else ({}, {})
     column = next(iter(layout.plan.horizons), None)
     items = {
         "row_key": reader.identity(),
@@ -110,7 +114,7 @@ def take(layout: Layout, data: Rows, rows: int) -> pa.Table | None:
         order = [MOMENT, "row_key"] if layout.plan.horizons else ["row_key"]
         return {"order": [exp.Ordered(this=columns[n], desc=True) for n in order], "limit": LAST}
 
-    last = [row | {"content": 0} for row in _fetch(layout, data, at_end)]
+    last = _fetch(layout, data, at_end, content=False)
     return pa.concat_tables([lowest(layout, data), _table(last, 0)])
 
 

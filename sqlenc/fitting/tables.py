@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.backends.local import evaluate, side_by_side
-from sqlenc.backends.rows import Rows
+from sqlenc.backends.local import evaluate
+from sqlenc.backends.rows import Rows, run_all
 from sqlenc.columns.typed_source import TEXT_FORMS
 from sqlenc.compiler.ageing import Ledger, merge_time, merge_time_in_count
 from sqlenc.compiler.counting import stats_select
@@ -39,9 +39,7 @@ def count(
     data = replace(data, checked=layout.plan.summarised_columns)
     counted = [grouping for grouping in layout.measures if grouping not in elsewhere]
     jobs = [functools.partial(count_one, layout, data, bounds, clocks, g) for g in counted]
-    found = dict(
-        zip(counted, side_by_side(jobs) if data.is_small else [job() for job in jobs], strict=True)
-    )
+    found = dict(zip(counted, run_all(data, jobs), strict=True))
     return {g: found[g] if g in found else layout.schema(g).empty_table() for g in layout.measures}
 
 
