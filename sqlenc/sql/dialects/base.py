@@ -129,8 +129,8 @@ class Dialect:
     """The literal for text that sqlglot's own would not carry intact."""
     quotes_doubles: bool = False
     """Whether a number with an exponent is still read as a decimal, which has a limited range."""
-    shorthands: Sequence[Callable[[Expr], Expr | None]] = ()
-    """Each gives the engine's own shorter way to write a node, if it has one."""
+    rewrites: Sequence[Callable[[Expr], Expr | None]] = ()
+    """Each gives the engine's own better way to write a CASE or a cast, if it has one."""
     illegal_name: str = "\0"
     """A pattern that no column's name may contain."""
     folds_to_upper: bool = False
@@ -236,10 +236,10 @@ class Dialect:
                 node.set("nulls_first", first == self._sqlglot.NULL_ORDERING)
             elif isinstance(node, exp.Literal) and (written := self._literal(node)):
                 node.replace(written)
-        for shorthand in self.shorthands:
+        for rewrite in self.rewrites:
             for node in list(tree.find_all(exp.Case, exp.Cast)):
-                if shorter := shorthand(node):
-                    node.replace(shorter)
+                if better := rewrite(node):
+                    node.replace(better)
         flat = self._sqlglot.generator(**strict)
         if isinstance(tree, exp.Paren):
             return flat.sql(tree)

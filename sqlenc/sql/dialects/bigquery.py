@@ -63,5 +63,5 @@ BIGQUERY = Dialect(
     star_except="EXCEPT",
     map_words="(SELECT STRING_AGG({value}, '') FROM UNNEST(SPLIT({text}, {separator})) AS word__)",
     inline_needs_cast=(),
-    shorthands=(tidy.indicator_as_if, _bare_double),
+    rewrites=(tidy.indicator_as_if, _bare_double),
 )

@@ -2,8 +2,23 @@
 
 from __future__ import annotations
 
+from sqlglot import exp
+
+from sqlenc import sql
+from sqlenc.sql import Expr
 from sqlenc.sql.dialects import inline
 from sqlenc.sql.dialects.base import Dialect, Limits, Loading
+
+
+def _searched_case(node: Expr) -> Expr | None:
+    """`CASE x WHEN 0` is much slower here than `CASE WHEN x = 0`."""
+    if not isinstance(node, exp.Case) or node.this is None:
+        return None
+    branches = (
+        (sql.equal(node.this.copy(), own.this), own.args["true"]) for own in node.args["ifs"]
+    )
+    return sql.case(*branches, otherwise=node.args.get("default"))
+
 
 CLICKHOUSE = Dialect(
     name="clickhouse",
@@ -49,6 +64,7 @@ CLICKHOUSE = Dialect(
     ),
     aliases_shadow=True,
     star_renames=True,
+    rewrites=(_searched_case,),
     star_except="EXCEPT",
     map_words=(
         "arrayStringConcat(arrayMap(word__ -> {value}, "
