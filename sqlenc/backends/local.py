@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import functools
 import operator
 import os
@@ -121,7 +122,7 @@ class Local:
         else:
             connection = self.connection or cursor()
             start = functools.partial(connection.sql, text)
-        run = types.FunctionType(_start.__code__, dict(tables))
+        run = types.FunctionType(_start.__code__, {**tables, "__builtins__": builtins})
         with explained():
             return _interruptible(lambda: run(start, fetch), connection)
 

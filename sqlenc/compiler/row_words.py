@@ -69,7 +69,8 @@ def _hashed(c: Context, group: HashedGroup, key: Words) -> Encoded:
     )
 
     def count(number: str) -> Expr:
-        return sql.occurrences(tokens, f"<{number}>", f"<{number}")
+        found = sql.occurrences(tokens, f"<{number}>", f"<{number}")
+        return exp.Paren(this=found) if signed else found
 
     sums = (
         count(f"{at}") - count(f"-{at}") if signed else count(f"{at}")

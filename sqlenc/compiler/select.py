@@ -107,7 +107,8 @@ def _joined_lookups(c: Context) -> Iterator[Lookup]:
 
 def _stages(c: Context, trained: Trained) -> Iterator[tuple[list[exp.Join], list[Expr]]]:
     """The features in order, in batches that stay within the engine's limit on joins."""
-    c.share_joins(list(_joined_lookups(c)))
+    if c.request.for_reading:  # DuckDB 1.4 can crash on a wide Arrow table, so ours stay apart
+        c.share_joins(list(_joined_lookups(c)))
     joins: dict[int, exp.Join] = {}
     features: list[Expr] = []
     for group, names in c.fitted.names.items():
