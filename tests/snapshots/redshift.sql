@@ -6,9 +6,9 @@ WITH size_levels AS (
     CAST(column1 AS DOUBLE PRECISION) AS size__key,
     CAST(column2 AS INTEGER) AS code
   FROM (
-    SELECT '1' AS column1, '1' AS column2 UNION ALL
-    SELECT '2', '2' UNION ALL
-    SELECT NULL, '3'
+    SELECT 1 AS column1, 1 AS column2 UNION ALL
+    SELECT 2, 2 UNION ALL
+    SELECT NULL, 3
   ) AS v
 ), zip_levels AS (
   /* What the fit found for each level */
@@ -16,9 +16,9 @@ WITH size_levels AS (
     COLLATE(CAST(column1 AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') AS zip__key,
     CAST(column2 AS BIGINT) AS zip_count
   FROM (
-    SELECT '10' AS column1, '2' AS column2 UNION ALL
-    SELECT '20', '1' UNION ALL
-    SELECT '30', '1'
+    SELECT '10' AS column1, 2 AS column2 UNION ALL
+    SELECT '20', 1 UNION ALL
+    SELECT '30', 1
   ) AS v
 ), is_open_day_levels AS (
   /* What the fit found for each level */
@@ -27,9 +27,9 @@ WITH size_levels AS (
     COLLATE(CAST(column2 AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') AS day__key,
     CAST(column3 AS BIGINT) AS is_open_day_count
   FROM (
-    SELECT 'false' AS column1, '2024-01-05' AS column2, '1' AS column3 UNION ALL
-    SELECT 'true', '2024-01-05', '2' UNION ALL
-    SELECT NULL, '2024-01-05', '1'
+    SELECT 'false' AS column1, '2024-01-05' AS column2, 1 AS column3 UNION ALL
+    SELECT 'true', '2024-01-05', 2 UNION ALL
+    SELECT NULL, '2024-01-05', 1
   ) AS v
 )
 SELECT
@@ -760,17 +760,17 @@ WITH source_rows AS (
     CAST(column1 AS DOUBLE PRECISION) AS size__key,
     CAST(column2 AS INTEGER) AS slot
   FROM (
-    SELECT '1' AS column1, '0' AS column2 UNION ALL
-    SELECT '2', '-2' UNION ALL
-    SELECT NULL, '1'
+    SELECT 1 AS column1, 0 AS column2 UNION ALL
+    SELECT 2, -2 UNION ALL
+    SELECT NULL, 1
   ) AS v
 ), size_effect_places AS (
   /* The numbers below 2 */
   SELECT
     CAST(v.column1 AS INTEGER) AS place
   FROM (
-    SELECT '0' AS column1 UNION ALL
-    SELECT '1'
+    SELECT 0 AS column1 UNION ALL
+    SELECT 1
   ) AS v
 ), entries AS (
   /* Each row's features that are not 0 */
@@ -833,12 +833,12 @@ WITH sample_rows AS (
     CAST(column1 AS BIGINT) AS sample_row,
     CAST(column2 AS BIGINT) AS input_0
   FROM (
-    SELECT '0' AS column1, '1' AS column2 UNION ALL
-    SELECT '1', '2' UNION ALL
-    SELECT '2', NULL UNION ALL
-    SELECT '3', NULL UNION ALL
-    SELECT '4', '-987654321' UNION ALL
-    SELECT '5', '0'
+    SELECT 0 AS column1, 1 AS column2 UNION ALL
+    SELECT 1, 2 UNION ALL
+    SELECT 2, NULL UNION ALL
+    SELECT 3, NULL UNION ALL
+    SELECT 4, -987654321 UNION ALL
+    SELECT 5, 0
   ) AS v
 ), prepared_rows AS (
   /* Each row, with what the steps below need of it */
@@ -852,9 +852,9 @@ WITH sample_rows AS (
     CAST(column1 AS DOUBLE PRECISION) AS size__key,
     CAST(column2 AS BIGINT) AS size_count
   FROM (
-    SELECT '1' AS column1, '1' AS column2 UNION ALL
-    SELECT '2', '2' UNION ALL
-    SELECT NULL, '1'
+    SELECT 1 AS column1, 1 AS column2 UNION ALL
+    SELECT 2, 2 UNION ALL
+    SELECT NULL, 1
   ) AS v
 ), computed AS (
   /* The features on this engine */
@@ -870,19 +870,19 @@ WITH sample_rows AS (
     CAST(column1 AS BIGINT) AS sample_row,
     CAST(column2 AS DOUBLE PRECISION) AS feature_0
   FROM (
-    SELECT '0' AS column1, '1.0' AS column2 UNION ALL
-    SELECT '1', '2.0' UNION ALL
-    SELECT '2', '1.0' UNION ALL
-    SELECT '3', '1.0' UNION ALL
-    SELECT '4', '0.0' UNION ALL
-    SELECT '5', '0.0'
+    SELECT 0 AS column1, '1.0' AS column2 UNION ALL
+    SELECT 1, '2.0' UNION ALL
+    SELECT 2, '1.0' UNION ALL
+    SELECT 3, '1.0' UNION ALL
+    SELECT 4, '0.0' UNION ALL
+    SELECT 5, '0.0'
   ) AS v
 ), feature_numbers AS (
   /* The numbers below 1 */
   SELECT
     CAST(v.column1 AS INTEGER) AS place
   FROM (
-    SELECT '0' AS column1
+    SELECT 0 AS column1
   ) AS v
 ), compared AS (
   /* Both, with a row for each feature */

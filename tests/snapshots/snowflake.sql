@@ -46,32 +46,32 @@ WITH keyed_rows AS (
   /* What the fit found for each level */
   SELECT
     column1::DOUBLE AS size__key,
-    column2::INT AS code
+    column2 AS code
   FROM (VALUES
-    ('1', '1'),
-    ('2', '2'),
-    (NULL, '3')
+    (1, 1),
+    (2, 2),
+    (NULL, 3)
   ) AS v
 ), zip_levels AS (
   /* What the fit found for each level */
   SELECT
     column1 AS zip__key,
-    column2::BIGINT AS zip_count
+    column2 AS zip_count
   FROM (VALUES
-    ('10', '2'),
-    ('20', '1'),
-    ('30', '1')
+    ('10', 2),
+    ('20', 1),
+    ('30', 1)
   ) AS v
 ), is_open_day_levels AS (
   /* What the fit found for each level */
   SELECT
     column1 AS is_open__key,
     column2 AS day__key,
-    column3::BIGINT AS is_open_day_count
+    column3 AS is_open_day_count
   FROM (VALUES
-    ('false', '2024-01-05', '1'),
-    ('true', '2024-01-05', '2'),
-    (NULL, '2024-01-05', '1')
+    ('false', '2024-01-05', 1),
+    ('true', '2024-01-05', 2),
+    (NULL, '2024-01-05', 1)
   ) AS v
 )
 SELECT
@@ -571,19 +571,19 @@ WITH source_rows AS (
   /* What the fit found for each level */
   SELECT
     column1::DOUBLE AS size__key,
-    column2::INT AS slot
+    column2 AS slot
   FROM (VALUES
-    ('1', '0'),
-    ('2', '-2'),
-    (NULL, '1')
+    (1, 0),
+    (2, -2),
+    (NULL, 1)
   ) AS v
 ), size_effect_places AS (
   /* The numbers below 2 */
   SELECT
     v.column1::INT AS place
   FROM (VALUES
-    ('0'),
-    ('1')
+    (0),
+    (1)
   ) AS v
 ), entries AS (
   /* Each row's features that are not 0 */
@@ -635,15 +635,15 @@ FROM entries;
 WITH sample_rows AS (
   /* Made-up rows */
   SELECT
-    column1::BIGINT AS sample_row,
-    column2::BIGINT AS input_0
+    column1 AS sample_row,
+    column2 AS input_0
   FROM (VALUES
-    ('0', '1'),
-    ('1', '2'),
-    ('2', NULL),
-    ('3', NULL),
-    ('4', '-987654321'),
-    ('5', '0')
+    (0, 1),
+    (1, 2),
+    (2, NULL),
+    (3, NULL),
+    (4, -987654321),
+    (5, 0)
   ) AS v
 ), prepared_rows AS (
   /* Each row, with what the steps below need of it */
@@ -655,11 +655,11 @@ WITH sample_rows AS (
   /* What the fit found for each level */
   SELECT
     column1::DOUBLE AS size__key,
-    column2::BIGINT AS size_count
+    column2 AS size_count
   FROM (VALUES
-    ('1', '1'),
-    ('2', '2'),
-    (NULL, '1')
+    (1, 1),
+    (2, 2),
+    (NULL, 1)
   ) AS v
 ), computed AS (
   /* The features on this engine */
@@ -672,22 +672,22 @@ WITH sample_rows AS (
 ), answers AS (
   /* The features from DuckDB */
   SELECT
-    column1::BIGINT AS sample_row,
+    column1 AS sample_row,
     column2::DOUBLE AS feature_0
   FROM (VALUES
-    ('0', '1.0'),
-    ('1', '2.0'),
-    ('2', '1.0'),
-    ('3', '1.0'),
-    ('4', '0.0'),
-    ('5', '0.0')
+    (0, '1.0'),
+    (1, '2.0'),
+    (2, '1.0'),
+    (3, '1.0'),
+    (4, '0.0'),
+    (5, '0.0')
   ) AS v
 ), feature_numbers AS (
   /* The numbers below 1 */
   SELECT
     v.column1::INT AS place
   FROM (VALUES
-    ('0')
+    (0)
   ) AS v
 ), compared AS (
   /* Both, with a row for each feature */

@@ -121,15 +121,20 @@ def trino(rows: Sequence[Row], quote: Quote) -> str:
     return f"(SELECT {items} FROM UNNEST({parsed}) AS j(fields)) AS v"
 
 
-def numbers_as_text(inline: Inline) -> Inline:
+def doubles_as_text(inline: Inline) -> Inline:
     """For engines that read 1e-9 as a decimal, and give a whole column one scale."""
 
-    def text(value: str | float | None) -> str | None:
-        if value is None or isinstance(value, str):
-            return value
-        return str(value).replace("inf", "Infinity")
-
-    def quoted(values: Sequence[Row], quote: Quote) -> str:
-        return inline([[text(value) for value in row] for row in values], quote)
+    def quoted(rows: Sequence[Row], quote: Quote) -> str:
+        types = _types(rows)
+        texts = [
+            [
+                str(value).replace("inf", "Infinity")
+                if kind is float and value is not None
+                else value
+                for value, kind in zip(row, types, strict=True)
+            ]
+            for row in rows
+        ]
+        return inline(texts, quote)
 
     return quoted

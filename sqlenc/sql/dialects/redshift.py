@@ -5,7 +5,7 @@ from __future__ import annotations
 from sqlenc.sql.dialects import inline
 from sqlenc.sql.dialects.base import FLAGGED_EQUAL, Dialect, Limits, Loading
 from sqlenc.sql.dialects.escaping import KEY_END, without_backslashes
-from sqlenc.sql.dialects.inline import numbers_as_text
+from sqlenc.sql.dialects.inline import doubles_as_text
 
 # A date becomes a time without a zone, and other times keep their type.
 _TIME = "COALESCE(x, CAST(NULL AS TIMESTAMP))"
@@ -46,7 +46,7 @@ REDSHIFT = Dialect(
     words=None,
     fail="CAST(x AS INT)",
     null_safe_equal=FLAGGED_EQUAL,
-    inline_rows=numbers_as_text(inline.unions),
+    inline_rows=doubles_as_text(inline.unions),
     escape=without_backslashes,
     aliases_shadow=True,
 )

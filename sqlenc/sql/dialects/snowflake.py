@@ -8,7 +8,7 @@ from sqlenc import sql
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import inline, tidy
 from sqlenc.sql.dialects.base import Dialect, Limits, Loading
-from sqlenc.sql.dialects.inline import numbers_as_text
+from sqlenc.sql.dialects.inline import doubles_as_text
 
 
 def _double_colon(node: Expr) -> Expr | None:
@@ -48,8 +48,8 @@ SNOWFLAKE = Dialect(
         "{separator}) AS pieces"
     ),
     fail="CAST(x AS INT)",
-    inline_rows=numbers_as_text(inline.values("(VALUES{rows}) AS v")),
-    inline_needs_cast=("DOUBLE", "BIGINT", "INT"),
+    inline_rows=doubles_as_text(inline.values("(VALUES{rows}) AS v")),
+    inline_needs_cast=("DOUBLE",),
     rewrites=(tidy.indicator_as_if, _double_colon),
     quotes_doubles=True,
     folds_to_upper=True,
