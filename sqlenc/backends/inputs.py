@@ -86,7 +86,6 @@ class Input(Rows):
             self.spelling,
             may_be_collated=self.may_be_collated,
             is_cheap=is_cheap,
-            has_positions=positions,
             has_level_like=has_level_like,
             checked=self.checked,
         )

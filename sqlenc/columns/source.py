@@ -20,15 +20,19 @@ class Source:
 
     is_cheap = False
     """Whether to read the rows again rather than keep a copy."""
-    is_query = False
-    """Whether they come from a SELECT, which may be costly or give other rows each time."""
-    has_positions = False
 
     def __init__(
-        self, relation: Expr, dialect: Dialect, names: Mapping[str, str] | None = None
+        self,
+        relation: Expr,
+        dialect: Dialect,
+        names: Mapping[str, str] | None = None,
+        *,
+        is_query: bool = False,
     ) -> None:
         self.relation = relation
         self.dialect = dialect
+        self.is_query = is_query
+        """Whether the rows come from a SELECT, which may be costly or differ each time."""
         self._names = names or {}
 
     def _name(self, name: str) -> exp.Identifier:

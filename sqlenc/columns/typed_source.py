@@ -97,13 +97,11 @@ class TypedSource(Source):
         *,
         may_be_collated: bool,
         is_cheap: bool,
-        has_positions: bool,
         has_level_like: Callable[[str, str], bool] | None = None,
         checked: Collection[str] = (),
     ) -> None:
-        super().__init__(relation, DUCKDB)
-        self.is_cheap, self.is_query = is_cheap, not is_cheap
-        self.has_positions = has_positions
+        super().__init__(relation, DUCKDB, is_query=not is_cheap)
+        self.is_cheap = is_cheap
         self.may_fail = False
         """Whether any read so far checks its values."""
         self._fields = fields

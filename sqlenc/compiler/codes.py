@@ -112,7 +112,10 @@ def levels_by_value(c: Context, group: CodeGroup) -> LevelsByValue | None:
     """None if the code is to be joined."""
     if group not in c.lookups.features:
         return None
-    lookup = c.lookups.features[group]
+    return c.query.once((group, "by value"), lambda: _by_value(c.lookups.features[group]))
+
+
+def _by_value(lookup: Lookup) -> LevelsByValue | None:
     levels = lookup.table.column(0).to_pylist()
     by_value: LevelsByValue = {name: defaultdict(list) for name in lookup.unseen}
     for name, unseen in lookup.unseen.items():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +19,7 @@ from sqlenc.encoders.statistic import Features
 from sqlenc.sql import Expr
 from sqlenc.sql.query import Query
 from sqlenc.state.fitted import Fitted
-from sqlenc.state.layout import StatisticGroup
+from sqlenc.state.layout import FeatureGroup, StatisticGroup
 from sqlenc.stats.measures import WEIGHT, stored_measures
 
 MOST_INLINE_STEPS = 4
@@ -31,12 +31,11 @@ def _sum_names(fitted: Fitted, group: StatisticGroup) -> list[str]:
     return [measure.name for measure in stored_measures(measures, fitted.layout.label)]
 
 
-def sums_tables(fitted: Fitted, group: StatisticGroup) -> Iterator[tuple[str, pa.Table]]:
-    """The name and rows of each table of stats that a group reads."""
-    layout = fitted.layout
-    for at, grouping in enumerate(group.groupings):
-        names = [*layout.aliases(grouping.parts), *_sum_names(fitted, group)]
-        yield f"{layout.labels[group]}_sums_{at}", fitted.stats[grouping].select(names)
+def fitted_sums(fitted: Fitted, group: StatisticGroup, at: int) -> tuple[str, pa.Table]:
+    """The name and rows of one of the tables of stats that a group reads."""
+    layout, grouping = fitted.layout, group.groupings[at]
+    names = [*layout.aliases(grouping.parts), *_sum_names(fitted, group)]
+    return f"{layout.labels[group]}_sums_{at}", fitted.stats[grouping].select(names)
 
 
 def level_select(
@@ -128,7 +127,7 @@ def _with_unseen_level(
     return query.add(f"{stem}_levels", both, "Each fitted level, and a row for any other")
 
 
-def marked(lookup: Lookup, group: StatisticGroup) -> Lookup:
+def marked(lookup: Lookup, group: FeatureGroup) -> Lookup:
     """With SEEN where COALESCE could not tell a missing level from a feature that is NULL."""
     rows = lookup.table
     if group.encoder.unseen == "error" or any(rows[name].null_count for name in lookup.unseen):
@@ -205,7 +204,7 @@ def sums_table(c: Context, group: StatisticGroup, at: int) -> tuple[str, pa.Tabl
     """A CTE of one grouping's stats, and their rows if we have them."""
     if group.groupings[at] in c.request.stored:
         return c.stored_stats(group.groupings[at]), None
-    name, rows = list(sums_tables(c.fitted, group))[at]
+    name, rows = fitted_sums(c.fitted, group, at)
     return c.query.add_table(name, rows, "The fitted sums of each level"), rows
 
 

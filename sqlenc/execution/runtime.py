@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -26,7 +26,7 @@ from sqlenc.sql.dialects import DUCKDB, Dialect
 from sqlenc.sql.query import Query
 from sqlenc.sql.relations import GivenSource, table_named
 from sqlenc.state.fitted import Fitted
-from sqlenc.state.layout import CodeGroup, Grouping, StatisticGroup
+from sqlenc.state.layout import CodeGroup, FeatureGroup, Grouping, StatisticGroup
 
 Stored = Mapping[Grouping, StoredStats]
 
@@ -42,14 +42,20 @@ class Runtime:
     def __init__(self, fitted: Fitted) -> None:
         self.fitted = fitted
         self.numbers = functools.cache(functools.partial(codes.code_numbers, fitted))
-        self.features = functools.cache(self._features)
+        self._made: dict[FeatureGroup, Lookup] = {}
 
-    def _features(self, group: CodeGroup | StatisticGroup) -> Lookup:
+    def features(self, group: FeatureGroup) -> Lookup:
+        if group not in self._made:
+            self._made[group] = self._features(group)
+        return self._made[group]
+
+    def _features(self, group: FeatureGroup) -> Lookup:
         """Fitted arithmetic happens once, here, and other engines receive its results."""
         query, fitted, parts = Query(DUCKDB), self.fitted, group.groupings[0].parts
         if isinstance(group, CodeGroup):
             select = codes.code_features(query, fitted, group, self.numbers(group))
         else:
+            assert isinstance(group, StatisticGroup)
             formulas = Formulas(fitted)
             select = serving.level_select(query, fitted, group, formulas, formulas.features(group))
         found = evaluate(query, select)
@@ -68,24 +74,25 @@ class Runtime:
             if not (training and plan.scheme_for(g.encoder))
         ]
 
+    def _finished(self, stored: Collection[Grouping], *, training: bool) -> list[StatisticGroup]:
+        """Those among them whose features are worked out here, one row for each level."""
+        served = self._served(training=training)
+        return [g for g in served if g.has_one_table and g.groupings[0] not in stored]
+
+    def _each_features(self, groups: Sequence[FeatureGroup]) -> dict[FeatureGroup, Lookup]:
+        side_by_side([functools.partial(self.features, g) for g in groups if g not in self._made])
+        return {group: self.features(group) for group in groups}
+
     def lookups(self, request: Request) -> Lookups:
-        numbers = {group: self.numbers(group) for group in self.fitted.layout.codes}
-        served = self._served(training=request.training is not None)
-        if {g for group in served for g in group.groupings} & (
-            self.fitted.in_warehouse.keys() - request.stored.keys()
-        ):
-            self.fitted.require_stats("transform")
-        groups: list[CodeGroup | StatisticGroup] = [
-            group
-            for group in served
-            if group.has_one_table and group.groupings[0] not in request.stored
-        ]
+        fitted, training = self.fitted, request.training is not None
+        read = {g for group in self._served(training=training) for g in group.groupings}
+        if read & fitted.in_warehouse.keys() - request.stored.keys():
+            fitted.require_stats("transform")
+        numbers = {group: self.numbers(group) for group in fitted.layout.codes}
+        groups: list[FeatureGroup] = [*self._finished(request.stored, training=training)]
         if request.for_reading and not request.long_id:
-            groups += [
-                g for g, own in numbers.items() if codes.may_name_levels(self.fitted, g, own)
-            ]
-        features = side_by_side([functools.partial(self.features, group) for group in groups])
-        return Lookups(dict(numbers.items()), dict(zip(groups, features, strict=True)))
+            groups += [g for g, own in numbers.items() if codes.may_name_levels(fitted, g, own)]
+        return Lookups(dict(numbers.items()), self._each_features(groups))
 
     def compile(self, query: Query, request: Request) -> exp.Select:
         return compile_features(query, self.fitted, self.lookups(request), request)
@@ -95,18 +102,16 @@ class Runtime:
     ) -> dict[str, pa.Table]:
         """Each fitted table that a query may read, by name, as another engine must hold it."""
         fitted, held = self.fitted, self.fitted.in_warehouse if stored is None else stored
-        tables, served = {}, set(self._served(training=training))
+        finished, tables = self._each_features(self._finished(held, training=training)), {}
+        served = set(self._served(training=training))
         for group in fitted.layout.groups:
             if isinstance(group, CodeGroup):
                 tables[self.numbers(group).name] = self.numbers(group).table
-            elif not isinstance(group, StatisticGroup) or group not in served:
-                continue
-            elif not group.has_one_table:
-                named = zip(group.groupings, serving.sums_tables(fitted, group), strict=True)
-                tables |= {name: rows for grouping, (name, rows) in named if grouping not in held}
-            elif group.groupings[0] not in held:
-                lookup = serving.marked(self.features(group), group)
-                tables[lookup.name] = lookup.table
+            elif group in finished:
+                tables[finished[group].name] = serving.marked(finished[group], group).table
+            elif isinstance(group, StatisticGroup) and group in served:
+                own = (at for at, grouping in enumerate(group.groupings) if grouping not in held)
+                tables |= dict(serving.fitted_sums(fitted, group, at) for at in own)
         return {
             name: rows.cast(shipped_schema(fitted.layout, rows.schema))
             for name, rows in tables.items()
@@ -168,8 +173,8 @@ class Runtime:
         query = ShippedQuery(
             dialect, layout, source.names | (history.names if history else set()), located, met
         )
-        rows = Source(source.add_to(query, "source_rows"), dialect, names)
-        rows.is_query = not isinstance(source.relation, exp.Table)
+        is_query = not isinstance(source.relation, exp.Table)
+        rows = Source(source.add_to(query, "source_rows"), dialect, names, is_query=is_query)
         counted = (
             layout.reader(Source(history.add_to(query, "history_rows"), dialect))
             if history

@@ -80,13 +80,15 @@ def _count(layout: Layout, data: Rows, as_of: Any, elsewhere: list[Grouping]) ->
     clocks = set_clocks(layout, as_of, batch=(data, row_summary))
     layout = with_unit(layout, total, row_summary.bounds.rows)
     layout = replace(layout, dealt_groups=folds.few_groups(layout, data))
-    sums, sample = run_all(
+    bounds = row_summary.bounds
+    sample, *counted = run_all(
         data,
         [
-            lambda: tables.count(layout, data, row_summary.bounds, clocks, elsewhere),
-            lambda: id_sample.take(layout, data, row_summary.bounds.rows),
+            lambda: id_sample.take(layout, data, bounds.rows),
+            *tables.counting_jobs(layout, data, bounds, clocks, elsewhere),
         ],
     )
+    sums = dict(zip(layout.measures, counted, strict=True))
     dated = {g: table for g, table in sums.items() if MOMENT in table.column_names}
     settled = {g: tables.added(layout, g, clocks, [table]) for g, table in dated.items()}
     stats, ledgers = tables.stats_and_ledgers(layout, clocks, {**sums, **settled})

@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends.local import evaluate
-from sqlenc.backends.rows import Rows, run_all
+from sqlenc.backends.rows import Rows
 from sqlenc.columns.typed_source import TEXT_FORMS
 from sqlenc.compiler.ageing import Ledger, merge_time, merge_time_in_count
 from sqlenc.compiler.counting import stats_select
@@ -32,15 +32,17 @@ Tables = Mapping[Grouping, pa.Table]
 Clocks = Mapping[str, Clock]
 
 
-def count(
-    layout: Layout, data: Rows, bounds: Bounds, clocks: Clocks, elsewhere: Collection[Grouping] = ()
-) -> Tables:
-    """Each table's sums, by time if it has a ledger. Those kept `elsewhere` are left empty."""
+def counting_jobs(
+    layout: Layout, data: Rows, bounds: Bounds, clocks: Clocks, elsewhere: Collection[Grouping]
+) -> list[Callable[[], pa.Table]]:
+    """Each gives a table's sums, by time if it has a ledger. One kept `elsewhere` stays empty."""
     data = replace(data, checked=layout.plan.summarised_columns)
-    counted = [grouping for grouping in layout.measures if grouping not in elsewhere]
-    jobs = [functools.partial(count_one, layout, data, bounds, clocks, g) for g in counted]
-    found = dict(zip(counted, run_all(data, jobs), strict=True))
-    return {g: found[g] if g in found else layout.schema(g).empty_table() for g in layout.measures}
+    return [
+        layout.schema(g).empty_table
+        if g in elsewhere
+        else functools.partial(count_one, layout, data, bounds, clocks, g)
+        for g in layout.measures
+    ]
 
 
 def count_select(

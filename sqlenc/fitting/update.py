@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlenc.backends.remote import RemoteRows
-from sqlenc.backends.rows import Rows
+from sqlenc.backends.rows import Rows, run_all
 from sqlenc.columns.times import time_of
 from sqlenc.errors import DataError, PlanError, UnsupportedError, brief, quantity
 from sqlenc.fitting import folds, id_sample, tables, warehouse_tables
@@ -100,7 +100,8 @@ def _count(fitted: Fitted, data: Rows, row_summary: RowSummary, clocks: tables.C
     layout = replace(
         layout, dealt_groups=folds.few_groups(layout, data) if layout.dealt_groups else {}
     )
-    sums = tables.count(layout, data, row_summary.bounds, clocks, fitted.in_warehouse)
+    jobs = tables.counting_jobs(layout, data, row_summary.bounds, clocks, fitted.in_warehouse)
+    sums = dict(zip(layout.measures, run_all(data, jobs), strict=True))
     batches = (tables.digest(layout, row_summary, sums),) if rows else ()
     return _Part(layout, row_summary, sums, id_sample.take(layout, data, rows), batches)
 

@@ -32,8 +32,6 @@ NEAR_ZERO = 1e-11
 class _SampleSource(Source):
     """Literal rows, whose columns get the types that a real table's would have."""
 
-    has_positions = True
-
     def __init__(self, query: Query, rows: Mapping[str, Sequence[Any]]) -> None:
         self._aliases = {name: f"input_{at}" for at, name in enumerate(rows)}
         self.count = len(next(iter(rows.values())))

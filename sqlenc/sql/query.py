@@ -75,11 +75,7 @@ class Query:
 
     def add_stored(self, name: str, relation: Expr, table: pa.Table, comment: str = "") -> str:
         """Add a CTE over a table that the engine holds. `table` has its rows, or is empty."""
-        return self.add(
-            name,
-            sql.select(sql.columns(table.column_names, "v"), sql.named(relation, "v")),
-            comment,
-        )
+        raise NotImplementedError
 
     def add_range(self, name: str, count: int) -> str:
         """Add a CTE with the numbers from 0 in a column `place`."""

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from sqlenc.errors import FormatError, SqlencError, brief
+from sqlenc.errors import FormatError, PlanError, SqlencError, brief
 from sqlenc.paths import replacing
 from sqlenc.state.fitted import Fitted
 from sqlenc.state.spec import Spec
@@ -170,6 +170,10 @@ def _reporting_damage(where: str) -> Iterator[None]:
         yield
     except FormatError:
         raise
+    except PlanError as error:
+        raise FormatError(
+            f"{where} is damaged, or has a plan that cannot be built: {error}"
+        ) from None
     except _DAMAGE as error:
         raise FormatError(
             f"{where} is damaged: {str(error)[:300]}. Restore it, or fit again."
