@@ -13,6 +13,7 @@ from urllib.parse import quote
 
 import pyarrow as pa
 
+from sqlenc.backends.driver_types import described_type, enum_labels
 from sqlenc.backends.local import Connection, Local, connect
 from sqlenc.errors import DatabaseError, PlanError, SqlencError
 from sqlenc.sql.dialects import DUCKDB, Dialect, get_dialect, register_md5
@@ -68,6 +69,17 @@ class Database:
         columns = zip(*rows, strict=True) if rows else [()] * len(names)
         return pa.table([_array(column) for column in columns], names=names)
 
+    def describe(self, text: str) -> list[tuple[str, str | None]]:
+        """The name of each column of a query, and its type if the driver tells that."""
+        with self._explained(), closing(self.connection.cursor()) as cursor:
+            cursor.execute(text)
+            cursor.fetchall()
+            return [(own[0], described_type(self.dialect.name, own)) for own in cursor.description]
+
+    def categories(self, text: str) -> list[str] | None:
+        """The labels, in order, if a query's one column has an enum type."""
+        return None
+
     def commit(self) -> None:
         with self._explained():
             self.connection.commit()
@@ -109,6 +121,13 @@ class Database:
 
 
 class _Postgres(Database):
+    def categories(self, text: str) -> list[str] | None:
+        with self._explained(), closing(self.connection.cursor()) as cursor:
+            cursor.execute(text)
+            oid = int(cursor.description[0][1])
+        labels = f"SELECT enumlabel FROM pg_enum WHERE enumtypid = {oid} ORDER BY enumsortorder"
+        return self.fetch(labels)[0].to_pylist() or None
+
     def fill(self, table: str, rows: pa.Table) -> None:
         from pyarrow import csv
 
@@ -141,6 +160,14 @@ class _DuckDB(Database):
         with self._explained():
             return self.connection.sql(text).to_arrow_table()
 
+    def describe(self, text: str) -> list[tuple[str, str | None]]:
+        with self._explained():
+            found = self.connection.sql(text)
+            return list(zip(found.columns, map(str, found.types), strict=True))
+
+    def categories(self, text: str) -> list[str] | None:
+        return enum_labels(self.describe(text)[0][1] or "")
+
     def fill(self, table: str, rows: pa.Table) -> None:
         Local(self.connection).relation(
             f"INSERT INTO {table} FROM sqlenc_rows", {"sqlenc_rows": rows}
@@ -157,6 +184,12 @@ class _Spark(Database):
         with self._explained():
             result = self.connection.sql(text)
             return result.toArrow() if hasattr(result, "toArrow") else super().fetch(text)
+
+    def describe(self, text: str) -> list[tuple[str, str | None]]:
+        with self._explained():
+            return [
+                (own[0], described_type("spark", own)) for own in self.connection.sql(text).dtypes
+            ]
 
     def commit(self) -> None:
         """Spark has no transactions."""

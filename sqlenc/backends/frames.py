@@ -15,6 +15,9 @@ from sqlenc.sql.identifiers import unique
 class Frame:
     """An Arrow table, and the base for the other libraries' frames."""
 
+    merges_markers = False
+    """Whether its library reads texts such as NA as missing."""
+
     def __init__(self, frame: Any) -> None:
         self.frame = frame
 
@@ -74,6 +77,8 @@ class _LazyPolars(_Polars):
 
 
 class _Pandas(Frame):
+    merges_markers = True
+
     @property
     def columns(self) -> list[str]:
         return [str(name) for name in self.frame.columns]

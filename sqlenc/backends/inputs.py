@@ -7,7 +7,7 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -22,8 +22,10 @@ from sqlenc.backends.files import File
 from sqlenc.backends.frames import Frame, as_frame
 from sqlenc.backends.local import Connection, Local, Relation, cursor, explained, temporary_name
 from sqlenc.backends.rows import HEAD_ROWS, Rows, find_columns, folded
+from sqlenc.columns.canonical.spelling import Notation
+from sqlenc.columns.local_source import POSITION, LocalSource
 from sqlenc.columns.source import Source
-from sqlenc.columns.typed_source import POSITION, Field, Spelling, TypedSource
+from sqlenc.columns.types import Field
 from sqlenc.errors import DataError, PlanError
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
@@ -55,13 +57,7 @@ class Input(Rows):
     def query(self) -> Query:
         return Query(DUCKDB)
 
-    def source(
-        self,
-        query: Query,
-        *,
-        positions: bool = False,
-        has_level_like: Callable[[str, str], bool] | None = None,
-    ) -> TypedSource:
+    def source(self, query: Query, *, positions: bool = False) -> LocalSource:
         relation = self.body
         is_cheap = self.is_stored or self.format == "parquet"
         if not self.is_stored:
@@ -80,13 +76,12 @@ class Input(Rows):
             relation = sql.table(
                 query.add("input_rows", rows, materialized=False if is_cheap else None)
             )
-        return TypedSource(
+        return LocalSource(
             relation,
             self.fields,
-            self.spelling,
+            self.notation,
             may_be_collated=self.may_be_collated,
             is_cheap=is_cheap,
-            has_level_like=has_level_like,
             checked=self.checked,
         )
 
@@ -121,26 +116,26 @@ class Input(Rows):
 
     def head(self, name: str) -> list[str]:
         if self.frame is not None and self.fields[name].family == "text":
-            return [str(value) for value in self._column(name)[:HEAD_ROWS].drop_null().to_pylist()]
+            return [str(value) for value in self.column(name)[:HEAD_ROWS].drop_null().to_pylist()]
         return list(self._head[name].drop_null().to_pylist())
 
     @property
     def is_empty(self) -> bool:
         return not len(self._head if self.frame is None else self.frame)
 
-    def _column(self, name: str) -> pa.ChunkedArray:
+    def column(self, name: str) -> pa.ChunkedArray:
         (table,) = self.tables.values()
         return table[self.fields[name].name]
 
     def values(self, name: str) -> list[Any]:
         """Of a frame's column. A UUID is text to DuckDB, and so is one here."""
         is_text = self.fields[name].family == "text"
-        return [str(v) if is_text and v is not None else v for v in self._column(name).to_pylist()]
+        return [str(v) if is_text and v is not None else v for v in self.column(name).to_pylist()]
 
-    def ordered_categories(self, name: str) -> pa.Table | None:
+    def categories(self, name: str) -> pa.Table | None:
         if self.frame is None:
             return None
-        column = self._column(name)
+        column = self.column(name)
         if not (pa.types.is_dictionary(column.type) and column.type.ordered):
             return None
         return pa.table({name: column.unify_dictionaries().chunk(0).dictionary})
@@ -194,7 +189,13 @@ def open_input(
         sql.verbatim(files.scan(engine, file, paths)),
         paths=paths,
         format=files.common_format(paths),
-        spelling=Spelling(file.decimal, file.date_format),
+        notation=Notation(
+            file.decimal,
+            file.date_format,
+            file.null or (),
+            False,
+            files.common_format(paths) == "csv",
+        ),
         may_be_collated=con is not None and _collates(engine),
     )
     return _described(opened, wanted)

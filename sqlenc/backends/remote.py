@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,7 +16,7 @@ from sqlenc.backends.inputs import Input, open_input
 from sqlenc.backends.local import Connection
 from sqlenc.backends.rows import HEAD_ROWS, Rows, find_columns
 from sqlenc.columns.source import Source
-from sqlenc.columns.typed_source import Field
+from sqlenc.columns.types import Field, family
 from sqlenc.errors import DataError, PlanError, brief
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB, get_dialect
@@ -33,7 +33,7 @@ class _Check:
 
 class _RemoteSource(Source):
     def __init__(self, relation: Expr, rows: RemoteRows) -> None:
-        super().__init__(relation, rows.database.dialect, rows.actual)
+        super().__init__(relation, rows.database.dialect, rows.actual, rows.fields)
         self._rows = rows
 
     def position(self) -> Expr:
@@ -46,15 +46,19 @@ class _RemoteSource(Source):
         self._rows.checks.setdefault(_Check(name, problem, holds), False)
         return value
 
+    def insist(self, value: Expr, excused: Expr, name: str, problem: str, *, is_text: bool) -> Expr:
+        return self.require(value, sql.any_of([excused, sql.not_null(value)]), name, problem)
+
 
 @dataclass(frozen=True, kw_only=True)
 class RemoteRows(Rows):
     database: Database
     given: GivenSource
+    head_rows: int
     actual: dict[str, str] = field(default_factory=dict)
     """The engine's name for each column asked for."""
     samples: dict[str, Input] = field(default_factory=dict)
-    """Some values of each, to tell its type by."""
+    """The first values of those that have been looked at."""
     checks: dict[_Check, bool] = field(default_factory=dict)
     """What must hold in every row, and whether that has been checked."""
 
@@ -97,34 +101,75 @@ class RemoteRows(Rows):
                 )
 
     def head(self, name: str) -> list[str]:
-        return self.samples[name].head(name)
+        return self.sample(name).head(name)
 
     @property
     def is_empty(self) -> bool:
         return not self.ask(lambda source: {"one": sql.literal(1)}, limit=1).num_rows
 
-    def _sample(self, name: str, size: int) -> Input:
+    def sample(self, name: str) -> Input:
+        if name not in self.samples:
+            query = self.query()
+            source = self.source(query)
+            value = source.column(name)
+            some = sql.select(
+                {"v": value}, source.table, where=sql.not_null(value), limit=self.head_rows
+            )
+            found = self.database.fetch(query.render(some))
+            self.samples[name] = open_input(found.rename_columns([name]), [name])
+        return self.samples[name]
+
+    def nothing(self, name: str | None = None) -> str:
+        """A query without rows, for one column or for all."""
         query = self.query()
         source = self.source(query)
-        value = source.column(name)
-        some = sql.select({"v": value}, source.table, where=sql.not_null(value), limit=size)
-        return open_input(self.fetch(query, some).rename_columns([name]), [name])
+        item = exp.Star() if name is None else source.column(name)
+        return query.render(sql.select([item], source.table, where=sql.equal(1, 0)))
+
+    def categories(self, name: str) -> pa.Table | None:
+        may_be_enum = self.fields[name].type.startswith(("TEXT", "ENUM"))
+        labels = self.database.categories(self.nothing(name)) if may_be_enum else None
+        return pa.table({name: labels}) if labels else None
+
+    def _stored_types(self, names: Sequence[str]) -> dict[str, str]:
+        """Where each value has a type of its own, the widest of each column."""
+
+        def widest(source: Source) -> dict[str, Expr]:
+            template = "MAX(NULLIF(TYPEOF(x), 'null'))"  # blob, integer, real and text, in order
+            return {
+                f"t{at}": source.dialect.apply(template, source.column(n))
+                for at, n in enumerate(names)
+            }
+
+        types = {None: '"NULL"', "integer": "BIGINT", "real": "DOUBLE"}
+        found = self.ask(widest).to_pylist()[0].values()
+        return {name: types.get(own, "TEXT") for name, own in zip(names, found, strict=True)}
+
+    def _type_by_values(self, name: str) -> str:
+        """For a driver that does not say. A type such as an enum needs a cast, and VARCHAR none."""
+        found = replace(self, head_rows=HEAD_ROWS, samples={}).sample(name).fields[name].type
+        return "TEXT" if family(found) in ("text", "null") else found
+
+    def with_types(self, described: Mapping[str, str | None]) -> RemoteRows:
+        if self.database.dialect.is_dynamic and described:
+            described = self._stored_types(list(described))
+        fields = {
+            name: Field(self.actual[name], own or self._type_by_values(name))
+            for name, own in described.items()
+        }
+        return replace(self, fields=fields)
 
 
 def open_remote(
-    database: Database, data: Any, wanted: Sequence[str], sample_size: int = HEAD_ROWS
+    database: Database, data: Any, wanted: Sequence[str], head_rows: int = HEAD_ROWS
 ) -> RemoteRows:
-    rows = RemoteRows(database=database, given=parse_source(data, database.dialect))
-    query = rows.query()
-    nothing = sql.select([exp.Star()], rows.source(query).table, where=sql.equal(1, 0))
-    columns = database.fetch(query.render(nothing)).column_names
+    given = parse_source(data, database.dialect)
+    rows = RemoteRows(database=database, given=given, head_rows=head_rows)
+    described = database.describe(rows.nothing())
+    columns = [name for name, _ in described]
     places = find_columns(wanted, columns)
     rows = replace(rows, columns=columns, actual={name: columns[at] for name, at in places.items()})
-    samples = {name: rows._sample(name, sample_size) for name in places}
-    fields = {
-        name: Field(rows.actual[name], sample.fields[name].type) for name, sample in samples.items()
-    }
-    return replace(rows, samples=samples, fields=fields)
+    return rows.with_types({name: described[at][1] for name, at in places.items()})
 
 
 @contextmanager
@@ -146,4 +191,4 @@ def open_rows(
             yield rows
     else:
         with opened(con, dialect) as database:
-            yield open_remote(database, data, wanted, sample_size=1)  # enough to tell a type
+            yield open_remote(database, data, wanted, head_rows=1)  # so that few values leave it

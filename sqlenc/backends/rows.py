@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from sqlenc import sql
 from sqlenc.backends.local import side_by_side
+from sqlenc.columns.canonical.spelling import Notation
 from sqlenc.columns.source import Source
-from sqlenc.columns.typed_source import Field, Spelling
+from sqlenc.columns.types import Field
 from sqlenc.errors import DataError, brief, listing, nearest
 from sqlenc.sql import Expr
 from sqlenc.sql.query import Query
@@ -27,7 +28,9 @@ class Rows:
     """The columns asked for, under the names that they were asked for by."""
     format: str | None = None
     """csv, parquet or json, for files."""
-    spelling: Spelling = field(default_factory=Spelling)
+    notation: Notation = field(default_factory=Notation)
+    empty_rows: int = 0
+    """Rows of a CSV that had nothing but separators, once they have been counted."""
 
     checked: Collection[str] = ()
     """The columns whose values the row summary has checked, so that later scans need not."""
@@ -66,8 +69,8 @@ class Rows:
         """Whether a query costs more to write and plan than to run."""
         return False
 
-    def ordered_categories(self, name: str) -> pa.Table | None:
-        """The categories of an ordered categorical column, as a table of one column."""
+    def categories(self, name: str) -> pa.Table | None:
+        """The categories of an ordered categorical or an enum, as a table of one column."""
         return None
 
     @contextmanager

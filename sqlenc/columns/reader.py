@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.columns.canonical.spelling import Notation, Spelling
 from sqlenc.columns.source import Source
 from sqlenc.columns.types import ColumnType
 from sqlenc.sql import Expr
@@ -27,6 +28,10 @@ class ColumnTypes:
     """Row ids, groups and folds: BIGINT or TEXT."""
     times: Mapping[str, ColumnType]
     """TIMESTAMP, BIGINT or NUMBER."""
+    spellings: Mapping[str, Spelling] = field(default_factory=dict)
+    """Of keys, of ids that are text, and of a target with classes of text."""
+    notation: Notation = field(default_factory=Notation)
+    """Of the fitted file."""
 
 
 @dataclass(frozen=True)

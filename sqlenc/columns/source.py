@@ -2,38 +2,64 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Self
 
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.columns.types import FALSE_TEXTS, LIST_SEPARATOR, TRUE_TEXTS, ColumnType
-from sqlenc.errors import PlanError, brief
+from sqlenc.columns.canonical import to_text, to_typed
+from sqlenc.columns.canonical.cell import Cell
+from sqlenc.columns.canonical.spelling import Notation, Spelling
+from sqlenc.columns.types import LIST_SEPARATOR, ColumnType, Field
+from sqlenc.errors import MESSAGE_MARK, PlanError, brief
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import Dialect
 
 ALIAS = "src"
+_TYPED = {
+    ColumnType.INTEGER: to_typed.number,
+    ColumnType.NUMBER: to_typed.fraction,
+    ColumnType.BIGINT: to_typed.whole,
+    ColumnType.BOOLEAN: to_typed.truth,
+    ColumnType.DATE: to_typed.date,
+    ColumnType.TIMESTAMP: to_typed.microseconds,
+}
 
 
 class Source:
-    """A table on some engine. Its column types are unknown, so every read is a tolerant cast."""
+    """A table on some engine. `fields` has the columns whose types are known."""
 
     is_cheap = False
     """Whether to read the rows again rather than keep a copy."""
+    notation = Notation()
+    """Of the file that these rows come from."""
+    fitted_notation = Notation()
+    spellings: Mapping[str, Spelling] = MappingProxyType({})
 
     def __init__(
         self,
         relation: Expr,
         dialect: Dialect,
         names: Mapping[str, str] | None = None,
+        fields: Mapping[str, Field] | None = None,
         *,
         is_query: bool = False,
     ) -> None:
         self.relation = relation
         self.dialect = dialect
+        self.fields = fields or {}
         self.is_query = is_query
         """Whether the rows come from a SELECT, which may be costly or differ each time."""
         self._names = names or {}
+
+    def fitted_as(self, spellings: Mapping[str, Spelling], notation: Notation) -> Self:
+        """The same rows, read so that they match a model's levels."""
+        source = copy.copy(self)
+        source.spellings, source.fitted_notation = spellings, notation
+        return source
 
     def _name(self, name: str) -> exp.Identifier:
         """The engine's own spelling, where that is known."""
@@ -72,45 +98,44 @@ class Source:
         """`value`, checked where that is possible. Generated SQL trusts its source."""
         return value
 
+    def insist(self, value: Expr, excused: Expr, name: str, problem: str, *, is_text: bool) -> Expr:
+        """`value`, which may be NULL only where `excused`. This stops generated SQL too."""
+        dialect = self.dialect
+        shown = dialect.apply(dialect.boolean_text or dialect.text, self.column(name))
+        error = dialect.apply(
+            dialect.fail, self._message(name, sql.coalesce(shown, "NULL"), problem)
+        )
+        error = dialect.apply(dialect.text, error) if is_text else error
+        return dialect.apply(
+            dialect.first_value, value, y=sql.case((excused, None), otherwise=error)
+        )
+
+    def _message(self, name: str, shown: Expr, problem: str) -> Expr:
+        return sql.concat(f"{MESSAGE_MARK}Column {brief(name)} holds ", shown, f", {problem}")
+
+    def _cell(self, name: str) -> Cell:
+        return Cell(self, name, self.fields.get(name), self.spellings.get(name, Spelling()))
+
     def number(self, name: str) -> Expr:
         """A column to do arithmetic on."""
-        return self.dialect.apply(self.dialect.number, self.column(name))
+        return to_typed.number(self._cell(name))
+
+    def flag(self, name: str) -> Expr:
+        """A column that was fitted as the numbers 1 and 0."""
+        return to_typed.flag(self._cell(name))
 
     def read(self, name: str, kind: ColumnType) -> Expr:
-        dialect, value = self.dialect, self.column(name)
-        match kind:
-            case ColumnType.INTEGER | ColumnType.NUMBER:
-                return self.number(name)
-            case ColumnType.BIGINT:
-                return sql.cast(value, "BIGINT")
-            case ColumnType.TIMESTAMP:
-                return dialect.apply(dialect.microseconds, value)
-            case ColumnType.DATE:
-                return dialect.apply(dialect.date_text, value)
-            case ColumnType.LIST:
-                return self.list_text(name, value)
-        template = {
-            ColumnType.NUMERAL: dialect.numeral_text,
-            ColumnType.BOOLEAN: dialect.boolean_text,
-        }.get(kind)
-        return self.canonical_text(dialect.apply(template or dialect.text, value), kind)
+        """The canonical value of a column that was fitted as `kind`."""
+        cell = self._cell(name)
+        if kind in _TYPED:
+            return _TYPED[kind](cell)
+        if kind is not ColumnType.LIST:
+            return to_text.level(cell, kind)
+        if cell.family in (None, "list"):
+            return self.list_text(name, cell.value)
+        return cell.mismatched("a list", is_text=True)
 
     def list_text(self, name: str, items: Expr) -> Expr:
         lacks = f"has no lists. Join the items of {brief(name)} into text, and fit with separator=."
         template = self.dialect.require(self.dialect.list_text, lacks)
         return self.dialect.apply(template, items, separator=LIST_SEPARATOR)
-
-    def canonical_text(self, text: Expr, kind: ColumnType) -> Expr:
-        if kind is ColumnType.NUMERAL:
-            length = exp.Length(this=text) - 2
-            whole = exp.Substring(this=text, start=sql.literal(1), length=length)
-            ends_in_zero = exp.Like(this=self.exact(text), expression=sql.literal("%.0"))
-            return sql.case((ends_in_zero, whole), otherwise=text)
-        if kind in (ColumnType.BOOLEAN, ColumnType.TRUTH):
-            lower = self.exact(exp.Lower(this=text))
-            branches = (
-                (sql.among(lower, TRUE_TEXTS), "true"),
-                (sql.among(lower, FALSE_TEXTS), "false"),
-            )
-            return sql.case(*branches, otherwise=text)
-        return text

@@ -46,7 +46,8 @@ class TargetColumn:
             number = self._number(source)
             bins = [(number < sql.literal(edge), at) for at, edge in enumerate(self.edges)]
             return sql.case(*bins, (sql.not_null(number), len(self.edges)))
-        level = source.read(self.column, self.kind)
+        is_flag = set(self.classes) == {0, 1}
+        level = source.flag(self.column) if is_flag else source.read(self.column, self.kind)
         if self.classes == (0, 1) and source.is_checked(self.column):
             return level
         level = source.key(level) if self.kind.is_text else level

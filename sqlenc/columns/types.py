@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import enum
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
 TRUE_TEXTS = ("true", "t", "yes", "y", "1", "1.0")
 FALSE_TEXTS = ("false", "f", "no", "n", "0", "0.0")
+MISSING_TEXTS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "nat", "<na>", "\\n")
+"""What stands for a missing number, date or boolean in text, in any letter case."""
+MARKERS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None")
+"""The texts that one loader keeps, and another turns into NULL."""
+NUMBER_PATTERN = r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf(inity)?))"
 LIST_SEPARATOR = "\x1f"
 LARGEST_EXACT_DOUBLE = 2**53
 
@@ -80,3 +86,42 @@ def _number(value: Any) -> Any:
         except ValueError:
             continue
     return value
+
+
+@dataclass(frozen=True)
+class Field:
+    """One input column."""
+
+    name: str
+    """As its engine knows it."""
+    type: str
+    """In DuckDB's words, whatever the engine. CHAR is text that is padded with spaces."""
+
+    @property
+    def family(self) -> str:
+        return family(self.type)
+
+    @property
+    def is_single(self) -> bool:
+        return self.type == "FLOAT"
+
+    @property
+    def is_decimal(self) -> bool:
+        return self.type.startswith("DECIMAL")
+
+
+def family(duckdb_type: str) -> str:
+    name = duckdb_type.upper().strip('"')
+    if name.endswith("]"):
+        return (
+            "list" if family(name[: name.rindex("[")]) in ("text", "integer", "null") else "other"
+        )
+    if name.startswith(("VARCHAR", "CHAR", "TEXT", "ENUM", "UUID", "INET", "BLOB")):
+        return "text"
+    if name.endswith(("INT", "INTEGER")) or (name.startswith("DECIMAL") and name.endswith(",0)")):
+        return "integer"
+    if name.startswith(("FLOAT", "DOUBLE", "DECIMAL")):
+        return "float"
+    if name.startswith("TIMESTAMP"):
+        return "zoned" if "ZONE" in name or "TZ" in name else "timestamp"
+    return name.lower() if name in ("BOOLEAN", "DATE", "TIME", "NULL") else "other"

@@ -14,7 +14,7 @@ from sqlenc import sql
 from sqlenc.backends.inputs import Input, open_input
 from sqlenc.backends.local import evaluate
 from sqlenc.columns.keys import Bucket, Words
-from sqlenc.columns.typed_source import TypedSource
+from sqlenc.columns.local_source import LocalSource
 from sqlenc.columns.types import LIST_SEPARATOR, ColumnType
 from sqlenc.compiler.codes import code_features
 from sqlenc.compiler.lookups import Lookup
@@ -66,7 +66,7 @@ def inverse(fitted: Fitted, features: Any, con: Any) -> Any:
 
 
 def _result(
-    rows: Input, query: Query, source: TypedSource, joins: list[exp.Join], levels: dict[str, Expr]
+    rows: Input, query: Query, source: LocalSource, joins: list[exp.Join], levels: dict[str, Expr]
 ) -> Any:
     items = [sql.alias(value, sql.quoted(name)) for name, value in levels.items()]
     if rows.frame is None:
@@ -108,14 +108,14 @@ def _code_book(fitted: Fitted, group: CodeGroup) -> pa.Table:
 
 
 def _decoded(
-    query: Query, fitted: Fitted, group: CodeGroup, source: TypedSource
+    query: Query, fitted: Fitted, group: CodeGroup, source: LocalSource
 ) -> tuple[exp.Join, dict[str, Expr]]:
     book, names = (
         query.add_table("code_book", _code_book(fitted, group)),
         list(fitted.names[group]),
     )
     # Single precision, since features often pass through it on their way to a learner.
-    width = "FLOAT" if any(source.field(name).type == "FLOAT" for name in names) else "DOUBLE"
+    width = "FLOAT" if any(source.fields[name].is_single for name in names) else "DOUBLE"
     same: list[Expr] = [
         exp.NullSafeEQ(
             this=sql.cast(source.number(name), width),
@@ -136,7 +136,7 @@ def _decoded(
     return sql.left_join(book, same), levels
 
 
-def _words(fitted: Fitted, group: FeatureGroup, key: Words, source: TypedSource) -> Expr:
+def _words(fitted: Fitted, group: FeatureGroup, key: Words, source: LocalSource) -> Expr:
     levels, names = fitted.levels[group], list(fitted.names[group])
     present: list[Expr] = [
         sql.case((source.number(names[index]).neq(0), word))

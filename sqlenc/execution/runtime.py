@@ -13,6 +13,7 @@ from sqlglot import exp
 
 from sqlenc.backends.local import evaluate, side_by_side
 from sqlenc.columns.source import Source
+from sqlenc.columns.types import Field
 from sqlenc.compiler import codes, serving
 from sqlenc.compiler.context import Request, StoredStats, Training
 from sqlenc.compiler.formulas import Formulas
@@ -166,15 +167,20 @@ class Runtime:
         located: Mapping[str, Expr] | None = None,
         stored: Stored | None = None,
         names: Mapping[str, str] | None = None,
+        fields: Mapping[str, Field] | None = None,
         met: Mapping[str, pa.Array] | None = None,
     ) -> Statement:
-        """One SELECT for another engine. `names` are the source's own spellings of its columns."""
+        """One SELECT for another engine.
+
+        `names` are the source's own spellings of its columns, and `fields` has their types.
+        """
         layout, row_id = self.fitted.layout, self.fitted.plan.row_id
         query = ShippedQuery(
             dialect, layout, source.names | (history.names if history else set()), located, met
         )
+        known = None if dialect.is_dynamic else fields  # later rows may have other types
         is_query = not isinstance(source.relation, exp.Table)
-        rows = Source(source.add_to(query, "source_rows"), dialect, names, is_query=is_query)
+        rows = Source(source.add_to(query, "source_rows"), dialect, names, known, is_query=is_query)
         counted = (
             layout.reader(Source(history.add_to(query, "history_rows"), dialect))
             if history

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import importlib.util
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
@@ -20,8 +19,9 @@ from sqlenc.backends.frames import as_frame
 from sqlenc.backends.inputs import Input, files_named_in, open_input
 from sqlenc.backends.local import Relation, cursor, temporary_name
 from sqlenc.backends.rows import find_columns, folded, run_all
+from sqlenc.columns.canonical.spelling import Spelling
 from sqlenc.columns.keys import Column
-from sqlenc.columns.typed_source import POSITION
+from sqlenc.columns.local_source import POSITION
 from sqlenc.columns.types import ColumnType
 from sqlenc.compiler.context import Request, Training
 from sqlenc.compiler.select import check_kept
@@ -32,7 +32,7 @@ from sqlenc.execution.wide_results import sorted_then_spread
 from sqlenc.fitting.folds import check_trainable
 from sqlenc.fitting.recognition import check_are_fitted_rows
 from sqlenc.fitting.row_summary import summarise_rows
-from sqlenc.fitting.tables import has_level_like
+from sqlenc.fitting.source_checks import check_values
 from sqlenc.sql.query import Query
 from sqlenc.stats.bounds import Bounds
 
@@ -161,6 +161,8 @@ class Transformer:
             past = open_input(call.history, columns, call.con, "sqlenc_history")
             engine = rows.engine if rows.engine.anchor or not past.engine.anchor else past.engine
             rows = replace(rows, engine=engine, history=past)
+        for given in filter(None, [rows, rows.history]):
+            check_values(self._fitted, given)
         bounds = self._bounds(call, rows) if call.training else None
         if call.training and rows.history is None:
             rows = replace(rows, checked=plan.summarised_columns)
@@ -216,10 +218,8 @@ class Transformer:
     def _build(self, rows: Input, wanted: Wanted) -> tuple[Query, exp.Select, bool]:
         """The query, and whether it checks values as it goes."""
         layout, query = self._fitted.layout, rows.query()
-        level_like = functools.partial(has_level_like, layout, self._fitted.stats)
-        source = rows.source(query, positions=True, has_level_like=level_like)
-        past = rows.history
-        counted = layout.reader(past.source(query, has_level_like=level_like)) if past else None
+        source, past = rows.source(query, positions=True), rows.history
+        counted = layout.reader(past.source(query)) if past else None
         request = Request(
             source, Training(wanted.bounds, counted, is_checked=True) if wanted.bounds else None
         )
@@ -239,7 +239,7 @@ class Transformer:
         if wanted.in_order:
             select.set("order", sql.ordered(order))
         refuses = any(encoder.unseen == "error" for encoder in layout.plan.encoders)
-        return query, select, refuses or source.may_fail
+        return query, select, refuses or bool(source.may_fail)
 
     def _compile(self, rows: Input, wanted: Wanted) -> Compiled:
         query, select, may_fail = self._build(rows, wanted)
@@ -276,6 +276,8 @@ class Transformer:
             for part in group.parts
             if isinstance(part, Column)
             and (part.column_type(layout.types), rows.fields[part.column].family) in as_given
+            and rows.fields[part.column].type != "BLOB"
+            and not layout.types.spellings.get(part.column, Spelling()).changes_text
         }
         return {
             handle: (columns[table.column_names[0]], LookupIndex(table))
@@ -293,9 +295,8 @@ class Transformer:
         elif compiled.may_fail:
             query = rows.query()
             source, keys = rows.source(query), self._fitted.layout.types.keys
-            select = sql.select(
-                [source.read(name, kind) for name, kind in keys.items()], source.table
-            )
+            read = self._fitted.layout.reader(source).source.read
+            select = sql.select([read(name, kind) for name, kind in keys.items()], source.table)
             if source.may_fail:
                 _evaluate_all(rows, query.render(select), {})
         return rows.engine.relation(compiled.text, rows.all_tables | compiled.tables)

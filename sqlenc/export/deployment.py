@@ -75,6 +75,7 @@ class Deployment:
             reads_all_rows=self._kind == "TABLE",
             located=tables.located,
             names={name: name for name in kept} | rows.actual,
+            fields=rows.fields,
         )
         select, needed = statement.text, tables.rows(statement.lookups)
         if self._kind == "VIEW" and len(select.encode()) > (

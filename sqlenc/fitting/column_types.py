@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -12,8 +13,7 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.backends.rows import Rows
 from sqlenc.columns.reader import ColumnTypes
-from sqlenc.columns.typed_source import MISSING_TEXTS, NUMBER_PATTERN
-from sqlenc.columns.types import LARGEST_EXACT_DOUBLE, ColumnType
+from sqlenc.columns.types import LARGEST_EXACT_DOUBLE, MISSING_TEXTS, NUMBER_PATTERN, ColumnType
 from sqlenc.errors import DataError, Faults, brief
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
@@ -42,9 +42,7 @@ def _is_whole(text: Expr) -> Expr:
     for digit in "0123456789":
         rest = sql.call("REPLACE", rest, digit, "")
 
-    def like(pattern: str) -> Expr:
-        return exp.Like(this=text, expression=sql.literal(pattern))
-
+    like = functools.partial(sql.like, text)
     marks = sql.concat(rest, ".")  # some engines ignore trailing spaces
     positive = [sql.equal(marks, "."), like("_%"), exp.Not(this=like("0_%"))]
     negative = [sql.equal(marks, "-."), like("-_%"), exp.Not(this=like("-0%"))]
@@ -84,7 +82,7 @@ class Profile:
         return None if odd else longest
 
     def _text_type(self, name: str) -> ColumnType:
-        if self.data.format != "csv":
+        if not self.data.notation.is_csv:
             return (
                 ColumnType.NUMERAL
                 if self._starts_like(name, _WHOLE) and self._digits(name)
@@ -117,14 +115,15 @@ class Profile:
 
     def _numeric_type(self, name: str, read_as: ColumnType = ColumnType.NUMBER) -> ColumnType:
         largest, fraction = self._numbers(name, read_as)
-        is_float = self.data.fields[name].family == "float" and read_as is ColumnType.NUMBER
+        field = self.data.fields[name]
+        is_float = field.family == "float" and not field.is_decimal and read_as is ColumnType.NUMBER
         if largest is None and is_float:  # pandas types a column of nothing but NaN as floats
             return ColumnType.TEXT
         if fraction is None and (largest or 0) < LARGEST_EXACT_DOUBLE:
             return ColumnType.INTEGER
         if fraction is not None or is_float:
             return ColumnType.NUMBER
-        is_signed = self.data.fields[name].type == "BIGINT"
+        is_signed = field.type == "BIGINT"
         return ColumnType.BIGINT if is_signed or largest < 2**63 else ColumnType.NUMERAL
 
     def _is_days(self, name: str) -> bool:
@@ -132,14 +131,17 @@ class Profile:
             name, ColumnType.TIMESTAMP, lambda v: [_exceptions(sql.equal(v % _DAY, 0), v)]
         )[0]
 
-    def key_type(self, name: str) -> ColumnType:
+    def key_type(self, name: str, *, is_hashed: bool = True) -> ColumnType:
         field = self.data.fields[name]
         if declared := self.declared.get(name):
             return _DECLARED.get(declared) or self._numeric_type(name, ColumnType.BIGINT)
         if field.family == "text":
             return self._text_type(name)
         if field.family in ("integer", "float"):
-            return self._numeric_type(name)
+            kind = self._numeric_type(name)
+            has_scale = field.is_decimal and field.family == "float" and "(" in field.type
+            may_have_fractions = has_scale and kind is ColumnType.INTEGER and not is_hashed
+            return ColumnType.NUMBER if may_have_fractions else kind
         if field.family == "timestamp" and self._is_days(name):
             return ColumnType.DATE
         if field.family not in _BY_FAMILY:
@@ -166,7 +168,7 @@ class Profile:
 
     def time_type(self, name: str) -> ColumnType:
         given = self.data.fields[name].family
-        if given == "text" and not self.data.spelling.date_format:
+        if given == "text" and not self.data.notation.date_format:
             head = (value.strip().replace(",", ".") for value in self.data.head(name))
             if all(
                 re.fullmatch(NUMBER_PATTERN, value) or value.lower() in MISSING_TEXTS
@@ -188,9 +190,10 @@ def infer_types(plan: Spec, profile: Profile, base: ColumnTypes | None) -> Colum
     def inherited(types: Mapping[str, ColumnType], name: str) -> ColumnType | None:
         return None if name in profile.declared else types.get(name)
 
+    hashed = dict.fromkeys(plan.hashed_columns)
     types = ColumnTypes(
         {
-            name: inherited(earlier.keys, name) or profile.key_type(name)
+            name: inherited(earlier.keys, name) or profile.key_type(name, is_hashed=name in hashed)
             for name in plan.key_columns
         },
         {
@@ -198,8 +201,14 @@ def infer_types(plan: Spec, profile: Profile, base: ColumnTypes | None) -> Colum
             for name in plan.identity_columns
         },
         {name: earlier.times.get(name) or profile.time_type(name) for name in plan.time_columns},
+        {
+            name: spelling
+            for name, spelling in earlier.spellings.items()
+            if name in (*plan.key_columns, *plan.identity_columns) and name not in profile.declared
+        },
+        profile.data.notation | earlier.notation,
     )
-    for name in plan.hashed_columns:
+    for name in hashed:
         if types.keys[name] is ColumnType.NUMBER:
             raise DataError(
                 f"Column {brief(name)} holds fractions such as {profile.example_fraction(name)}, "

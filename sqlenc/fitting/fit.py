@@ -15,11 +15,19 @@ from sqlenc.columns.target import TargetColumn, Weights
 from sqlenc.columns.types import ColumnType
 from sqlenc.encoders.levels import INDEX, Levels
 from sqlenc.errors import DataError, Faults, PlanError, brief, refuse
-from sqlenc.fitting import constants, folds, id_sample, plan_checks, tables, warehouse_tables
+from sqlenc.fitting import (
+    constants,
+    folds,
+    id_sample,
+    plan_checks,
+    spellings,
+    tables,
+    warehouse_tables,
+)
 from sqlenc.fitting.clocks import set_clocks
 from sqlenc.fitting.column_types import Profile, infer_types
 from sqlenc.fitting.naming import name_features
-from sqlenc.fitting.numbering import Categories, number_levels
+from sqlenc.fitting.numbering import Categories, number_levels, with_declared
 from sqlenc.fitting.row_summary import check_known_times, summarise_rows, total_weight, with_unit
 from sqlenc.fitting.targets import infer_target
 from sqlenc.state.fitted import Counts, Fitted
@@ -41,14 +49,12 @@ def fit(
     if data.is_empty:
         raise DataError("The data has no rows to fit on.")
     layout = _layout(plan, data, base)
-    counts = _count(
-        layout, data, as_of, warehouse_tables.groupings(layout) if stats_in is not None else []
-    )
+    elsewhere = warehouse_tables.groupings(layout) if stats_in is not None else []
+    inherited = set(layout.types.spellings)
+    layout = spellings.from_rows(spellings.from_types(layout, data), data, elsewhere, inherited)
+    counts = _count(layout, data, as_of, elsewhere)
     if isinstance(data, RemoteRows) and stats_in is not None:
-        builders = (
-            warehouse_tables.Builder(counts, data, g, stats_in)
-            for g in warehouse_tables.groupings(layout)
-        )
+        builders = (warehouse_tables.Builder(counts, data, g, stats_in) for g in elsewhere)
         counts = warehouse_tables.with_samples(
             counts, data, {b.grouping: b.build() for b in builders}
         )
@@ -115,11 +121,11 @@ def _inherited_label(plan: Spec, base: Fitted | None) -> TargetColumn | None:
 def _categories(layout: Layout, data: Rows) -> Categories:
     def as_levels(name: str, categories: Any) -> list[Any]:
         read = open_input(categories, [name]).ask(
-            lambda s: {"v": s.read(name, layout.types.keys[name])}
+            lambda s: {"v": layout.reader(s).source.read(name, layout.types.keys[name])}
         )
         return list(read["v"].to_pylist())
 
-    found = {name: data.ordered_categories(name) for name in layout.types.keys}
+    found = {name: data.categories(name) for name in layout.types.keys}
     return {name: as_levels(name, table) for name, table in found.items() if table is not None}
 
 
@@ -127,6 +133,7 @@ def conclude(
     counts: Counts, columns: tuple[str, ...], base: Fitted | None, categories: Categories
 ) -> Fitted:
     """Levels, names and constants. Feature groups that `base` has too keep its levels and names."""
+    counts = spellings.from_levels(counts, base)
     layout = counts.layout
     faults, levels = Faults(), dict[FeatureGroup, Levels]()
     for code in layout.codes:
@@ -152,7 +159,7 @@ def _new_levels(counts: Counts, group: CodeGroup, categories: Categories) -> Lev
     if fault := plan_checks.future_in_code(counts.layout, group):
         raise PlanError(fault)
     all_rows = counts.stats[ALL_ROWS][WEIGHT.name][0].as_py()
-    stats = _before_as_of(counts, group.groupings[0])
+    stats = with_declared(group, _before_as_of(counts, group.groupings[0]), categories)
     return number_levels(counts.layout, group, stats, all_rows, categories)
 
 

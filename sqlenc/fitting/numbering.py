@@ -28,6 +28,20 @@ Categories = Mapping[str, Sequence[Any]]
 """The levels of each ordered categorical column."""
 
 
+def with_declared(group: CodeGroup, stats: pa.Table, categories: Categories) -> pa.Table:
+    """A declared category has its place in a code even if no row has it."""
+    key = group.key
+    if not isinstance(key, Column) or key.column not in categories or group.encoder.listed:
+        return stats
+    declared = pc.unique(pa.array(categories[key.column]).cast(stats[0].type)).drop_null()
+    absent = declared.filter(pc.invert(pc.is_in(declared, stats[0].combine_chunks())))
+    sums = (
+        pa.repeat(pa.scalar(2**62 if field.name == FIRST.name else 0, field.type), len(absent))
+        for field in list(stats.schema)[1:]
+    )
+    return pa.concat_tables([stats, pa.table([absent, *sums], schema=stats.schema)])
+
+
 def number_levels(
     layout: Layout,
     group: CodeGroup,

@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from sqlenc.backends.rows import Rows
 from sqlenc.columns.keys import Words
-from sqlenc.errors import DataError
+from sqlenc.columns.types import MARKERS
+from sqlenc.errors import DataError, brief
 from sqlenc.fitting import id_sample, tables
 from sqlenc.state.fitted import Fitted, RowSummary
 from sqlenc.state.layout import ALL_ROWS, Grouping
@@ -52,6 +53,10 @@ def _difference(fitted: Fitted, data: Rows, row_summary: RowSummary) -> str | No
     given, expected = row_summary.bounds.rows, fitted.row_summary.bounds.rows
     if given != expected:
         return f"there are {given:,} and the model was fitted on {expected:,}"
+    label = fitted.layout.label
+    lost = [name for name in label.classes if name in MARKERS] if label else []
+    if lost and row_summary.unlabelled > fitted.row_summary.unlabelled:
+        return f"the class {brief(lost[0])} seems to have been read as a missing target"
     if (
         fitted.id_sample is not None
         and fitted.has_whole_sample

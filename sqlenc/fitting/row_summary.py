@@ -69,7 +69,7 @@ def summarise_rows(layout: Layout, data: Rows) -> RowSummary:
     times = enumerate(layout.plan.time_columns if count else ())
     spans = {name: Span(found[f"time_{at}_low"], found[f"time_{at}_high"]) for at, name in times}
     ids = tuple(str(found[name]) for name in ("row_key_low", "row_key_high") if name in found)
-    return RowSummary(bounds, count - found.get("labelled", count), spans, ids)
+    return RowSummary(bounds, count - found.get("labelled", count), spans, ids, data.empty_rows)
 
 
 def _check_unique(layout: Layout, data: Rows) -> None:
@@ -92,7 +92,7 @@ def total_weight(layout: Layout, data: Rows, bounds: Bounds) -> float:
     if layout.weights is None:
         return bounds.rows
     query = data.query()
-    source = data.source(query)
+    source = layout.reader(data.source(query)).source
     rows = query.add("weights", sql.select({"w": layout.weights.value(source)}, source.table))
     select = Aggregator(query, rows, bounds, weight="w").summarise("all", [], [WEIGHT])
     return float(data.fetch(query, select)[0][0].as_py())

@@ -8,13 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends.local import evaluate
 from sqlenc.backends.rows import Rows
-from sqlenc.columns.typed_source import TEXT_FORMS
 from sqlenc.compiler.ageing import Ledger, merge_time, merge_time_in_count
 from sqlenc.compiler.counting import stats_select
 from sqlenc.errors import DataError, brief
@@ -155,24 +153,3 @@ def _aged(
 def stats_and_ledgers(layout: Layout, clocks: Clocks, sums: Tables) -> tuple[Tables, Tables]:
     stats = {g: served(layout, g, clocks, table) for g, table in sums.items()}
     return stats, {g: table for g, table in sums.items() if MOMENT in table.column_names}
-
-
-def has_level_like(layout: Layout, stats: Tables, column: str, family: str) -> bool:
-    """Whether a value of some type could match a column's fitted text; true if none was stored."""
-    spelled_by_python = (
-        key.name for e in layout.plan.encoders if e.hashes_python_text for key in e.columns
-    )
-    if family != "integer" and column in spelled_by_python:
-        return False
-    pattern = TEXT_FORMS[family]
-    texts = [
-        table[alias]
-        for grouping, table in stats.items()
-        for part, alias in zip(grouping.parts, layout.aliases(grouping.parts), strict=True)
-        if part.name == column
-        and part.column_type(layout.types).is_text
-        and len(table) > table[alias].null_count
-    ]
-    return not texts or any(
-        pc.any(pc.match_substring_regex(text, pattern)).as_py() for text in texts
-    )

@@ -11,8 +11,7 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.backends.rows import Rows
 from sqlenc.columns.target import TargetColumn, Task, shift_for
-from sqlenc.columns.typed_source import MISSING_TEXTS, NUMBER_PATTERN
-from sqlenc.columns.types import FALSE_TEXTS, TRUE_TEXTS, ColumnType
+from sqlenc.columns.types import FALSE_TEXTS, MISSING_TEXTS, NUMBER_PATTERN, TRUE_TEXTS, ColumnType
 from sqlenc.errors import DataError, PlanError, brief, listing
 from sqlenc.state.spec import MAX_CLASSES, Spec
 from sqlenc.stats.aggregator import Aggregator

@@ -16,7 +16,7 @@ from sqlenc.fitting import folds, id_sample, tables, warehouse_tables
 from sqlenc.fitting.clocks import set_clocks
 from sqlenc.fitting.fit import conclude
 from sqlenc.fitting.row_summary import summarise_rows, total_weight, with_unit
-from sqlenc.fitting.source_checks import check_types
+from sqlenc.fitting.source_checks import check_values
 from sqlenc.state.fitted import Counts, Fitted, RowSummary, Span
 from sqlenc.state.layout import ALL_ROWS, Layout
 from sqlenc.stats.arithmetic import renumbered, rescaled, reshifted
@@ -64,8 +64,7 @@ def check_adds_up(fitted: Fitted) -> None:
 
 
 def update(fitted: Fitted, data: Rows, *, as_of: Any, replaces: bool, allow_repeat: bool) -> Fitted:
-    if isinstance(data, RemoteRows):
-        check_types(fitted, data)
+    check_values(fitted, data)
     if replaces and fitted.layout.period_column is None:
         raise PlanError(
             "replace=True counts a period again, so it needs a plan under PointInTime with one "
@@ -225,7 +224,12 @@ def _combined(old: _Part, new: _Part, clocks: tables.Clocks, fitted: Fitted) -> 
     stats, ledgers = tables.stats_and_ledgers(layout, clocks, sums)
     return Counts(
         layout=layout,
-        row_summary=RowSummary(old.row_summary.bounds | _bounds(layout, new), unlabelled, spans),
+        row_summary=RowSummary(
+            old.row_summary.bounds | _bounds(layout, new),
+            unlabelled,
+            spans,
+            empty_rows=old.row_summary.empty_rows + new.row_summary.empty_rows,
+        ),
         clocks=clocks,
         stats=stats,
         ledgers=ledgers,

@@ -94,6 +94,9 @@ def _keys(fitted: Fitted, most: int) -> dict[str, list[Any]]:
         for name in rows[0]:
             columns[name] += [None] * (start - len(columns[name])) + [row[name] for row in rows]
     pools = {name: known + _misses(types[name], known) for name, known in columns.items()}
+    for name, spelling in fitted.layout.types.spellings.items():
+        if len(spelling.null_levels) > 1 and name in pools:  # NULL is an error there
+            pools[name] = [spelling.null_levels[0] if v is None else v for v in pools[name]]
     count = max(map(len, pools.values()))
     return {
         name: list(itertools.islice(itertools.cycle(pool), count)) for name, pool in pools.items()

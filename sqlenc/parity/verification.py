@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sqlenc import sql
 from sqlenc.backends.database import Database
 from sqlenc.backends.inputs import open_input
 from sqlenc.backends.remote import RemoteRows, open_remote
 from sqlenc.backends.rows import folded
+from sqlenc.columns.canonical.spelling import Spelling
 from sqlenc.errors import DataError, brief
 from sqlenc.execution.runtime import Runtime
 from sqlenc.execution.transform import Call, Transformer
-from sqlenc.fitting.source_checks import check_types
+from sqlenc.fitting.source_checks import check_values
 from sqlenc.parity.self_check import NEAR_ZERO, check_sql, levels_met, tolerances
 from sqlenc.sql.relations import GivenSource
 from sqlenc.state.fitted import Fitted
@@ -109,6 +112,22 @@ def _sample(rows: RemoteRows, row_id: str | None, count: int) -> GivenSource:
     return GivenSource(sql.verbatim(text), rows.given.names | {"source_rows"})
 
 
+def _as_typed(values: pa.Table, rows: RemoteRows, fitted: Fitted) -> pa.Table:
+    """Fetched values, with what their columns' types said and Python's values do not."""
+    for at, name in enumerate(values.column_names):
+        column, field = values[at], rows.fields[name]
+        spelling = fitted.layout.types.spellings.get(name, Spelling())
+        if field.is_single:
+            column = column.cast(pa.float32())
+        elif field.type == "CHAR" and not spelling.is_printed:
+            column = pc.utf8_rtrim(column.cast(pa.string()), " ")
+        elif spelling.time and rows.database.dialect.is_dynamic and field.family == "text":
+            with suppress(pa.ArrowException):  # the engine stores its times as ISO text
+                column = column.cast(pa.timestamp("us"))
+        values = values.set_column(at, name, column)
+    return values
+
+
 def _on_source(
     runtime: Runtime, database: Database, source: str, *, training: bool, count: int
 ) -> Verification:
@@ -116,22 +135,28 @@ def _on_source(
     fitted.require_stats("verify")
     wanted = fitted.plan.training_columns if training else fitted.plan.key_columns
     rows = open_remote(database, source, wanted)
-    check_types(fitted, rows)
+    check_values(fitted, rows)
     sample = _sample(rows, fitted.plan.row_id, count)
     values = database.fetch(database.dialect.render(sample.relation)).rename_columns(wanted)
-    local = open_input(values, wanted)
+    local = open_input(_as_typed(values, rows, fitted), wanted)
     query = local.query()
     met = levels_met(fitted.layout, query, local.source(query), local.fetch)
     found = database.fetch(
         runtime.sql(
-            sample, database.dialect, training=training, keep=wanted, names=rows.actual, met=met
+            sample,
+            database.dialect,
+            training=training,
+            keep=wanted,
+            names=rows.actual,
+            fields=rows.fields,
+            met=met,
         ).text
     )
     if not found.num_rows:
         raise DataError(
             f"{brief(source)} has no rows to compare. Leave out source= to use made-up rows."
         )
-    given = pa.table(found.columns[: len(wanted)], names=wanted)
+    given = _as_typed(pa.table(found.columns[: len(wanted)], names=wanted), rows, fitted)
     expected = Transformer(runtime).transform(
         Call(given, training, [], given if training else None, "wide", None, checks=())
     )

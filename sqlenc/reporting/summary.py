@@ -78,12 +78,16 @@ class Summary:
     keys: Sequence[KeySummary]
     as_of: Mapping[str, Any]
     """For each time column of PointInTime, the instant that serving describes."""
+    empty_rows: int
+    """Rows of a CSV that had nothing but separators, and were skipped."""
 
     HEADINGS = ("encoder", "key", "levels", "NULL rows", "features", "notes")
 
     def headlines(self) -> list[str]:
         size = f"{quantity(self.rows, 'row')}, {quantity(self.features, 'feature')}"
         lines = [f"Model {self.fingerprint}: {size}"]
+        if self.empty_rows:
+            lines.append(f"Skipped {quantity(self.empty_rows, 'row')} with no value at all")
         if self.target:
             lines.append(f"Target {self.target}; {self.unlabelled_rows:,} rows have none")
         if self.schemes:
@@ -192,6 +196,7 @@ def summarise(fitted: Fitted) -> Summary:
         [repr(scheme) for scheme in fitted.plan.schemes],
         [_key_summary(fitted, group) for group in fitted.layout.groups],
         served_instants(fitted),
+        row_summary.empty_rows,
     )
 
 

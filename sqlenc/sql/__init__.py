@@ -102,9 +102,12 @@ def case(*branches: tuple[Expr, Operand], otherwise: Operand = None) -> Expr:
     return exp.Case(ifs=ifs, default=None if otherwise is None else literal(otherwise))
 
 
-def switch(value: Expr, branches: Iterable[tuple[Operand, Operand]]) -> Expr:
-    """A CASE that names its value once. Without a match it is NULL."""
-    return exp.Case(this=value, ifs=[exp.If(this=literal(a), true=literal(b)) for a, b in branches])
+def switch(
+    value: Expr, branches: Iterable[tuple[Operand, Operand]], otherwise: Expr | None = None
+) -> Expr:
+    """A CASE that names its value once."""
+    ifs = [exp.If(this=literal(a), true=literal(b)) for a, b in branches]
+    return exp.Case(this=value, ifs=ifs, default=otherwise)
 
 
 def indicator(condition: Expr) -> Expr:
@@ -132,6 +135,14 @@ def among(value: Expr, choices: Sequence[Operand]) -> Expr:
     if len(choices) == 1:
         return equal(value, choices[0])
     return exp.In(this=_grouped(value), expressions=[literal(choice) for choice in choices])
+
+
+def like(text: Expr, pattern: str) -> Expr:
+    return exp.Like(this=_grouped(text), expression=literal(pattern))
+
+
+def substring(text: Operand, start: Operand, length: Operand) -> Expr:
+    return exp.Substring(this=literal(text), start=literal(start), length=literal(length))
 
 
 def between(value: Expr, low: Operand, high: Operand) -> Expr:

@@ -58,6 +58,8 @@ class RowSummary:
     spans: Mapping[str, Span]
     ids: tuple[str, ...] = ()
     """The least and greatest row id, which help to tell batches apart."""
+    empty_rows: int = 0
+    """Rows of a CSV that had nothing but separators, and were skipped."""
 
 
 @dataclass(frozen=True)

@@ -143,6 +143,7 @@ class Layout:
     """False for a model whose stats were counted without the measures ROW_WEIGHTS."""
 
     def reader(self, source: Source) -> Reader:
+        source = source.fitted_as(self.types.spellings, self.types.notation)
         return Reader(source, self.types, self.plan.row_id, self.plan.seed, self.dealt_groups)
 
     def counts_whole_rows(self, bounds: Bounds) -> bool:

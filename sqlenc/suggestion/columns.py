@@ -9,8 +9,7 @@ from typing import Literal
 from sqlenc import sql
 from sqlenc.backends.inputs import Input
 from sqlenc.columns.source import Source
-from sqlenc.columns.typed_source import MISSING_TEXTS, NUMBER_PATTERN
-from sqlenc.columns.types import ColumnType
+from sqlenc.columns.types import MISSING_TEXTS, NUMBER_PATTERN, ColumnType
 from sqlenc.fitting.column_types import Profile
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
@@ -70,7 +69,7 @@ class Facts:
 
 def _text_shape(data: Input, name: str) -> Shape:
     head = [text for text in data.head(name) if text.strip().lower() not in MISSING_TEXTS]
-    number = NUMBER_PATTERN.replace(r"\.", re.escape(data.spelling.decimal))
+    number = NUMBER_PATTERN.replace(r"\.", re.escape(data.notation.decimal or "."))
     if head and all(re.fullmatch(_TIME, text) for text in head):
         return "time"
     if data.format == "csv" and head and all(re.fullmatch(number, text.strip()) for text in head):

@@ -16,7 +16,7 @@ from sqlenc.backends.inputs import Input
 from sqlenc.columns.keys import Cross
 from sqlenc.columns.reader import ColumnTypes, Reader
 from sqlenc.columns.target import TargetColumn, Task
-from sqlenc.columns.typed_source import MISSING_TEXTS
+from sqlenc.columns.types import MISSING_TEXTS
 from sqlenc.encoders.means import Target
 from sqlenc.encoders.statistic import Array
 from sqlenc.plan import Plan

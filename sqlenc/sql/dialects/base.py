@@ -27,6 +27,11 @@ FLAGGED_EQUAL = (
 """The same, for engines that cannot compare two conditions."""
 
 
+LAZY_FIRST_VALUE = "CASE WHEN x IS NULL THEN y ELSE x END"
+ZONE_ENDING = "[ T][0-9:.]+ ?[-+A-Z]"
+"""Finds the zone after the time of day, in ISO text."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Limits:
     """What one statement may hold: the engine's own limit, or the size at which it slows badly."""
@@ -80,8 +85,17 @@ class Dialect:
     loading: Loading
 
     text: str = "CAST(x AS TEXT)"
-    numeral_text: str | None = None
-    """The text of a column that may hold doubles, where `text` spells those oddly."""
+    printed: str | None = None
+    """The text that a driver gives, where a cast drops padding or adds a netmask."""
+    decoded: str | None = None
+    """The text of bytes, where `text` would escape them."""
+    is_parsed: str = "CAST(COALESCE(NULLIF(x, x), probe) AS VARCHAR(40)) <> probe"
+    """Whether a column holds numbers, booleans or times. The default needs no name of a type:
+    the text `probe`, such as '00', changes once it is made to share a type with the column."""
+    is_dynamic: bool = False
+    """Whether each value has a type of its own, whatever its column's."""
+    numeral: str
+    """A number of any type in plain digits, without an exponent or needless zeros."""
     boolean_text: str | None = None
     """The text of a column that may be boolean, where `text` cannot take one."""
     exact: str = "x"
@@ -94,6 +108,12 @@ class Dialect:
     """The text of a key again."""
     number: str = "CAST(x AS DOUBLE)"
     """A column as a double, with NaN as NULL."""
+    is_number: str | None = None
+    """Whether `number` is right, for engines whose cast makes 0 or NULL of any text."""
+    shortest: str | None = None
+    """As `number`, but a 32-bit float is the shortest decimal that gives it."""
+    flag: str | None = None
+    """As `number` for 1 and 0, where that cannot take a boolean."""
     number_key: str = "x"
     """A double in a form that can be joined and partitioned by."""
     date_text: str = "CAST(CAST(x AS DATE) AS TEXT)"
@@ -101,6 +121,8 @@ class Dialect:
     """A time without a zone, from text."""
     microseconds: str
     """Time since 1970. A time without a zone counts as UTC, whatever the connection's zone."""
+    any_microseconds: str | None = None
+    """The same for a column that may hold ISO text, where `microseconds` cannot take that."""
     md5: str = "MD5(x)"
     """Lower-case hex, of UTF-8 bytes."""
     hash: str
@@ -117,6 +139,8 @@ class Dialect:
     """The piece, as `{value}` can read it."""
     fail: str
     """Stops the query and shows the text `x`. Its type is an integer."""
+    first_value: str = "COALESCE(x, y)"
+    """It must not compute `y` unless `x` is NULL."""
     null_safe_equal: str = NULL_SAFE_EQUAL
     repeatable_sum: str = "SUM(x)"
     wide_integer: str | None = None
@@ -269,6 +293,11 @@ class Dialect:
                 "Remove it from the data and fit again."
             )
         return self.escape(text) if self.escape else None
+
+
+def without_zeros(decimal: str, text: str = "VARCHAR") -> str:
+    """The digits of a decimal that has a scale, up to the last that matters."""
+    return f"raw_RTRIM(raw_RTRIM(CAST({decimal} AS {text}), '0'), '.')"
 
 
 def hex_digits_value(digest: str, find: str) -> str:

@@ -38,6 +38,9 @@ BIGQUERY = Dialect(
     text="CAST(x AS STRING)",
     exact="CAST(CAST(x AS BYTES) AS STRING)",
     number="CASE WHEN NOT raw_IS_NAN(CAST(x AS FLOAT64)) THEN CAST(x AS FLOAT64) END",
+    is_parsed="""NOT raw_REGEXP_CONTAINS(raw_FORMAT('%T', x), '^["\\']')""",
+    numeral="CAST(CAST(NULLIF(CAST(x AS STRING), 'nan') AS BIGNUMERIC) AS STRING)",
+    flag="CAST(REPLACE(REPLACE(CAST(x AS STRING), 'true', '1'), 'false', '0') AS FLOAT64)",
     # Windows cannot be partitioned by a FLOAT64.
     number_key="CAST(x AS BIGNUMERIC)",
     date_text="CAST(CAST(x AS DATE) AS STRING)",

@@ -7,7 +7,7 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import inline
-from sqlenc.sql.dialects.base import Dialect, Limits, Loading
+from sqlenc.sql.dialects.base import LAZY_FIRST_VALUE, Dialect, Limits, Loading
 
 
 def _searched_case(node: Expr) -> Expr | None:
@@ -43,6 +43,22 @@ CLICKHOUSE = Dialect(
     number=(
         "CASE WHEN NOT raw_isNaN(CAST(x AS Nullable(Float64))) THEN CAST(x AS Nullable(Float64)) "
         "END"
+    ),
+    is_parsed="NOT raw_match(raw_toTypeName(x), 'String|Enum')",
+    numeral="raw_toString(raw_toDecimal256OrNull(raw_toString(x), 18))",
+    is_number="CAST(x AS Nullable(Float64)) IS NOT NULL",
+    # Its cast of text may be off in the last digit, and its JSON parser is not.
+    shortest=(
+        "CASE WHEN raw_match(raw_toTypeName(x), 'String|Float32') "
+        "AND raw_isValidJSON(raw_toString(x)) = 1 "
+        "THEN raw_JSONExtractFloat(raw_toString(x)) "
+        "WHEN NOT raw_isNaN(CAST(x AS Nullable(Float64))) THEN CAST(x AS Nullable(Float64)) END"
+    ),
+    first_value=LAZY_FIRST_VALUE,
+    any_microseconds=(
+        "raw_toUnixTimestamp64Micro(CASE WHEN raw_match(raw_toTypeName(x), 'String') "
+        "THEN raw_parseDateTime64BestEffortOrNull(raw_toString(x), 6, 'UTC') "
+        "ELSE raw_toDateTime64(x, 6, 'UTC') END)"
     ),
     date_text="CAST(CAST(x AS Nullable(Date32)) AS Nullable(String))",
     timestamp="raw_toDateTime64(x, 6, 'UTC')",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sqlenc.sql.dialects.base import Dialect, Limits, Loading, hex_digits_value
+from sqlenc.sql.dialects.base import Dialect, Limits, Loading, hex_digits_value, without_zeros
 
 DATAFUSION = Dialect(
     name="datafusion",
@@ -12,6 +12,9 @@ DATAFUSION = Dialect(
     number=(
         "CASE WHEN NOT raw_ISNAN(CAST(x AS DOUBLE PRECISION)) THEN CAST(x AS DOUBLE PRECISION) END"
     ),
+    is_parsed="NOT ARROW_TYPEOF(x) LIKE '%Utf8%'",
+    numeral=without_zeros("CAST(NULLIF(CAST(x AS TEXT), 'NaN') AS DECIMAL(38, 18))"),
+    shortest="CAST(NULLIF(CAST(x AS TEXT), 'NaN') AS DOUBLE PRECISION)",
     microseconds="CAST(ARROW_CAST(x, 'Timestamp(Microsecond, None)') AS BIGINT)",
     hash=hex_digits_value("MD5(x)", "raw_STRPOS"),
     list_text="ARRAY_TO_STRING(x, separator)",

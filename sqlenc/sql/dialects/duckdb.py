@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sqlenc.sql.dialects.base import Dialect, Limits, Loading
+from sqlenc.sql.dialects.base import ZONE_ENDING, Dialect, Limits, Loading, without_zeros
 
 DUCKDB = Dialect(
     name="duckdb",
@@ -15,7 +15,21 @@ DUCKDB = Dialect(
         replaces=("VIEW", "TABLE"),
     ),
     exact='x COLLATE "binary"',
-    number="NULLIF(CAST(x AS DOUBLE), 'NaN')",
+    decoded="raw_DECODE(x)",
+    is_parsed="LEFT(TYPEOF(x), 4) NOT IN ('VARC', 'ENUM')",
+    numeral=(
+        "CASE WHEN TYPEOF(x) LIKE '%INT%' THEN CAST(x AS TEXT) ELSE "
+        + without_zeros("CAST(NULLIF(CAST(x AS TEXT), 'nan') AS DECIMAL(38, 18))")
+        + " END"
+    ),
+    # A comparison with NaN would be optimised away, going by a Parquet file's statistics.
+    number="CASE WHEN NOT raw_ISNAN(CAST(x AS DOUBLE)) THEN CAST(x AS DOUBLE) END",
+    shortest="CAST(NULLIF(CAST(x AS TEXT), 'nan') AS DOUBLE)",
+    any_microseconds=(
+        "CASE WHEN TYPEOF(x) LIKE '%ZONE' OR (TYPEOF(x) = 'VARCHAR' AND "
+        f"REGEXP_MATCHES(CAST(x AS TEXT), '{ZONE_ENDING}')) "
+        "THEN EPOCH_US(CAST(x AS TIMESTAMPTZ)) ELSE EPOCH_US(CAST(x AS TIMESTAMP)) END"
+    ),
     microseconds="EPOCH_US(x)",
     hash="CAST('0x' || SUBSTR(MD5(x), 1, 8) AS BIGINT)",
     unhex="raw_DECODE(raw_UNHEX(x))",

@@ -26,6 +26,23 @@ MYSQL = Dialect(
     exact="CAST(x AS BINARY)",
     bounded_key="raw_LEFT(x, size)",  # MariaDB can neither index nor hash one of any length
     key_text="CAST(x AS CHAR CHARACTER SET utf8mb4)",
+    is_parsed="COERCIBILITY(x) > 4",
+    numeral=(
+        "TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM "
+        "CAST(CAST(CAST(x AS CHAR) AS DECIMAL(48, 18)) AS CHAR CHARACTER SET utf8mb4)))"
+    ),
+    is_number=(
+        "COERCIBILITY(x) > 4 OR "
+        "raw_REGEXP_INSTR(CAST(x AS CHAR), '^ *[-+]?[.0-9]+([eE][-+]?[0-9]+)? *$') = 1"
+    ),
+    shortest="CAST(CAST(x AS CHAR) AS DOUBLE)",
+    # MariaDB drops an offset in text, and MySQL turns it into the session's.
+    any_microseconds=(
+        "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', CASE WHEN COERCIBILITY(x) > 4 THEN x ELSE "
+        "raw_CONVERT_TZ(raw_REGEXP_SUBSTR(CAST(x AS CHAR), '^.{10}([ T][0-9:.]+)?'), "
+        "raw_LEFT(raw_CONCAT(COALESCE(NULLIF(raw_REGEXP_SUBSTR(SUBSTRING(CAST(x AS CHAR), 12), "
+        "'[-+].+'), ''), '+00'), ':00'), 6), '+00:00') END)"
+    ),
     date_text="CAST(CAST(x AS DATE) AS CHAR CHARACTER SET utf8mb4)",
     timestamp="CAST(x AS DATETIME(6))",
     microseconds="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', x)",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sqlenc.sql.dialects import inline
-from sqlenc.sql.dialects.base import HASHABLE_EQUAL, Dialect, Limits, Loading
+from sqlenc.sql.dialects.base import HASHABLE_EQUAL, ZONE_ENDING, Dialect, Limits, Loading
 
 
 def _postgres_literal(text: str) -> str | None:
@@ -26,13 +26,32 @@ POSTGRES = Dialect(
     ),
     exact='x COLLATE "C"',
     number="NULLIF(CAST(x AS DOUBLE PRECISION), 'NaN')",
+    printed="CASE WHEN x IS NOT NULL THEN raw_CONCAT(x) END",
+    is_parsed=(
+        "PG_TYPEOF(x) = ANY(CAST('{bool,int2,int4,int8,numeric,float4,float8,date,time,timestamp,"
+        "timestamptz,uuid}' AS REGTYPE[]))"
+    ),
+    # The planner would run a cast of constant text even in a branch not taken, but not CONCAT.
+    numeral="NULLIF(CAST(TRIM_SCALE(CAST(NULLIF(raw_CONCAT(x), '') AS NUMERIC)) AS TEXT), 'NaN')",
+    shortest="NULLIF(CAST(CAST(x AS TEXT) AS DOUBLE PRECISION), 'NaN')",
+    flag=(
+        "CASE WHEN x = '1' THEN 1 WHEN x = '0' THEN 0 "
+        "ELSE CAST(CAST(x AS TEXT) AS DOUBLE PRECISION) END"
+    ),
+    any_microseconds=(
+        "CAST(1000000 * CASE WHEN PG_TYPEOF(x) = CAST('timestamptz' AS REGTYPE) OR "
+        "(PG_TYPEOF(x) <> CAST('timestamp' AS REGTYPE) AND "
+        f"""CAST(x AS TEXT) COLLATE "C" ~ '{ZONE_ENDING}') """
+        "THEN EXTRACT(EPOCH FROM CAST(x AS TIMESTAMPTZ)) "
+        "ELSE EXTRACT(EPOCH FROM CAST(x AS TIMESTAMP)) END AS BIGINT)"
+    ),
     date_text="TO_CHAR(CAST(x AS DATE), 'YYYY-MM-DD')",
     microseconds="CAST(EXTRACT(EPOCH FROM x) * 1000000 AS BIGINT)",
     hash="CAST(CAST('x' || SUBSTR(MD5(x), 1, 8) AS BIT(32)) AS BIGINT)",
     unhex="CONVERT_FROM(raw_DECODE(x, 'hex'), 'UTF8')",
     list_text="ARRAY_TO_STRING(x, separator)",
     words="SELECT phrase, UNNEST(STRING_TO_ARRAY({text}, {separator})) AS word FROM {phrases}",
-    fail="CAST(x AS INT)",
+    fail="CAST(raw_CONCAT(x) AS INT)",
     null_safe_equal=HASHABLE_EQUAL,
     # Left as NUMERIC, a value would be converted again for every row that it joins.
     inline_rows=inline.values(double="CAST({} AS DOUBLE PRECISION)"),

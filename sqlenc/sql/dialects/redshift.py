@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sqlenc.sql.dialects import inline
-from sqlenc.sql.dialects.base import FLAGGED_EQUAL, Dialect, Limits, Loading
+from sqlenc.sql.dialects.base import FLAGGED_EQUAL, Dialect, Limits, Loading, without_zeros
 from sqlenc.sql.dialects.escaping import KEY_END, without_backslashes
 from sqlenc.sql.dialects.inline import doubles_as_text
 
@@ -33,6 +33,8 @@ REDSHIFT = Dialect(
     key_end=KEY_END,
     key_text="raw_LEFT(x, raw_LEN(x) - 1)",
     number="NULLIF(CAST(x AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION))",
+    numeral=without_zeros("CAST(x AS DECIMAL(38, 9))", "VARCHAR(40)"),
+    flag="CASE WHEN x = '1' THEN 1 WHEN x = '0' THEN 0 END",
     date_text="raw_TO_CHAR(CAST(x AS DATE), 'YYYY-MM-DD')",
     # Only EXTRACT gives the epoch of both kinds of time, and it drops fractions of a second.
     # TIMEZONE tells the kinds apart: it moves them in opposite directions.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sqlenc.sql.dialects.base import Dialect, Limits, Loading
+from sqlenc.sql.dialects.base import ZONE_ENDING, Dialect, Limits, Loading
 
 
 def _spark_literal(text: str) -> str | None:
@@ -11,6 +11,10 @@ def _spark_literal(text: str) -> str | None:
         return None
     return "'" + text.replace("\\", "\\\\").replace("'", "\\'").replace("${", "$\\{") + "'"
 
+
+_AS_UTC = (
+    "raw_UNIX_MICROS(raw_TIMESTAMP(raw_CONCAT(CAST(CAST(x AS TIMESTAMP_NTZ) AS STRING), 'Z')))"
+)
 
 SPARK = Dialect(
     name="spark",
@@ -28,11 +32,21 @@ SPARK = Dialect(
     # The way through bytes drops a collation, and needs no syntax that Spark 3 lacks.
     exact="CAST(CAST(x AS BINARY) AS STRING)",
     number="NULLIF(CAST(x AS DOUBLE), CAST('NaN' AS DOUBLE))",
+    is_parsed="NOT raw_TYPEOF(x) LIKE 'string%'",
+    numeral=(
+        "raw_FORMAT_NUMBER(CAST(NULLIF(CAST(x AS STRING), 'NaN') AS DECIMAL(38, 18)), "
+        "'0.##################')"
+    ),
+    shortest="NULLIF(CAST(CAST(x AS STRING) AS DOUBLE), CAST('NaN' AS DOUBLE))",
+    any_microseconds=(
+        "CASE WHEN raw_TYPEOF(x) = 'timestamp' OR (raw_TYPEOF(x) LIKE 'string%' AND "
+        f"CAST(x AS STRING) RLIKE '{ZONE_ENDING}') "
+        f"THEN raw_UNIX_MICROS(raw_TIMESTAMP(x)) ELSE {_AS_UTC} END"
+    ),
     timestamp="CAST(x AS TIMESTAMP_NTZ)",
     microseconds=(
-        "CASE WHEN raw_TYPEOF(x) = 'timestamp' THEN raw_UNIX_MICROS(raw_TIMESTAMP(x)) ELSE "
-        "raw_UNIX_MICROS(raw_TIMESTAMP(raw_CONCAT(CAST(CAST(x AS TIMESTAMP_NTZ) AS STRING), "
-        "'Z'))) END"
+        "CASE WHEN raw_TYPEOF(x) = 'timestamp' THEN raw_UNIX_MICROS(raw_TIMESTAMP(x)) "
+        f"ELSE {_AS_UTC} END"
     ),
     hash="CAST(CONV(SUBSTR(MD5(x), 1, 8), 16, 10) AS BIGINT)",
     unhex="CAST(raw_UNHEX(x) AS STRING)",

@@ -6,7 +6,7 @@ import hashlib
 import sqlite3
 
 from sqlenc.sql.dialects import inline
-from sqlenc.sql.dialects.base import Dialect, Limits, Loading, hex_digits_value
+from sqlenc.sql.dialects.base import Dialect, Limits, Loading, hex_digits_value, without_zeros
 
 
 def register_md5(connection: sqlite3.Connection) -> None:
@@ -36,8 +36,15 @@ SQLITE = Dialect(
     limits=Limits(columns=2000, name_bytes=10_000),
     loading=Loading(types={"DOUBLE": "REAL"}, swap="transaction"),
     exact="x COLLATE BINARY",
-    # A bare cast reads any text as 0, and CSV imports store '' for a missing number.
-    number="CASE WHEN CAST(x AS REAL) = x THEN CAST(x AS REAL) END",
+    is_parsed="TYPEOF(x) IN ('integer', 'real')",
+    is_dynamic=True,
+    numeral=(
+        "CASE WHEN TYPEOF(x) = 'real' THEN "
+        + without_zeros("raw_PRINTF('%.18f', x)", "TEXT")
+        + " ELSE CAST(x AS TEXT) END"
+    ),
+    number="CAST(x AS REAL)",
+    is_number="CAST(x AS REAL) = x",
     date_text="SUBSTR(CAST(x AS TEXT), 1, 10)",
     timestamp="x",
     # STRFTIME rounds to milliseconds, so the fraction is read apart from the rest.

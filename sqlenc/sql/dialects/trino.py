@@ -3,7 +3,16 @@
 from __future__ import annotations
 
 from sqlenc.sql.dialects import inline
-from sqlenc.sql.dialects.base import HASHABLE_EQUAL, Dialect, Limits, Loading
+from sqlenc.sql.dialects.base import (
+    HASHABLE_EQUAL,
+    ZONE_ENDING,
+    Dialect,
+    Limits,
+    Loading,
+    without_zeros,
+)
+
+_SPACED = "raw_REGEXP_REPLACE(CAST(x AS VARCHAR), '(?<=[0-9])T', ' ')"
 
 TRINO = Dialect(
     name="trino",
@@ -15,10 +24,14 @@ TRINO = Dialect(
         replaces=("VIEW",),
         rename="ALTER TABLE {table} RENAME TO {qualified}",
     ),
-    # A double's text is 1.0E0 here, which no fitted text would match.
-    numeral_text=(
-        "CASE WHEN raw_TYPEOF(x) IN ('double', 'real') THEN raw_REGEXP_REPLACE(CAST(CAST(x AS "
-        "DECIMAL(38, 9)) AS VARCHAR), '[.]?0+$', '') ELSE CAST(x AS VARCHAR) END"
+    boolean_text="REPLACE(TRIM(CAST(x AS VARCHAR)), 'E0', '')",  # a double's text is 1.0E0 here
+    is_parsed="NOT raw_TYPEOF(x) LIKE '%char%'",
+    numeral=without_zeros("CAST(NULLIF(CAST(x AS VARCHAR), 'NaN') AS DECIMAL(38, 18))"),
+    shortest="CAST(NULLIF(CAST(x AS VARCHAR), 'NaN') AS DOUBLE)",
+    any_microseconds=(
+        f"CAST(1000000 * raw_TO_UNIXTIME(CASE WHEN raw_REGEXP_LIKE({_SPACED}, '{ZONE_ENDING}')"
+        f" THEN CAST({_SPACED} AS TIMESTAMP(6) WITH TIME ZONE)"
+        f" ELSE raw_WITH_TIMEZONE(CAST({_SPACED} AS TIMESTAMP(6)), 'UTC') END) AS BIGINT)"
     ),
     number="CASE WHEN NOT raw_IS_NAN(CAST(x AS DOUBLE)) THEN CAST(x AS DOUBLE) END",
     timestamp="CAST(x AS TIMESTAMP(6))",

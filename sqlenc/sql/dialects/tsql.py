@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sqlenc.sql.dialects.base import FLAGGED_EQUAL, Dialect, Limits, Loading
+from sqlenc.sql.dialects.base import FLAGGED_EQUAL, Dialect, Limits, Loading, without_zeros
 from sqlenc.sql.dialects.escaping import KEY_END, spliced
 
 
@@ -18,12 +18,7 @@ TSQL = Dialect(
     limits=Limits(columns=4096, inline_rows=10_000, name_bytes=128),
     loading=Loading(types={"TEXT": "NVARCHAR(4000)", "DOUBLE": "FLOAT"}, insert_rows=1000),
     text="CAST(x AS NVARCHAR(4000))",
-    # A float's text has six digits, so 1234567 would be 1.23457e+006.
-    numeral_text=(
-        "CASE WHEN CAST(x AS NVARCHAR(4000)) LIKE '%e+0[0-2][0-9]'"
-        " THEN CAST(CAST(CAST(x AS DOUBLE) AS DECIMAL(38, 1)) AS NVARCHAR(4000))"
-        " ELSE CAST(x AS NVARCHAR(4000)) END"
-    ),
+    numeral=without_zeros("CAST(x AS DECIMAL(38, 9))", "NVARCHAR(40)"),
     exact="x COLLATE Latin1_General_100_BIN2",
     key_end=KEY_END,
     key_text="raw_LEFT(x, raw_LEN(x) - 1)",

@@ -26,6 +26,12 @@ from sqlenc.state.fitted import ID_SAMPLE_SCHEMA, Fitted, Identity, RowSummary, 
 from sqlenc.state.layout import FeatureGroup, Grouping, Layout
 from sqlenc.state.spec import Spec
 from sqlenc.state.storage.checks import check_numbers
+from sqlenc.state.storage.spellings import (
+    notation_entry,
+    read_notation,
+    read_spelling,
+    spelling_entry,
+)
 from sqlenc.stats.bounds import Bounds, Sizes
 from sqlenc.stats.horizon import Clock
 
@@ -84,6 +90,8 @@ def encode(fitted: Fitted) -> tuple[Json, dict[str, bytes]]:
             "identities": {name: kind.value for name, kind in types.identities.items()},
             "times": {name: kind.value for name, kind in types.times.items()},
         },
+        "spellings": {name: spelling_entry(own) for name, own in sorted(types.spellings.items())},
+        "notation": notation_entry(types.notation),
         "target": label and _label_entry(label),
         "weights": {"unit": weights and weights.unit, "powers": layout.stores_row_weights},
         "groups": {name: list(serials) for name, serials in layout.dealt_groups.items()},
@@ -159,6 +167,8 @@ def read_layout(manifest: Json, plan_type: type[Spec]) -> Layout:
             types("keys", plan.key_columns),
             types("identities", plan.identity_columns),
             types("times", plan.time_columns),
+            {name: read_spelling(entry) for name, entry in manifest["spellings"].items()},
+            read_notation(manifest["notation"]),
         ),
         _label(manifest["target"], plan) if plan.uses_target else None,
         weights,
@@ -192,6 +202,7 @@ def _row_summary_entry(row_summary: RowSummary) -> Json:
     return {
         "rows": bounds.rows,
         "unlabelled": row_summary.unlabelled,
+        "empty_rows": row_summary.empty_rows,
         "target_sizes": [bounds.target.smallest, bounds.target.largest],
         "weight_sizes": [bounds.weight.smallest, bounds.weight.largest],
         "whole_weights": bounds.whole_weights,
@@ -205,7 +216,7 @@ def _row_summary(entry: Json, plan: Spec) -> RowSummary:
     )
     bounds = Bounds(entry["rows"], target, weight, bool(entry["whole_weights"]))
     spans = {name: Span(*map(_number, entry["times"][name])) for name in plan.time_columns}
-    return RowSummary(bounds, entry["unlabelled"], spans)
+    return RowSummary(bounds, entry["unlabelled"], spans, empty_rows=int(entry["empty_rows"]))
 
 
 def _clock_entry(clock: Clock) -> Json:

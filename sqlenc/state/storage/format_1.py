@@ -9,10 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from sqlenc.columns.canonical.spelling import Notation, Spelling
 from sqlenc.columns.keys import Bucket, Cross, Key, Words
 from sqlenc.state.layout import ALL_ROWS, Grouping, Layout
 from sqlenc.state.spec import Spec
+from sqlenc.state.spellings import held_spellings, settled, without_markers
 from sqlenc.state.storage.format import Files, Json, grouping_entry, read_layout
+from sqlenc.state.storage.spellings import notation_entry, spelling_entry
 from sqlenc.stats.arithmetic import summed_by
 from sqlenc.stats.horizon import MOMENT, tick
 from sqlenc.stats.measures import LABELLED_ROWS, ROWS, Measure
@@ -29,6 +32,7 @@ def migrate(old: Json, files: Files) -> Json:
         "census": {
             "rows": bounds["rows"],
             "unlabelled": old["census"]["unlabelled"],
+            "empty_rows": 0,
             "target_sizes": [bounds["target"]["smallest"], bounds["target"]["largest"]],
             "weight_sizes": [bounds["weight"]["smallest"], bounds["weight"]["largest"]],
             "whole_weights": bounds["whole_weights"],
@@ -36,6 +40,8 @@ def migrate(old: Json, files: Files) -> Json:
         },
         "id_sample": {"file": None, "whole": False},
         "untrainable": None,
+        "spellings": {},
+        "notation": notation_entry(Notation()),
     }
     layout = read_layout(new, Spec)
     new["clocks"] = {
@@ -49,7 +55,20 @@ def migrate(old: Json, files: Files) -> Json:
             entries[grouping]["definition"] = layout.definition(grouping)
         named.add(entries[grouping]["definition"])
     new["stats"] = list(entries.values())
+    new["spellings"] = _spellings(layout, entries, files)
     return new
+
+
+def _spellings(layout: Layout, entries: dict[Grouping, Json], files: Files) -> Json:
+    """Numbers, booleans and dates find their levels. NULL and text keep the features they had."""
+    tables = (
+        (grouping, files.read(entry["file"], layout.schema(grouping), len(grouping.parts)))
+        for grouping, entry in entries.items()
+        if not entry["resident"]
+    )
+    found = {name: settled(layout, name, Spelling()) for name in layout.plan.hashed_columns}
+    found |= held_spellings(layout, tables)
+    return {name: spelling_entry(without_markers(own)) for name, own in found.items()}
 
 
 def _plan(plan: Json, has_whole_weights: bool, rows: int) -> Json:

@@ -1,0 +1,124 @@
+"""Settles how each column's levels are spelled, so that other types find them later."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+import pyarrow as pa
+
+from sqlenc import sql
+from sqlenc.backends.rows import Rows, run_all
+from sqlenc.columns.canonical.inference import WORDS, spelling_of
+from sqlenc.columns.canonical.spelling import Notation, Spelling
+from sqlenc.columns.keys import Column
+from sqlenc.columns.types import ColumnType
+from sqlenc.state.fitted import Counts, Fitted
+from sqlenc.state.layout import Grouping, Layout
+from sqlenc.state.spellings import (
+    UNSPELLED,
+    held_spellings,
+    keeps_every_level,
+    settled,
+    without_markers,
+)
+
+_SAMPLED_LEVELS = 2000
+
+
+def _with(layout: Layout, spellings: Mapping[str, Spelling]) -> Layout:
+    types = replace(layout.types, spellings={**layout.types.spellings, **spellings})
+    return replace(layout, types=types)
+
+
+def _columns(groupings: Collection[Grouping]) -> set[str]:
+    return {part.column for g in groupings for part in g.parts if isinstance(part, Column)}
+
+
+def _telling_values(layout: Layout, data: Rows, name: str, kind: ColumnType) -> pa.Array:
+    """A few of any kind, and the first of those that a loader could give another type."""
+    query = data.query()
+    source, dialect = layout.reader(data.source(query)).source, query.dialect
+    value = source.key(source.read(name, kind))
+    words = [dialect.key_literal(word) for word in WORDS]
+    telling = sql.any_of([sql.is_null(value), value < sql.literal(":"), sql.among(value, words)])
+    is_id = name == layout.plan.row_id
+    found = query.add(
+        "found", sql.select({"v": value}, source.table, where=telling, distinct=not is_id)
+    )
+    value = sql.column("v", found)
+    is_word = sql.any_of([sql.is_null(value), sql.among(value, words)])
+    first = sql.select(
+        {"v": dialect.apply(dialect.key_text, value)},
+        found,
+        order=[sql.case((is_word, 0), otherwise=1), value],
+        limit=_SAMPLED_LEVELS,
+    )
+    head = map(kind.level, data.head(name) if data.fields[name].type == "VARCHAR" else ())
+    return pa.array({*data.fetch(query, first)["v"].to_pylist(), *head}, pa.string())
+
+
+def _sampled(
+    layout: Layout, data: Rows, name: str, kind: ColumnType, *, is_stored: bool
+) -> Spelling:
+    """Of a column whose levels the model does not hold, or not for good."""
+    if not kind.is_text:
+        return settled(layout, name, spelling_of(pa.array([], kind.arrow_type), kind, Notation()))
+    notation = layout.types.notation
+    if name == layout.plan.row_id:  # most ids are plainly text, which saves a scan
+        found = spelling_of(pa.array(data.head(name), pa.string()), kind, notation)
+        if not found.has_readings:
+            return without_markers(found)
+    found = spelling_of(_telling_values(layout, data, name, kind), kind, notation)
+    words = {key: own for key, own in found.aliases.items() if set(own) <= {*WORDS, "0", "1"}}
+    if not is_stored and words != found.aliases:  # an alias would give a level away
+        found = replace(found, number=None, aliases=words)
+    is_open = name in dict(layout.plan.types or ()) or kind is not ColumnType.TEXT
+    return settled(layout, name, replace(found, is_strict=found.is_strict and not is_open))
+
+
+def from_types(layout: Layout, data: Rows) -> Layout:
+    """What the columns' types, and the target's classes, say before any row is counted."""
+    spellings, label = {}, layout.label
+    for name in layout.types.keys.keys() - layout.types.spellings.keys():
+        if data.fields[name].is_single and layout.types.keys[name] is ColumnType.NUMBER:
+            spellings[name] = Spelling(is_single=True)
+        elif data.fields[name].type == "CHAR":
+            spellings[name] = Spelling(trim="RTRIM")
+    if label and label.kind is ColumnType.TEXT:
+        notation = layout.types.notation
+        found = spelling_of(pa.array(label.classes), label.kind, notation)
+        spellings[label.column] = without_markers(found, notation.nulls)
+    return _with(layout, spellings)
+
+
+def from_rows(
+    layout: Layout, data: Rows, elsewhere: Collection[Grouping], inherited: Collection[str]
+) -> Layout:
+    """For the columns whose levels will not be at hand."""
+    stored = [grouping for grouping in layout.measures if grouping not in elsewhere]
+    known = {*_columns(list(filter(keeps_every_level, stored))), *inherited}
+    kinds = {name: kind for name, kind in layout.types.identities.items() if kind.is_text}
+    kinds = {n: kind for n, kind in (kinds | dict(layout.types.keys)).items() if n not in known}
+    jobs = {
+        name: functools.partial(
+            _sampled, layout, data, name, kind, is_stored=name in _columns(stored)
+        )
+        for name, kind in kinds.items()
+        if kind not in UNSPELLED
+    }
+    found = run_all(data, list(jobs.values()))
+    return _with(layout, dict(zip(jobs, found, strict=True))) if jobs else layout
+
+
+def from_levels(counts: Counts, base: Fitted | None) -> Counts:
+    """For the others. A code may have kept levels of the base model that these rows lack."""
+    layout = counts.layout
+    held = [g for g in counts.stats if keeps_every_level(g) and g not in counts.in_warehouse]
+    tables = [(g, counts.ledgers.get(g, counts.stats[g])) for g in held]
+    for group, levels in base.levels.items() if base else ():
+        grouping, types = group.groupings[0], levels.types.keys
+        if grouping in held and all(layout.types.keys[n] is types[n] for n in group.key.columns):
+            tables.append((grouping, levels.table))
+    return replace(counts, layout=_with(layout, held_spellings(layout, tables)))

@@ -1,0 +1,76 @@
+"""Each key's spelling, from the levels that a model holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sqlenc.columns.canonical.inference import spelling_of
+from sqlenc.columns.canonical.spelling import NumberFormat, Spelling
+from sqlenc.columns.keys import Column
+from sqlenc.columns.types import ColumnType
+from sqlenc.state.layout import Grouping, Layout
+from sqlenc.stats.horizon import MOMENT
+
+UNSPELLED = (ColumnType.INTEGER, ColumnType.BOOLEAN, ColumnType.DATE, ColumnType.LIST)
+"""Types with just one spelling."""
+
+
+def keeps_every_level(grouping: Grouping) -> bool:
+    """A window or a half-life forgets levels that training rows still have."""
+    return not (grouping.horizon and grouping.horizon.ages)
+
+
+def without_markers(spelling: Spelling, nulls: Iterable[str] = ()) -> Spelling:
+    """NULL and texts such as NA stay apart, other than the given `nulls`."""
+    kept = tuple(text for text in spelling.nulls if text in nulls)
+    return replace(spelling, null_levels=(), beside_null=(), nulls=kept)
+
+
+def settled(layout: Layout, name: str, found: Spelling) -> Spelling:
+    """What the levels show, with what the plan and the fitted column's type say."""
+    earlier = layout.types.spellings.get(name, Spelling())
+    found = replace(found, is_single=earlier.is_single, trim=earlier.trim or found.trim)
+    if dict(layout.plan.types or ()).get(name) == "text":
+        found = without_markers(found, layout.types.notation.nulls)
+    for encoder in layout.plan.encoders:
+        if encoder.hashes_python_text and any(key.name == name for key in encoder.columns):
+            return Spelling(
+                is_strict=True, number=found.number or NumberFormat(), takes_floats=False
+            )
+    return found
+
+
+def _listed(layout: Layout) -> Iterable[tuple[str, pa.Array]]:
+    for group in layout.codes:
+        if isinstance(group.key, Column) and group.encoder.listed is not None:
+            kind = group.key.column_type(layout.types)
+            levels = map(kind.level, group.encoder.listed)
+            own = (level for level in levels if isinstance(level, str if kind.is_text else float))
+            yield group.key.column, pa.array(own, kind.arrow_type)
+
+
+def held_spellings(
+    layout: Layout, tables: Iterable[tuple[Grouping, pa.Table]]
+) -> Mapping[str, Spelling]:
+    """Of each column whose every level is among the first columns of some of the `tables`."""
+    columns: dict[str, list[pa.Array]] = {}
+    for grouping, table in tables:
+        for part, values in zip(grouping.parts, table.columns, strict=False):
+            if isinstance(part, Column) and part.column_type(layout.types) not in UNSPELLED:
+                is_distinct = len(grouping.parts) == 1 and MOMENT not in table.column_names
+                own = values.combine_chunks() if is_distinct else pc.unique(values)
+                columns.setdefault(part.column, []).append(own)
+    for name, levels in _listed(layout):
+        columns.get(name, []).append(levels)
+    types, spellings = layout.types, {}
+    for name, (first, *others) in columns.items():
+        others = [other for other in others if not other.equals(first)]
+        levels = pc.unique(pa.concat_arrays([first, *others])) if others else first
+        spellings[name] = settled(
+            layout, name, spelling_of(levels, types.keys[name], types.notation)
+        )
+    return spellings
