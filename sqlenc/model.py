@@ -9,12 +9,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
 
-from sqlenc.backends.database import opened
+from sqlenc.backends.database import Database, opened
 from sqlenc.backends.files import File
 from sqlenc.backends.local import Relation
-from sqlenc.backends.remote import open_rows
+from sqlenc.backends.remote import RemoteRows, open_remote, open_rows
 from sqlenc.columns.keys import KEY, Key
 from sqlenc.columns.times import Time
+from sqlenc.compiler.select import check_kept
 from sqlenc.errors import DataError, PlanError, brief
 from sqlenc.execution.inverse import inverse
 from sqlenc.execution.runtime import Runtime
@@ -22,6 +23,7 @@ from sqlenc.execution.transform import Call, Transformer
 from sqlenc.export.deployment import Deployment
 from sqlenc.export.lookup_tables import LookupTables, export
 from sqlenc.fitting import update
+from sqlenc.fitting.source_checks import check_values
 from sqlenc.options import COLUMN, integer, list_of, one_of
 from sqlenc.parity.self_check import check_sql
 from sqlenc.parity.verification import Verification, verify
@@ -240,7 +242,8 @@ class Model:
         self,
         source: str,
         *,
-        dialect: str,
+        dialect: str | None = None,
+        con: Any = None,
         training: bool | None = None,
         keep: Sequence[str] | None = None,
         history: str | None = None,
@@ -253,6 +256,8 @@ class Model:
         Args:
             source: A table's name or a SELECT, in the engine's own dialect.
             dialect: The engine, such as "postgres" or "bigquery".
+            con: A connection to it, as in `deploy`. The source's columns, types and keys are then
+                checked, and the query has only the casts that those types need.
             training: As in `transform`.
             keep: As in `transform`. Without it, the query has all of the source's columns.
             history: As in `transform`, but a table's name or a SELECT.
@@ -265,20 +270,50 @@ class Model:
         [('a', 2)]
         """
         one_of("wide", "long").apply("form", form)
-        spoken, is_training = get_dialect(dialect), self._is_training(training, history)
+        is_training, names, fields = self._is_training(training, history), None, None
         if is_training and history is None and self._fitted.untrainable:
             raise DataError(self._fitted.untrainable)
+        kept: Sequence[str] | None = _kept(keep, form)
+        if con is not None:
+            with opened(con, dialect) as database:
+                rows = self._checked_source(database, source, is_training, history, form, kept)
+            spoken, names, fields = database.dialect, rows.names, rows.fields
+            shown = self.plan.without_dropped(rows.columns)
+            kept = shown if keep is None and shown != rows.columns else kept
+        elif dialect is None:
+            raise PlanError("Name the engine with dialect=, or pass a connection to it as con=.")
+        else:
+            spoken, is_whole = get_dialect(dialect), bool(training) and history is None
+            kept = self._fitted.default_keep(training=is_whole) if keep is None else kept
         return self._runtime.sql(
             parse_source(source, spoken),
             spoken,
             training=is_training,
-            keep=self._fitted.default_keep(training=bool(training) and history is None)
-            if keep is None
-            else _kept(keep, form),
+            keep=kept,
             history=parse_source(history, spoken) if is_training and history is not None else None,
             long=form == "long",
             located=self._located(spoken, lookups, schema, is_training),
+            names=names,
+            fields=fields,
         ).text
+
+    def _checked_source(
+        self,
+        database: Database,
+        source: str,
+        training: bool,
+        history: str | None,
+        form: str,
+        keep: Sequence[str] | None,
+    ) -> RemoteRows:
+        read = self._fitted.columns_to_encode(training, history is not None, form == "long")
+        rows = open_remote(database, source, list(dict.fromkeys([*read, *(keep or ())])))
+        check_values(self._fitted, rows)
+        if history is not None:
+            check_values(self._fitted, open_remote(database, history, self._fitted.history_columns))
+        if form == "wide" and keep is None:
+            check_kept(self.feature_names, self.plan.without_dropped(rows.columns))
+        return rows
 
     def _located(
         self, dialect: Dialect, lookups: str, schema: str | None, training: bool

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,7 +26,7 @@ def local_path(path: str | os.PathLike[str]) -> Path:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A hidden file to write, which takes the place of `path` only once it is whole."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}.partial")
     try:
         yield partial
         with open(partial, "rb+") as written:

@@ -8,11 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn import get_config
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sqlenc.columns.keys import Column
+from sqlenc.columns.types import LARGEST_EXACT_DOUBLE
 from sqlenc.encoders import Encoder
 from sqlenc.encoders.means import Target
 from sqlenc.errors import PlanError, brief
@@ -54,6 +56,8 @@ class SQLEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     >>> SQLEncoder([se.Count("*")]).fit_transform([["a"], ["a"], ["b"]]).tolist()
     [[2.0], [2.0], [1.0]]
     """
+
+    _container: str | None = None
 
     def __init__(
         self,
@@ -185,13 +189,24 @@ class SQLEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.model_, self.kept_ = plan.fit(rows), kept
         return rows
 
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """As in scikit-learn. In a frame, the columns passed through keep their dtypes."""
+        self._container = transform or self._container
+        super().set_output(transform=transform)
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        copy: Self = super().__sklearn_clone__()
+        return copy.set_output(transform=self._container) if self._container else copy
+
     def _as_array(self, features: pd.DataFrame) -> Any:
-        is_numeric = all(map(pd.api.types.is_numeric_dtype, features.dtypes))
-        return (
-            features.to_numpy(float, copy=True, na_value=np.nan)
-            if is_numeric
-            else features.to_numpy()
-        )
+        if (self._container or get_config()["transform_output"]) != "default":
+            return features.astype(dict.fromkeys(self.model_.feature_names, float))
+        integers = features[self.kept_].select_dtypes("integer")
+        is_exact = not (integers.abs() > LARGEST_EXACT_DOUBLE).any(axis=None)
+        if is_exact and all(map(pd.api.types.is_numeric_dtype, features.dtypes)):
+            return features.to_numpy(float, copy=True, na_value=np.nan)
+        return features.to_numpy(object)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         self._fit(X, y, sample_weight)

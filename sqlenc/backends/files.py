@@ -1,20 +1,35 @@
-"""Files, read and written by DuckDB."""
+"""Which files a path names, and writing one."""
 
 from __future__ import annotations
 
+import codecs
 import glob
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from itertools import groupby
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
+from urllib.parse import unquote
 
 from sqlenc import sql
 from sqlenc.backends.local import Local
 from sqlenc.backends.rows import folded
 from sqlenc.errors import DataError, PlanError, brief, listing
-from sqlenc.options import REQUIRED, TEXT, Configured, integer, one_of, one_or_more, option, rule
+from sqlenc.options import (
+    COLUMN,
+    FLAG,
+    REQUIRED,
+    TEXT,
+    Configured,
+    Rule,
+    integer,
+    list_of,
+    one_of,
+    one_or_more,
+    option,
+    rule,
+)
 from sqlenc.paths import replacing
 from sqlenc.sql.dialects import DUCKDB
 
@@ -28,22 +43,41 @@ _FORMATS = {
     ".jsonl": "json",
     ".ndjson": "json",
     ".json": "json",
+    ".xlsx": "excel",
 }
 _PATH = rule("a path or glob", lambda value: isinstance(value, str | os.PathLike), os.fspath)
+_NO_PARTITION = ("__HIVE_DEFAULT_PARTITION__", "NULL")
+_TABLE_OPTIONS = ("header", "names", "skip", "null")
+_OPTIONS_OF = {
+    "csv": ("separator", "encoding", *_TABLE_OPTIONS),
+    "excel": ("sheet", *_TABLE_OPTIONS),
+    "json": ("encoding",),
+    "parquet": (),
+}
+
+
+def _codec(name: Any) -> str:
+    try:
+        "a".encode(name)  # which refuses codecs that are not for text
+        return codecs.lookup(name).name
+    except (LookupError, TypeError):
+        raise ValueError(name) from None
 
 
 class File(Configured):
     """Files to read, with the options that a plain path leaves to their defaults.
 
-    The separator and any title lines above the header are detected. `null` lists more texts
-    that mean a missing value, besides an empty field without quotes.
+    `path` is a file, a folder, a glob or a list of them. Its ending gives the `format`, and any
+    other ending means CSV. `separator`, and `skip` for the lines above the header, override what
+    is detected. `names` are the columns' names, which `header=False` needs. `encoding` is any
+    Python codec, and `sheet` the name of a workbook's sheet; by default the first.
 
-    `path` is a file, a glob or a list of them. `separator` and `skip`, the lines above the header,
-    override what is detected. `encoding` is the file's, `decimal` its decimal mark, and
-    `date_format` a pattern such as "%d/%m/%Y".
+    `null` lists more texts that mean a missing value, besides an empty field without quotes.
+    `decimal` is the decimal mark, and `date_format` a pattern such as "%d/%m/%Y". A model
+    remembers these three for the data that it reads later.
 
-    >>> _ = Path("shops.csv").write_bytes("shop\\ncafé\\n".encode("latin-1"))
-    >>> model = se.Plan([se.Count("shop")]).fit(se.File("shops.csv", encoding="latin-1"))
+    >>> _ = Path("shops.csv").write_bytes("shop\\ncafé\\n".encode("cp1252"))
+    >>> model = se.Plan([se.Count("shop")]).fit(se.File("shops.csv", encoding="cp1252"))
     >>> model.table("shop").shop.tolist()
     ['café']
     """
@@ -51,10 +85,14 @@ class File(Configured):
     positional = ("path",)
 
     path: tuple[str, ...] = option(REQUIRED, one_or_more(_PATH))
+    format: str | None = option(None, one_of(*_OPTIONS_OF))
     separator: str | None = option(None, TEXT)
-    encoding: str = option("utf-8", one_of("utf-8", "utf-16", "latin-1"))
+    encoding: str = option("utf-8", Rule("a Python codec, such as 'cp1252'", _codec))
+    header: bool = option(True, FLAG)
+    names: tuple[str, ...] | None = option(None, list_of(COLUMN))
     skip: int | None = option(None, integer(0))
-    decimal: str = option(".", one_of(".", ","))
+    sheet: str | None = option(None, TEXT)
+    decimal: str | None = option(None, one_of(".", ","))
     date_format: str | None = option(None, TEXT)
     null: tuple[str, ...] | None = option(None, one_or_more(TEXT))
 
@@ -64,24 +102,69 @@ class File(Configured):
             self,
             path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
             *,
+            format: Literal["csv", "excel", "json", "parquet"] | None = None,
             separator: str | None = None,
-            encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8",
+            encoding: str = "utf-8",
+            header: bool = True,
+            names: Sequence[str] | None = None,
             skip: int | None = None,
-            decimal: Literal[".", ","] = ".",
+            sheet: str | None = None,
+            decimal: Literal[".", ","] | None = None,
             date_format: str | None = None,
             null: str | Sequence[str] | None = None,
         ) -> None: ...
 
-    def check_suits(self, file_format: str) -> None:
-        for name in ("separator", "encoding", "skip", "null"):
-            if file_format != "csv" and name in self.options(defaults=False):
-                raise PlanError(
-                    f"{name}= (--{name}) is for CSV files, and would do nothing for "
-                    f"{brief(self.path[0])}. Leave it out."
-                )
 
-    def paths(self) -> list[str]:
-        return [found for pattern in self.path for found in _expand(pattern)]
+def _format_of(file: File, paths: Sequence[str]) -> str:
+    formats = {file.format or file_format(path) or "csv" for path in paths}
+    if len(formats) > 1:
+        raise DataError(
+            f"{listing(map(os.path.basename, paths), 4)} are of different formats. Give files "
+            "of one, as with a glob such as *.csv."
+        )
+    (found,) = formats
+    for name in sorted(file.options(defaults=False).keys() - _OPTIONS_OF[found]):
+        if suited := [kind for kind, options in _OPTIONS_OF.items() if name in options]:
+            raise PlanError(
+                f"{name}= (--{name}) is for {suited[0].upper()} files, and would do nothing "
+                f"for {brief(file.path[0])}. Leave it out."
+            )
+    return found
+
+
+@dataclass(frozen=True)
+class FoundFiles:
+    options: File
+    paths: Sequence[str]
+    format: str
+    root: str
+    """The folder that was named, or that has them all."""
+
+    def partitions(self, own: Collection[str], wanted: Collection[str]) -> dict[str, list[Any]]:
+        """Each file's values from folders such as `year=2024`, other than for its `own` columns.
+
+        A folder above the root is more often a label than a column, so it must be `wanted`.
+        """
+        each = [_folder_values(os.path.dirname(path)) for path in self.paths]
+        left_out = set(map(folded, _folder_values(self.root))) - set(map(folded, wanted))
+        left_out |= set(map(folded, own))
+        return {
+            name: [values[name] for values in each]
+            for name in each[0]
+            if folded(name) not in left_out and all(name in values for values in each)
+        }
+
+
+def find_files(file: File) -> FoundFiles:
+    paths = [found for pattern in file.path for found in _expand(pattern)]
+    named = (os.path.abspath(os.path.expanduser(pattern)) for pattern in file.path)
+    roots = (p if os.path.isdir(p) else os.path.dirname(re.split(r"[*?[]", p)[0]) for p in named)
+    return FoundFiles(file, paths, _format_of(file, paths), os.path.commonpath(list(roots)))
+
+
+def _folder_values(folder: str) -> dict[str, str | None]:
+    pairs = (map(unquote, part.split("=", 1)) for part in Path(folder).parts if "=" in part[1:])
+    return {name: None if value in _NO_PARTITION else value for name, value in pairs}
 
 
 def file_format(path: str) -> str | None:
@@ -89,13 +172,24 @@ def file_format(path: str) -> str | None:
     return _FORMATS.get(os.path.splitext(name)[1])
 
 
+def _is_hidden(path: str, root: str) -> bool:
+    """As for Spark and pandas, such as _SUCCESS and all that is in _temporary."""
+    parts = Path(os.path.relpath(path, root)).parts
+    return any(part.startswith(("_", "~$")) and "=" not in part for part in parts)
+
+
 def _expand(pattern: str) -> list[str]:
     pattern = os.path.expanduser(pattern)
     if os.path.isdir(pattern):
         inside = glob.glob(os.path.join(glob.escape(pattern), "**"), recursive=True)
-        found = [path for path in inside if file_format(path) and os.path.isfile(path)]
+        inside = [path for path in inside if os.path.isfile(path) and not _is_hidden(path, pattern)]
+        found = list(filter(file_format, inside)) or inside
+    elif os.path.exists(pattern):
+        found = [pattern]
     else:
-        found = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
+        root = os.path.dirname(re.split(r"[*?[]", pattern)[0]) or "."
+        found = [path for path in glob.glob(pattern, recursive=True) if os.path.isfile(path)]
+        found = [path for path in found if not _is_hidden(path, root)] or found
     if not found:
         raise DataError(
             f"There is no data file at {brief(pattern)}. To read a table, pass con= as well."
@@ -103,109 +197,17 @@ def _expand(pattern: str) -> list[str]:
     return sorted(os.path.abspath(path) for path in found)
 
 
-def common_format(paths: Sequence[str]) -> str:
-    formats = {file_format(path) for path in paths}
-    if len(formats) > 1 or (found := formats.pop()) is None:
-        raise DataError(
-            f"Cannot tell how to read {listing(map(os.path.basename, paths), 4)}. Give files of "
-            f"one format, with names that end in {listing(_FORMATS)}."
-        )
-    return found
-
-
-def _text(value: str) -> str:
+def text_literal(value: str | None) -> str:
     return DUCKDB.render(sql.literal(value))
-
-
-def _list(values: Sequence[str]) -> str:
-    return f"[{', '.join(map(_text, values))}]"
-
-
-def _paths(paths: Sequence[str]) -> str:
-    return _list([glob.escape(path) for path in paths])
-
-
-def _name(name: str) -> str:
-    return DUCKDB.render(sql.quoted(name))
-
-
-def scan(engine: Local, file: File, paths: Sequence[str]) -> str:
-    """A SELECT over the files. Every column of a CSV is text."""
-    match common_format(paths):
-        case "parquet":
-            return f"SELECT * FROM read_parquet({_paths(paths)}, union_by_name = true)"
-        case "json":
-            # The formats match nothing, so text that looks like a date stays as it was written.
-            options = (
-                "union_by_name = true, sample_size = -1, dateformat = '%Y!', timestampformat = "
-                "'%Y!'"
-            )
-            return f"SELECT * FROM read_json({_paths(paths)}, {options})"
-    layouts = [(path, *_sniff(engine, file, path)) for path in paths]
-    names = layouts[0][2]
-    scans = [
-        _csv_scan([path for path, _, _ in group], options, header, names)
-        for (options, header), group in groupby(layouts, key=lambda layout: layout[1:])
-    ]
-    return " UNION ALL ".join(scans)
-
-
-def numbered_scan(path: str, position: str) -> str:
-    """A Parquet file knows its rows' positions, where counting them would take a single thread."""
-    return f"SELECT *, file_row_number AS {position} FROM read_parquet({_paths([path])})"
-
-
-def _sniff(engine: Local, file: File, path: str) -> tuple[str, tuple[str, ...]]:
-    """The options that read one CSV file, and its header."""
-    if os.path.getsize(path) == 0:
-        raise DataError(f"{brief(path)} is empty. A CSV file needs at least a header.")
-    fixed = (
-        f"header = true, quote = '\"', escape = '\"', comment = '', allow_quoted_nulls = false, "
-        f"encoding = {_text(file.encoding)}, nullstr = {_list(['', *(file.null or ())])}"
-    )
-    skip = "" if file.skip is None else f", skip = {file.skip}"
-
-    def sniffed(separator: str | None) -> dict[str, Any]:
-        given = skip if separator is None else f"{skip}, delim = {_text(separator)}"
-        text = f"FROM sniff_csv({_text(glob.escape(path))}, all_varchar = true, {fixed}{given})"
-        return dict(engine.fetch(text, {}).to_pylist()[0])
-
-    found = sniffed(file.separator)
-    if file.separator is None and len(found["Columns"]) > 1:
-        # A space after every separator, in the header too, is no part of the levels.
-        with suppress(DataError):
-            spaced = sniffed(found["Delimiter"] + " ")
-            if all(spaced[fact] == found[fact] for fact in ("Columns", "SkipRows")):
-                found = spaced
-    options = f"{fixed}, delim = {_text(found['Delimiter'])}, skip = {found['SkipRows']}"
-    return options, tuple(column["name"] for column in found["Columns"])
-
-
-def _csv_scan(
-    paths: Sequence[str], options: str, header: Sequence[str], names: Sequence[str]
-) -> str:
-    by_folded = {folded(name): name for name in header}
-    if by_folded.keys() != set(map(folded, names)):
-        raise DataError(
-            f"{brief(paths[0])} has the columns {listing(header)}, but the first file has "
-            f"{listing(names)}. Give all files the same columns; their order may differ."
-        )
-    types = ", ".join(f"{_text(name)}: 'VARCHAR'" for name in header)
-    columns = ", ".join(f"{_name(by_folded[folded(name)])} AS {_name(name)}" for name in names)
-    reader = f"read_csv({_paths(paths)}, {options}, auto_detect = false, columns = {{{types}}})"
-    # Spreadsheets save an empty row as a line of separators.
-    filled = (
-        f" WHERE COALESCE({', '.join(map(_name, header))}) IS NOT NULL" if len(header) > 1 else ""
-    )
-    return f"SELECT {columns} FROM {reader}{filled}"
 
 
 def output_options(path: Path) -> str:
     """COPY's options for a file's name."""
     kind, name = file_format(path.name), path.name.lower()
-    if kind is None:
+    if kind in (None, "excel"):
         raise PlanError(
-            f"Cannot tell how to write {brief(path.name)}. End it in {listing(_FORMATS)}."
+            f"Cannot tell how to write {brief(path.name)}. End it in "
+            f"{listing(list(_FORMATS)[:-1])}."
         )
     options = f"FORMAT {kind}, USE_TMP_FILE false"
     if kind == "csv":
@@ -218,5 +220,5 @@ def output_options(path: Path) -> str:
 
 def write(engine: Local, select: str, tables: Mapping[str, Any], path: Path) -> None:
     with replacing(path) as partial:
-        target = _text(str(partial.absolute()))
+        target = text_literal(str(partial.absolute()))
         engine.relation(f"COPY ({select}) TO {target} ({output_options(path)})", tables)

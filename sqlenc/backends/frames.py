@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from sqlenc.columns.types import value_text
+from sqlenc.errors import DataError, brief
 from sqlenc.sql.identifiers import unique
 
 
@@ -31,12 +32,23 @@ class Frame:
     def column(self, place: int) -> Any:
         return self.frame.column(place)
 
+    def readable(self, place: int) -> Any:
+        """The column in a type that DuckDB takes."""
+        try:
+            column = self.column(place)
+            return column.cast(pa.float32()) if pa.types.is_float16(column.type) else column
+        except UnicodeError as error:
+            raise DataError(
+                f"Column {brief(self.columns[place])} holds text that is not valid Unicode: "
+                f"{brief(error.args[1])}. Read its file with the right encoding."
+            ) from None
+
     def index(self) -> dict[str, Any]:
         """Columns that label the rows without being among `columns`."""
         return {}
 
     def to_arrow(self, index: Mapping[str, Any]) -> pa.Table:
-        columns = [self.column(at) for at in range(len(self.columns))]
+        columns = [self.readable(at) for at in range(len(self.columns))]
         return pa.table([*index.values(), *columns], names=[*index, *self.columns])
 
     def joined(self, keep: Sequence[int], features: pa.Table) -> Any:
@@ -56,7 +68,10 @@ class _Polars(Frame):
         return list(self.frame.columns)
 
     def column(self, place: int) -> Any:
-        return self.frame.to_series(place).to_arrow()
+        series = self.frame.to_series(place)
+        if str(series.dtype) in ("Int128", "UInt128"):  # which Arrow lacks
+            series = series.cast(sys.modules["polars"].Decimal(38, 0))
+        return series.to_arrow()
 
     def joined(self, keep: Sequence[int], features: pa.Table) -> Any:
         kept = [self.frame.to_series(place) for place in keep]
@@ -129,13 +144,44 @@ class _Pandas(Frame):
         return table.to_pandas()
 
 
+class _Records(_Pandas):
+    """A list of dicts. A key that a row lacks is NULL."""
+
+    merges_markers = False
+
+    def joined(self, keep: Sequence[int], features: pa.Table) -> Any:
+        kept = self.frame.iloc[:, list(keep)]
+        rows = kept.where(kept.notna(), None).to_dict("records") or [{}] * len(features)
+        return [row | own for row, own in zip(rows, features.to_pylist(), strict=True)]
+
+    def native(self, table: pa.Table) -> Any:
+        return table.to_pylist()
+
+
+def read_stream(data: Any) -> Any:
+    """An Arrow stream can be read only once, so it becomes a table. Other data stays as it is."""
+    library = type(data).__module__.lstrip("_").partition(".")[0]
+    if library in ("pandas", "polars", "duckdb") or not hasattr(data, "__arrow_c_stream__"):
+        return data
+    try:
+        return (
+            data
+            if isinstance(data, pa.Table)
+            else pa.RecordBatchReader.from_stream(data).read_all()
+        )
+    except pa.ArrowException as error:
+        raise DataError(f"Cannot read rows from this {type(data).__name__}: {error}") from None
+
+
 def as_frame(data: Any) -> Frame | None:
     """Neither pandas nor Polars is imported here: if `data` is theirs, they are loaded already."""
-    if isinstance(data, pa.Table | pa.RecordBatch):
-        return Frame(pa.table(data))
     for library, wrap in (("pandas", _Pandas), ("polars", _Polars)):
         if library in sys.modules and isinstance(data, sys.modules[library].DataFrame):
             return wrap(data)
     if "polars" in sys.modules and isinstance(data, sys.modules["polars"].LazyFrame):
         return _LazyPolars(data.collect())
-    return None
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        import pandas as pd
+
+        return _Records(pd.DataFrame([dict(row) for row in data], dtype=object))
+    return Frame(table) if isinstance(table := read_stream(data), pa.Table) else None

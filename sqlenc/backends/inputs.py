@@ -18,10 +18,12 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends import files
+from sqlenc.backends.driver_types import enum_labels
 from sqlenc.backends.files import File
 from sqlenc.backends.frames import Frame, as_frame
 from sqlenc.backends.local import Connection, Local, Relation, cursor, explained, temporary_name
-from sqlenc.backends.rows import HEAD_ROWS, Rows, find_columns, folded
+from sqlenc.backends.rows import HEAD_ROWS, Rows, find_columns
+from sqlenc.backends.scans import IS_EMPTY, Scan, parquet_categories, scan
 from sqlenc.columns.canonical.spelling import Notation
 from sqlenc.columns.local_source import POSITION, LocalSource
 from sqlenc.columns.source import Source
@@ -44,6 +46,9 @@ class Input(Rows):
     tables: dict[str, Any] = field(default_factory=dict)
     frame: Frame | None = None
     paths: Sequence[str] = ()
+    scan: Scan | None = None
+    labels: Sequence[str] = ()
+    """The columns' names as given. DuckDB renames one that differs from another only in case."""
     is_stored: bool = False
     """Whether the rows are in memory and have their position."""
     may_be_collated: bool = False
@@ -65,13 +70,8 @@ class Input(Rows):
             rows: Expr = sql.select(
                 [exp.Star(), *sql.aliased(numbered)], sql.named(self.body, "given")
             )
-            if (
-                positions
-                and self.format == "parquet"
-                and len(self.paths) == 1
-                and "file_row_number" not in map(folded, self.columns)
-            ):
-                rows = sql.verbatim(files.numbered_scan(self.paths[0], POSITION))
+            if positions and self.scan and self.scan.numbered:
+                rows = sql.verbatim(self.scan.numbered)
             # A relation may give its rows in another order each time that it is read.
             relation = sql.table(
                 query.add("input_rows", rows, materialized=False if is_cheap else None)
@@ -132,31 +132,49 @@ class Input(Rows):
         is_text = self.fields[name].family == "text"
         return [str(v) if is_text and v is not None else v for v in self.column(name).to_pylist()]
 
+    def is_categorical(self, name: str) -> bool:
+        is_dictionary = self.frame is not None and pa.types.is_dictionary(self.column(name).type)
+        return is_dictionary or super().is_categorical(name)
+
     def categories(self, name: str) -> pa.Table | None:
-        if self.frame is None:
+        field, column = self.fields[name], None
+        if self.frame is not None:
+            column = self.column(name)
+        elif self.format == "parquet":
+            column = parquet_categories(self.paths[0], field.name)
+        elif labels := enum_labels(field.type):
+            return pa.table({name: labels})
+        if column is None or not (pa.types.is_dictionary(column.type) and column.type.ordered):
             return None
-        column = self.column(name)
-        if not (pa.types.is_dictionary(column.type) and column.type.ordered):
-            return None
-        return pa.table({name: column.unify_dictionaries().chunk(0).dictionary})
+        return pa.table({name: column.unify_dictionaries().combine_chunks().dictionary})
 
     @contextmanager
     def parsed_once(self) -> Iterator[Self]:
         """Text files cost more to parse than to keep, for work that scans them several times."""
-        if self.format not in ("csv", "json"):
+        if self.scan is None or self.format == "parquet" or self.is_stored:
             yield self
             return
-        name, query = temporary_name(), self.query()
-        source = self.source(query, positions=True)
-        wanted = {field.name: sql.column(sql.quoted(field.name)) for field in self.fields.values()}
-        select = query.render(sql.select([*wanted.values(), source.position()], source.table))
-        with self.engine.temporary(name, select, {}):
-            yield replace(self, body=sql.table(name), is_stored=True)
+        name, rows = temporary_name(), self.scan.flagged or self.scan.select
+        wanted = dict.fromkeys(DUCKDB.render(sql.quoted(f.name)) for f in self.fields.values())
+        is_empty = IS_EMPTY if self.scan.flagged else "false"
+        position = f"SUM(CAST(NOT {is_empty} AS INT)) OVER (ROWS UNBOUNDED PRECEDING) - 1"
+        items = [*wanted, f"CAST({position} AS BIGINT) AS {POSITION}", f"{is_empty} AS {IS_EMPTY}"]
+        with self.engine.temporary(name, f"SELECT {', '.join(items)} FROM ({rows})", {}):
+            if empty := self.engine.fetch(f"SELECT COUNT(*) FROM {name} WHERE {IS_EMPTY}", {})[0][
+                0
+            ].as_py():
+                self.engine.relation(f"DELETE FROM {name} WHERE {IS_EMPTY}", {})
+            yield replace(self, body=sql.table(name), is_stored=True, empty_rows=empty)
 
 
 def open_input(
-    data: Any, wanted: Sequence[str], con: Any = None, handle: str = "sqlenc_input"
+    data: Any,
+    wanted: Sequence[str],
+    con: Any = None,
+    handle: str = "sqlenc_input",
+    labels: Sequence[str] = (),
 ) -> Input:
+    """`labels` are the names of a relation's columns, where DuckDB may have changed them."""
     if con is not None and not isinstance(con, Connection):
         raise PlanError(
             f"transform runs in DuckDB, so con= cannot be a {type(con).__name__}. For another "
@@ -168,7 +186,7 @@ def open_input(
         handle = temporary_name()  # DuckDB 1 leaves a view of this name, which must hide nothing
         engine = Local.behind(handle, data, con)
         opened = Input(engine, sql.table(handle), {handle: data}, may_be_collated=True)
-        return _described(opened, wanted)
+        return _described(opened, wanted, labels or data.columns)
     engine = Local(con or cursor())
     if con is not None and isinstance(data, str) and not _names_files(data):
         # As a relation, its tables cannot be mistaken for our CTEs of the same name.
@@ -179,26 +197,22 @@ def open_input(
     if not isinstance(data, File | str | os.PathLike | list | tuple):
         raise DataError(
             f"Cannot read data of type {type(data).__name__}. Pass a pandas or Polars DataFrame, "
-            "an Arrow table, a DuckDB relation, a path, or a table's name with con=."
+            "an Arrow table or stream, a list of dicts, a DuckDB relation, a path, or a table's "
+            "name with con=."
         )
     file = data if isinstance(data, File) else File(data)
-    paths = file.paths()
-    file.check_suits(files.common_format(paths))
+    found = files.find_files(file)
+    own, is_csv = scan(engine, found, wanted), found.format in ("csv", "excel")
     opened = Input(
         engine,
-        sql.verbatim(files.scan(engine, file, paths)),
-        paths=paths,
-        format=files.common_format(paths),
-        notation=Notation(
-            file.decimal,
-            file.date_format,
-            file.null or (),
-            False,
-            files.common_format(paths) == "csv",
-        ),
+        sql.verbatim(own.select),
+        paths=found.paths,
+        scan=own,
+        format=found.format,
+        notation=Notation(file.decimal, file.date_format, file.null or (), own.is_spaced, is_csv),
         may_be_collated=con is not None and _collates(engine),
     )
-    return _described(opened, wanted)
+    return _described(opened, wanted, own.labels)
 
 
 def files_named_in(data: Any) -> Iterator[str]:
@@ -215,28 +229,33 @@ def files_named_in(data: Any) -> Iterator[str]:
 
 def _names_files(text: str) -> bool:
     is_query = re.match(r"[\s(]*(select|with|from)\s", text, re.IGNORECASE)
-    return not is_query and (files.file_format(text) is not None or os.sep in text.split('"')[0])
+    return not is_query and (
+        files.file_format(text) is not None
+        or os.sep in text.split('"')[0]
+        or ("." in text and os.path.isfile(text))
+    )
 
 
 def _collates(engine: Local) -> bool:
     return bool(engine.fetch("SELECT current_setting('default_collation')", {})[0][0].as_py())
 
 
-def _described(opened: Input, wanted: Sequence[str]) -> Input:
+def _described(opened: Input, wanted: Sequence[str], given: Sequence[str]) -> Input:
     text = DUCKDB.render(sql.select([exp.Star()], sql.named(opened.body, "given")))
     with explained():
         relation = opened.engine.relation(text, opened.tables)
         columns, types = list(relation.columns), [str(kind) for kind in relation.types]
-    places = find_columns(wanted, columns, is_csv=opened.format == "csv")
+    labels = [*given, *columns[len(given) :]]
+    places = find_columns(wanted, labels, is_csv=opened.notation.is_csv)
     fields = {name: Field(columns[at], types[at]) for name, at in places.items()}
-    return replace(opened, columns=columns, fields=fields)
+    return replace(opened, columns=columns, labels=labels, fields=fields)
 
 
 def _open_frame(frame: Frame, wanted: Sequence[str], engine: Local, handle: str) -> Input:
     columns = frame.columns
     places = find_columns(wanted, columns)
     # DuckDB would confuse names that differ only in case, so it gets names of ours.
-    arrays = {f"c{at}": _plain(frame.column(at)) for at in dict.fromkeys(places.values())}
+    arrays = {f"c{at}": frame.readable(at) for at in dict.fromkeys(places.values())}
     table = pa.table({**arrays, POSITION: np.arange(len(frame))})
     if table.num_rows > _BATCH_ROWS:
         table = pa.Table.from_batches(table.to_batches(_BATCH_ROWS))
@@ -249,14 +268,11 @@ def _open_frame(frame: Frame, wanted: Sequence[str], engine: Local, handle: str)
         {handle: table},
         frame,
         columns=columns,
+        labels=columns,
         fields=fields,
         is_stored=True,
         may_be_collated=collated,
     )
-
-
-def _plain(array: Any) -> Any:
-    return array.cast(pa.float32()) if pa.types.is_float16(array.type) else array
 
 
 @functools.lru_cache(maxsize=256)

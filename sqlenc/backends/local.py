@@ -77,7 +77,7 @@ def _explain(message: str) -> str:
     cause = re.split(r"\n\s*(?:LINE \d+:|Possible (?:fixes|Solution)|The search space)", message)[0]
     cause = " ".join(cause.split())[:600]
     if "unicode" in cause.lower() or "utf-8" in cause.lower():
-        return f"{cause} Name the file's encoding: File(path, encoding='latin-1'), or --encoding."
+        return f"{cause} Name the file's encoding: File(path, encoding='cp1252'), or --encoding."
     if "CSV" in cause:
         file = re.search(r"file = (.*)", message)
         return (

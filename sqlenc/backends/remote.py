@@ -62,6 +62,11 @@ class RemoteRows(Rows):
     checks: dict[_Check, bool] = field(default_factory=dict)
     """What must hold in every row, and whether that has been checked."""
 
+    @property
+    def names(self) -> dict[str, str]:
+        """The engine's name for each column, by that name and by any other that was asked for."""
+        return {name: name for name in self.columns} | self.actual
+
     def query(self) -> Query:
         return Query(self.database.dialect, self.given.names)
 

@@ -27,7 +27,7 @@ class Rows:
     fields: dict[str, Field] = field(default_factory=dict)
     """The columns asked for, under the names that they were asked for by."""
     format: str | None = None
-    """csv, parquet or json, for files."""
+    """csv, excel, parquet or json, for files."""
     notation: Notation = field(default_factory=Notation)
     empty_rows: int = 0
     """Rows of a CSV that had nothing but separators, once they have been counted."""
@@ -69,6 +69,10 @@ class Rows:
         """Whether a query costs more to write and plan than to run."""
         return False
 
+    def is_categorical(self, name: str) -> bool:
+        """Whether a column's type says that it holds categories."""
+        return self.fields[name].type.startswith("ENUM")
+
     def categories(self, name: str) -> pa.Table | None:
         """The categories of an ordered categorical or an enum, as a table of one column."""
         return None
@@ -107,7 +111,8 @@ def find_columns(
     if faults and is_csv and not places:
         faults.append(
             "If those are not the header's names, a title stands above the header, or some row has "
-            "another number of fields. Set skip= or separator= on File (--skip, --separator)."
+            "another number of fields. Set skip= or separator= on File (--skip, --separator). "
+            "If there is no header, give header=False and names= (--no-header, --names)."
         )
     if faults:
         raise DataError("\n".join(faults))

@@ -25,7 +25,11 @@ DIALECT_NAMES = (
 
 _FILE_OPTIONS: dict[str, dict[str, Any]] = {
     "separator": {"help": "CSV field separator. Default: detected."},
-    "encoding": {"help": "utf-8 (default), utf-16 or latin-1."},
+    "encoding": {"help": "Any Python codec, such as cp1252. Default: utf-8."},
+    "format": {"help": "csv, excel, json or parquet. Default: by the ending, or else csv."},
+    "no_header": {"is_flag": True, "default": None, "help": "The first row is data; see --names."},
+    "names": {"help": "The columns' names, with commas between them."},
+    "sheet": {"help": "The sheet of an .xlsx. Default: the first."},
     "skip": {"type": int, "help": "Lines above the CSV header. Default: detected."},
     "decimal": {"help": "Decimal mark: . (default) or ,"},
     "date_format": {"help": "How dates are written, as in %d/%m/%Y. Default: ISO."},
@@ -90,6 +94,10 @@ def reads_files(command: Command) -> Command:
         options = {name: value for name, value in given.items() if value not in (None, ())}
         if "separator" in options:
             options["separator"] = options["separator"].replace("\\t", "\t")
+        if "names" in options:
+            options["names"] = [name.strip() for name in options["names"].split(",")]
+        if options.pop("no_header", False):
+            options["header"] = False
         with connect(threads=threads, memory_limit=memory_limit) as con, _progress(con):
             command(reading=Reading(options, con), **arguments)
 

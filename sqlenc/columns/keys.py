@@ -13,6 +13,7 @@ from sqlenc.columns.types import LIST_SEPARATOR, ColumnType
 from sqlenc.errors import PlanError
 from sqlenc.options import (
     COLUMN,
+    FLAG,
     REQUIRED,
     TEXT,
     Configured,
@@ -271,13 +272,14 @@ class Words(Part):
     positional = ("key", "separator")
     key: Key = option(REQUIRED, KEY)
     separator: str = option(LIST_SEPARATOR, TEXT)
+    trim: bool = option(False, FLAG)
 
     @classmethod
-    def of(cls, key: Key, separator: str | None, types: ColumnTypes) -> Words | None:
+    def of(cls, key: Key, separator: str | None, trim: bool, types: ColumnTypes) -> Words | None:
         """The words of a key, if it is a list or has a separator."""
         if isinstance(key, Column) and key.column_type(types) is ColumnType.LIST:
-            return cls(key)
-        return None if separator is None else cls(key, separator)
+            return cls(key, trim=trim)
+        return None if separator is None else cls(key, separator, trim=trim)
 
     @property
     def name(self) -> str:
@@ -290,9 +292,20 @@ class Words(Part):
     def column_type(self, types: ColumnTypes) -> ColumnType:
         return ColumnType.TEXT
 
-    def value(self, reader: Reader) -> Expr:
+    def text(self, reader: Reader) -> Expr:
         """The whole text; the compiler splits each distinct one."""
-        return reader.source.key(self.key.text(reader))
+        text, mark = self.key.text(reader), self.separator
+        if not self.trim:
+            return text
+        # Not every engine has patterns, so this takes off 4, 2 and 1 spaces at each separator.
+        text = sql.call("TRIM", reader.source.exact(text))
+        for spaces in (" " * 4, " " * 2, " "):
+            for padded in (mark + spaces, spaces + mark):
+                text = sql.call("REPLACE", text, padded, mark)
+        return text
+
+    def value(self, reader: Reader) -> Expr:
+        return reader.source.key(self.text(reader))
 
     def __repr__(self) -> str:
         return repr(self.key)

@@ -22,7 +22,7 @@ SLOT, AMOUNT = "slot", "amount"
 
 
 def _phrase(c: Context, group: FeatureGroup, key: Key) -> Expr:
-    text = (key.key if isinstance(key, Words) else key).text(c.reader)
+    text = key.text(c.reader)
     text = sql.coalesce(text, "nan") if group.encoder.hashes_python_text else text
     return c.rows.let(f"{ascii_slug(key.name)}__text", c.reader.source.key(text))
 

@@ -28,7 +28,7 @@ def _searched(c: Context, group: FeatureGroup, key: Words) -> Encoded:
     start, end, *_ = (char for char in map(chr, range(60, 63 + size)) if char not in key.separator)
     # Brackets keep a separator such as -- from overlapping itself.
     mark = start + key.separator + end if size > 1 else key.separator
-    text = c.reader.source.exact(sql.coalesce(key.key.text(c.reader), ""))
+    text = c.reader.source.exact(sql.coalesce(key.text(c.reader), ""))
     # The text gets a last character, since some engines' LENGTH ignores spaces at the end.
     doubled = sql.call("REPLACE", text, key.separator, mark * 2)
     marked = c.reader.source.exact(sql.concat(mark, doubled, mark + end))
@@ -58,7 +58,7 @@ def _hashed(c: Context, group: HashedGroup, key: Words) -> Encoded:
         (exp.Length(this=word) > 0, sql.concat(start, dialect.apply(dialect.text, bucket), ">")),
         otherwise="",
     )
-    text = c.reader.source.exact(key.key.text(c.reader))
+    text = c.reader.source.exact(key.text(c.reader))
     mapped = str(dialect.map_words).format(
         text=dialect.one_line(text),
         separator=dialect.render(sql.literal(key.separator)),

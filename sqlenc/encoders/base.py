@@ -36,6 +36,7 @@ class Encoder(Configured):
     scheme: Any = None
     noise: float | None = None
     separator: str | None = None
+    trim: bool = False
     drop_class: bool = False
     serving_only: bool = False
 

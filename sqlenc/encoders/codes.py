@@ -16,7 +16,7 @@ from sqlenc.encoders.base import UNSEEN, LevelEncoder
 from sqlenc.encoders.levels import INDEX, Levels
 from sqlenc.encoders.shared_options import CodeOptions, Order, PoolingOptions, Unseen
 from sqlenc.errors import brief
-from sqlenc.options import LEVEL, TEXT, integer, list_of, number, one_of, option, pairs_of
+from sqlenc.options import FLAG, LEVEL, TEXT, integer, list_of, number, one_of, option, pairs_of
 from sqlenc.sql import Expr
 from sqlenc.stats.measures import FIRST, WEIGHT, Measure
 
@@ -175,7 +175,8 @@ class OneHot(Code):
 class MultiHot(Code):
     """An indicator for each item of a list, or each piece of text split at `separator`.
 
-    Unseen items, empty pieces and NULL set nothing.
+    Unseen items, empty pieces and NULL set nothing. `trim` takes up to seven spaces off each end of
+    each item.
 
     `order` is as in CodeOptions. `columns` are the keys, and `options` those of PoolingOptions.
 
@@ -190,6 +191,7 @@ class MultiHot(Code):
     unseen = "value"
 
     separator: str | None = option(None, TEXT)
+    trim: bool = option(False, FLAG)
 
     if TYPE_CHECKING:
 
@@ -198,6 +200,7 @@ class MultiHot(Code):
             *columns: KeyLike | Sequence[KeyLike],
             order: Order = "sorted",
             separator: str | None = None,
+            trim: bool = False,
             **options: Unpack[PoolingOptions],
         ) -> None: ...
 

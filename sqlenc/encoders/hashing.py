@@ -25,6 +25,7 @@ class Hashing(Encoder):
     `output="columns"` gives a column for each bucket, and `"index"` the bucket's number.
     NULL sets no bucket, and its number is -1. `signed` counts -1 where the ninth hex digit is
     even. A list, or text with a `separator`, has each word hashed and the words added up.
+    `trim` takes up to seven spaces off each end of each word.
     `shared` puts all the keys in one space, by hashing `column=value`.
 
     `like="category_encoders"` gives the columns of that library's HashingEncoder instead: the
@@ -46,6 +47,7 @@ class Hashing(Encoder):
     output: str = option("columns", one_of("columns", "index"))
     signed: bool = option(False, FLAG)
     separator: str | None = option(None, TEXT)
+    trim: bool = option(False, FLAG)
     shared: bool = option(False, FLAG)
 
     like: str | None = option(None, one_of("category_encoders"))
@@ -59,6 +61,7 @@ class Hashing(Encoder):
             output: Literal["columns", "index"] = "columns",
             signed: bool = False,
             separator: str | None = None,
+            trim: bool = False,
             shared: bool = False,
             like: Literal["category_encoders"] | None = None,
             **options: Unpack[NameOption],

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.backends.frames import read_stream
 from sqlenc.backends.inputs import Input, open_input
 from sqlenc.backends.local import evaluate
 from sqlenc.columns.keys import Bucket, Words
@@ -46,6 +47,7 @@ def inverse(fitted: Fitted, features: Any, con: Any) -> Any:
             "No encoder of this model can be inverted: hashes, statistics and mappings that repeat "
             "a number give several levels the same features. Add an Ordinal for the column."
         )
+    features = read_stream(features)
     given = set(open_input(features, [], con).columns)
     groups = [group for group in groups if not given.isdisjoint(fitted.names[group])] or groups[:1]
     if max(len(fitted.names[group]) for group in groups) > DUCKDB.limits.columns:

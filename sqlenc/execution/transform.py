@@ -18,6 +18,7 @@ from sqlenc.backends import files
 from sqlenc.backends.frames import as_frame
 from sqlenc.backends.inputs import Input, files_named_in, open_input
 from sqlenc.backends.local import Relation, cursor, temporary_name
+from sqlenc.backends.natural_types import natural_types, typed_column
 from sqlenc.backends.rows import find_columns, folded, run_all
 from sqlenc.columns.canonical.spelling import Spelling
 from sqlenc.columns.keys import Column
@@ -63,6 +64,8 @@ class Wanted:
     bounds: Bounds | None = None
     """Of the rows to count; None in serving."""
     in_order: bool = False
+    kept_types: tuple[tuple[str, str], ...] = ()
+    """The types to give kept columns that come as text."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,7 @@ class Transformer:
             return self._sparse(rows, wanted)
         kept = tuple(rows.columns[at] for at in places)
         if rows.frame is None:
-            return self._lazy(rows, replace(wanted, keep=kept, in_order=True))
+            return self._lazy(rows, self._keeping(rows, wanted, kept, typed=True))
         if call.form == "long":
             return rows.frame.native(self._fetch(rows, replace(wanted, in_order=True)))
         found = self._fetch(rows, wanted)
@@ -94,17 +97,26 @@ class Transformer:
         return rows.frame.joined(places, in_position(found))
 
     def write(self, call: Call, path: Path, *, overwrite: bool) -> None:
+        if path.is_dir():
+            raise PlanError(f"{brief(str(path))} is a folder. Name a file to write.")
         files.output_options(path)  # a name that cannot be written fails before the work
-        given = [call.data, call.history]
+        given, labels = [call.data, call.history], list[str]()
         if (frame := as_frame(call.data)) is not None:
             con, index = call.con or cursor(), frame.index()
             keep = None if call.keep is None else list(dict.fromkeys([*index, *call.keep]))
-            call = replace(call, data=con.from_arrow(frame.to_arrow(index)), keep=keep, con=con)
-        rows, wanted, places = self._open(call)
+            table = frame.to_arrow(index)
+            labels = table.column_names
+            if frame.merges_markers:
+                keys = [n for n in self._fitted.plan.key_columns if n in frame.columns]
+                check_values(self._fitted, open_input(call.data, keys))
+            call = replace(call, data=con.from_arrow(table), keep=keep, con=con)
+        rows, wanted, places = self._open(call, labels)
         if path.exists():
             self._check_is_no_input(path, rows, given, overwrite=overwrite)
         kept = tuple(rows.columns[at] for at in places)
-        query, select, _ = self._build(rows, replace(wanted, keep=kept, in_order=True))
+        query, select, _ = self._build(
+            rows, self._keeping(rows, wanted, kept, typed=files.file_format(path.name) != "csv")
+        )
         is_large = bool(
             rows.paths
             and wanted.bounds
@@ -121,6 +133,19 @@ class Transformer:
                     )
                 )
             files.write(rows.engine, query.render(select), rows.all_tables | query.tables, path)
+
+    def _keeping(
+        self, rows: Input, wanted: Wanted, kept: tuple[str, ...], *, typed: bool
+    ) -> Wanted:
+        """A key that was fitted as text stays text, since `1.1` and `1.10` may be two levels."""
+        types, found = self._fitted.layout.types, {}
+        if typed and rows.notation.is_csv and wanted.form == "wide":
+            texts = {
+                rows.fields[n].name for n, kind in types.keys.items() if kind is ColumnType.TEXT
+            }
+            others = [name for name in kept if name not in texts]
+            found = natural_types(rows, others, rows.notation | types.notation)
+        return replace(wanted, keep=kept, in_order=True, kept_types=tuple(found.items()))
 
     def _check_is_no_input(
         self, path: Path, rows: Input, given: Sequence[Any], *, overwrite: bool
@@ -150,15 +175,19 @@ class Transformer:
                 "the input, and would be lost. Write to another file, or pass overwrite=True."
             )
 
-    def _open(self, call: Call) -> tuple[Input, Wanted, Sequence[int]]:
+    def _open(self, call: Call, labels: Sequence[str] = ()) -> tuple[Input, Wanted, Sequence[int]]:
         """The rows, what to compute, and the places of the columns to keep."""
         plan = self._fitted.plan
         if not call.training:
             self._fitted.require_stats("transform")
-        rows = open_input(call.data, self._columns(call), call.con)
+        read = self._fitted.columns_to_encode(
+            call.training, call.history is not None, call.form == "long"
+        )
+        rows = open_input(call.data, read, call.con, labels=labels)
         if call.history is not None:
-            columns = [*plan.key_columns, *self._placing_columns, *plan.outcome_columns]
-            past = open_input(call.history, columns, call.con, "sqlenc_history")
+            past = open_input(
+                call.history, self._fitted.history_columns, call.con, "sqlenc_history"
+            )
             engine = rows.engine if rows.engine.anchor or not past.engine.anchor else past.engine
             rows = replace(rows, engine=engine, history=past)
         for given in filter(None, [rows, rows.history]):
@@ -170,25 +199,8 @@ class Transformer:
             shown = set(plan.without_dropped(rows.columns))
             places = [at for at, name in enumerate(rows.columns) if name in shown]
         else:
-            places = list(find_columns(call.keep, rows.columns).values())
+            places = list(find_columns(call.keep, rows.labels).values())
         return rows, Wanted(call.form, bounds=bounds), places
-
-    @property
-    def _placing_columns(self) -> list[str]:
-        """Those that give a row its fold, order or time."""
-        plan = self._fitted.plan
-        row_id = [plan.row_id] if plan.row_id and self._fitted.needs_row_identity else []
-        return [*row_id, *plan.group_columns, *plan.fold_columns, *plan.time_columns]
-
-    def _columns(self, call: Call) -> list[str]:
-        plan = self._fitted.plan
-        if call.training and call.history is None:
-            return plan.training_columns
-        return [
-            *plan.key_columns,
-            *(self._placing_columns if call.training else []),
-            *([plan.row_id] if call.form == "long" and plan.row_id else []),
-        ]
 
     def _bounds(self, call: Call, rows: Input) -> Bounds:
         """Of the rows to count, once they are known to suit training."""
@@ -227,13 +239,17 @@ class Transformer:
             select = self._runtime.compile(
                 query, replace(request, keep=wanted.keep, position=not wanted.in_order)
             )
-            order = [source.position()]
+            order, types = [source.position()], dict(wanted.kept_types)
+            for item, name in zip(list(select.expressions), wanted.keep, strict=False):
+                if name in types:
+                    notation = rows.notation | layout.types.notation
+                    item.replace(typed_column(source, name, types[name], notation))
             if not wanted.in_order and not rows.is_small:
                 select = sorted_then_spread(query, select, source.position())
         else:
-            name = layout.plan.row_id if wanted.form == "long" else None
+            row_id = layout.plan.row_id if wanted.form == "long" else None
             select = self._runtime.compile(
-                query, replace(request, long_id=(name, sql.quoted(name or "row")))
+                query, replace(request, long_id=(row_id, sql.quoted(row_id or "row")))
             )
             order = [sql.literal(1), sql.literal(2)]
         if wanted.in_order:
@@ -290,7 +306,7 @@ class Transformer:
         # Bad values should be our error now, not DuckDB's whenever the result is read. In
         # training, the row summary has checked the other columns, and no level is unseen.
         if compiled.may_fail and (wanted.bounds is None or rows.history is not None):
-            probe = self._compile(rows, replace(wanted, keep=(), in_order=False))
+            probe = self._compile(rows, replace(wanted, keep=(), in_order=False, kept_types=()))
             _evaluate_all(rows, probe.text, probe.tables)
         elif compiled.may_fail:
             query = rows.query()

@@ -74,7 +74,7 @@ class Deployment:
             keep=None if kept == rows.columns else kept,
             reads_all_rows=self._kind == "TABLE",
             located=tables.located,
-            names={name: name for name in kept} | rows.actual,
+            names=rows.names,
             fields=rows.fields,
         )
         select, needed = statement.text, tables.rows(statement.lookups)

@@ -80,6 +80,8 @@ def export(lookups: LookupTables, folder: Path, location: str | None) -> list[st
         raise PlanError(
             f"The script for {dialect.name} holds the rows itself. Leave out location=."
         )
+    if folder.exists() and not folder.is_dir():
+        raise PlanError(f"{brief(str(folder))} is a file. Name a folder for the lookups.")
     if (folder / SCRIPT).exists() and not (folder / SCRIPT).read_bytes().startswith(
         _HEADER.encode()
     ):

@@ -44,10 +44,12 @@ def idle_for_types(layout: Layout) -> Iterator[str]:
     if drops and label and label.task == "regression":
         yield f"drop_class= needs classes, and {brief(label.column)} is a number. Leave it out."
     for encoder in plan.encoders:
-        are_lists = (
+        are_lists = [
             isinstance(key, Column) and key.column_type(layout.types) is ColumnType.LIST
             for key in encoder.keys
-        )
+        ]
+        if encoder.trim and not encoder.separator and not any(are_lists):
+            yield f"{encoder!r}: trim= is for words, so it needs separator= or a list."
         if encoder.separator and all(are_lists):
             yield f"{encoder!r}: a list has its items apart already. Leave out separator=."
 

@@ -11,7 +11,14 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.backends.rows import Rows
 from sqlenc.columns.target import TargetColumn, Task, shift_for
-from sqlenc.columns.types import FALSE_TEXTS, MISSING_TEXTS, NUMBER_PATTERN, TRUE_TEXTS, ColumnType
+from sqlenc.columns.types import (
+    FALSE_TEXTS,
+    MARKERS,
+    MISSING_TEXTS,
+    NUMBER_PATTERN,
+    TRUE_TEXTS,
+    ColumnType,
+)
 from sqlenc.errors import DataError, PlanError, brief, listing
 from sqlenc.state.spec import MAX_CLASSES, Spec
 from sqlenc.stats.aggregator import Aggregator
@@ -19,6 +26,7 @@ from sqlenc.stats.bounds import Bounds, Sizes
 from sqlenc.stats.measures import Measure
 
 _MOST_RATINGS = 10
+_AMOUNT = r"[-+$€£]?\s?[\d.,'\u2019\s]*\d\s?[%€$£]?"
 
 
 def _distinct(data: Rows, name: str, kind: ColumnType) -> list[Any]:
@@ -52,16 +60,45 @@ def _kind(plan: Spec, data: Rows, name: str) -> ColumnType:
         raise DataError(
             f"The target {brief(name)} has the type {field.type}. Use numbers, booleans or text."
         )
-    texts = (value.strip().lower() for value in _distinct(data, name, ColumnType.TEXT))
-    values = {text for text in texts if text not in MISSING_TEXTS}
-    if all(re.fullmatch(NUMBER_PATTERN, value) for value in values):
-        return ColumnType.NUMBER
-    if values <= {*TRUE_TEXTS, *FALSE_TEXTS}:
-        return ColumnType.BOOLEAN
+    return _text_kind(plan, data, name)
+
+
+def _reading(text: str, decimal: str | None) -> float | str | None:
+    """The number or the truth that a class spells."""
+    text = text.strip().lower().replace(decimal or ".", ".")
+    if re.fullmatch(NUMBER_PATTERN, text):
+        return float(text)
+    return "true" if text in TRUE_TEXTS else "false" if text in FALSE_TEXTS else None
+
+
+def _text_kind(plan: Spec, data: Rows, name: str) -> ColumnType:
+    """Text is read as numbers or booleans only if that merges and drops no class."""
+    values = _distinct(data, name, ColumnType.TEXT)
+    missing = [value for value in values if value.strip().lower() in MISSING_TEXTS]
+    readings = {v: _reading(v, data.notation.decimal) for v in values if v not in missing}
+    nones = [value for value in missing if value.strip().lower() == "none"]
+    is_told = plan.task == "multiclass" or (plan.positive is not None and len(values) == 2)
+    kind = None
+    if all(isinstance(reading, float) for reading in readings.values()):
+        merges = plan.task == "multiclass" and len(set(readings.values())) < len(readings)
+        kind = None if merges else ColumnType.NUMBER
+    elif (words := {value.strip().lower() for value in readings}) <= {*TRUE_TEXTS, *FALSE_TEXTS}:
+        spelled = len(readings if plan.task == "multiclass" else words)
+        kind = ColumnType.BOOLEAN if spelled == len({w in TRUE_TEXTS for w in words}) else None
+    if kind and not (nones and len(readings) <= _MOST_RATINGS):
+        return kind
     # Mostly numbers: reading them as such names the odd one, where classes would hide it.
-    numeric = sum(bool(re.fullmatch(r"[-+$€£]?[\d.,' ]*\d ?[%€]?", value)) for value in values)
-    told = plan.task == "multiclass" or plan.positive is not None
-    return ColumnType.NUMBER if 2 * numeric > len(values) and not told else ColumnType.TEXT
+    amounts = sum(bool(re.fullmatch(_AMOUNT, value.strip())) for value in readings)
+    if kind is None and 2 * amounts > len(readings) and not (is_told or plan.positive is not None):
+        return ColumnType.NUMBER
+    in_file = [v for v in missing if v in MARKERS and v not in nones and data.notation.is_csv]
+    if (doubtful := nones if kind else in_file) and not is_told:
+        raise DataError(
+            f"The target {brief(name)} holds {brief(doubtful[0])}, which may be a class or a "
+            f"missing value. For a class give task='multiclass' or positive=. Otherwise make it "
+            f"NULL, as with File(path, null={doubtful[0]!r}) or --null."
+        )
+    return ColumnType.TEXT
 
 
 def _is_binary(plan: Spec, kind: ColumnType, values: Sequence[Any]) -> bool:
@@ -157,7 +194,8 @@ def _label(plan: Spec, data: Rows, name: str) -> tuple[TargetColumn, list[Any]]:
         return _numeric(plan, data, name), values
     if _is_binary(plan, kind, values):
         return _binary(plan, name, kind, values), values
-    if kind is not ColumnType.NUMBER or plan.task == "multiclass":
+    is_declared = plan.task is None and data.is_categorical(name)
+    if kind is not ColumnType.NUMBER or plan.task == "multiclass" or is_declared:
         return _multiclass(plan, name, kind, values), values
     if (
         plan.task is None

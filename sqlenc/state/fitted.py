@@ -142,6 +142,28 @@ class Fitted(Counts):
         noisy = (plan.noise_for(encoder) != 0 for encoder in plan.encoders)
         return any(noisy) or any(not (scheme.identities or scheme.times) for scheme in plan.schemes)
 
+    @property
+    def _placing_columns(self) -> list[str]:
+        """Those that give a row its fold, order or time."""
+        plan = self.plan
+        row_id = [plan.row_id] if plan.row_id and self.needs_row_identity else []
+        return [*row_id, *plan.group_columns, *plan.fold_columns, *plan.time_columns]
+
+    @property
+    def history_columns(self) -> list[str]:
+        return [*self.plan.key_columns, *self._placing_columns, *self.plan.outcome_columns]
+
+    def columns_to_encode(self, training: bool, has_history: bool, is_long: bool) -> list[str]:
+        """Those that the rows which get features must have."""
+        plan = self.plan
+        if training and not has_history:
+            return plan.training_columns
+        return [
+            *plan.key_columns,
+            *(self._placing_columns if training else []),
+            *([plan.row_id] if is_long and plan.row_id else []),
+        ]
+
     def default_keep(self, *, training: bool) -> list[str] | None:
         """What SQL keeps of a source that it cannot see; None for all of its columns.
 

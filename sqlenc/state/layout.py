@@ -187,7 +187,9 @@ class Layout:
 
     def _group(self, encoder: Encoder, keys: tuple[Key, ...]) -> FeatureGroup:
         if encoder.takes_words:
-            keys = tuple(Words.of(key, encoder.separator, self.types) or key for key in keys)
+            keys = tuple(
+                Words.of(key, encoder.separator, encoder.trim, self.types) or key for key in keys
+            )
         scheme = self.plan.scheme_for(encoder)
         horizon = scheme.horizon if scheme else None
         groupings = tuple(Grouping(key.parts, horizon) for key in encoder.groupings(keys[0]))

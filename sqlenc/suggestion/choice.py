@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from sqlenc.backends.frames import read_stream
 from sqlenc.backends.inputs import Input, open_input
 from sqlenc.backends.rows import find_columns
 from sqlenc.columns.keys import Bucket, Cross
@@ -66,6 +67,13 @@ class _Chooser:
             return [
                 MultiHot(name, max_levels=FEW_LEVELS)
             ], "a list: an indicator for each common item"
+        if column.shape == "tags":
+            split: dict[str, Any] = {"separator": column.separator, "trim": True}
+            if not self.may_pool:
+                return [Hashing(name, buckets=64, **split)], "tags: each is hashed"
+            return [
+                MultiHot(name, max_levels=FEW_LEVELS, **split)
+            ], "tags: an indicator for each common one"
         if column.shape == "time":
             scheme = inline({"scheme": "point_in_time", "column": name, "refresh": "1d"})
             advice = (
@@ -101,7 +109,7 @@ class _Chooser:
             return [OneHot(name)], f"{count}: an indicator for each"
         if column.levels > 0.95 * column.rows:
             return [], f"left out: {count} in {column.rows:,} rows, so hardly any repeats"
-        if column.levels <= FEW_LEVELS and not self.may_pool:
+        if column.levels <= FEW_LEVELS and (not self.may_pool or column.commonest <= _RARE_ROWS):
             return [OneHot(name)], f"{count}: an indicator for each"
         if column.levels <= FEW_LEVELS:
             return [
@@ -113,17 +121,13 @@ class _Chooser:
             means: list[Encoder] = [Target(name)] if self.label else []
             what = "the mean target and counts" if means else "the counts"
             return [*means, Count(name, log=True)], f"{count}: {what} of earlier rows"
-        common: list[Encoder] = [
-            Count(name, log=True),
-            OneHot(name, min_count=max(column.rows // 200, 20), max_levels=FEW_LEVELS),
-        ]
-        if self.label is None:
-            return common, f"{count}: their counts, and indicators with the long tail pooled"
-        return (
-            [Target(name), *common],
-            f"{count}: the cross-fitted mean target, counts, and indicators with the long tail "
-            "pooled",
-        )
+        encoders: list[Encoder] = [*([Target(name)] if self.label else []), Count(name, log=True)]
+        what = "the cross-fitted mean target, counts" if self.label else "their counts"
+        # With no level above it, the pool would be one indicator that is always 1.
+        if column.commonest > (least := max(column.rows // 200, 20)):
+            encoders.append(OneHot(name, min_count=least, max_levels=FEW_LEVELS))
+            what += ", and indicators with the long tail pooled"
+        return encoders, f"{count}: {what}"
 
     def _hashed(self, name: str) -> Encoder:
         sketch = CountMin(2**20, 3)
@@ -220,6 +224,7 @@ def suggest(
             "crosses= measures the error in predicting a target. Name one with target=."
         )
     base = Plan([(Count if target is None else Target)(_PROBE)], target=target, **options)
+    data = read_stream(data)
     wanted = [*open_input(data, [], con).columns, *filter(None, [base.target])]
     with open_input(data, wanted, con).parsed_once() as rows:
         return _suggest(base, rows, crosses)

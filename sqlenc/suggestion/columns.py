@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
+
+from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends.inputs import Input
 from sqlenc.columns.source import Source
-from sqlenc.columns.types import MISSING_TEXTS, NUMBER_PATTERN, ColumnType
+from sqlenc.columns.types import MISSING_TEXTS, NUMBER_PATTERN
 from sqlenc.fitting.column_types import Profile
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
 
-Shape = Literal["category", "whole", "fraction", "time", "list", "prose", "other"]
+Shape = Literal["category", "whole", "fraction", "time", "list", "tags", "prose", "other"]
 _BY_FAMILY: dict[str, Shape] = {
     "integer": "whole",
     "float": "whole",
@@ -51,6 +54,10 @@ class Facts:
     nulls: int
     is_dense: bool = False
     """Whether its whole numbers leave few gaps, as a row number's do."""
+    commonest: int = 0
+    """The rows of its commonest level."""
+    separator: str | None = None
+    """Between its tags."""
 
     @property
     def is_unique(self) -> bool:
@@ -62,9 +69,24 @@ class Facts:
         return bool(words) and words[-1].lower() in _CODE_WORDS
 
     def value(self, source: Source) -> Expr:
+        if self.shape == "whole" and source.fields[self.name].family == "integer":
+            return source.column(self.name)
         if self.shape in ("whole", "fraction"):
             return source.number(self.name)
         return source.exact(sql.cast(source.column(self.name), "TEXT"))
+
+
+def _tag_separator(head: Sequence[str]) -> str | None:
+    """Tags vary in number and recur in any place, which the parts of `Paris, France` do not."""
+    for separator in ",|;":
+        lists = [[tag.strip() for tag in text.split(separator)] for text in set(head)]
+        first, later = {tags[0] for tags in lists}, {tag for tags in lists for tag in tags[1:]}
+        are_short = all(tag.count(" ") < 3 for tag in first | later)
+        recur = len(first & later) >= max(2, min(len(first), len(later)) / 3)
+        is_numeric = all(re.fullmatch(r"-?\d+(,\d+)?", text.strip()) for text in head)
+        if recur and are_short and len(set(map(len, lists))) > 1 and not is_numeric:
+            return separator
+    return None
 
 
 def _text_shape(data: Input, name: str) -> Shape:
@@ -72,7 +94,7 @@ def _text_shape(data: Input, name: str) -> Shape:
     number = NUMBER_PATTERN.replace(r"\.", re.escape(data.notation.decimal or "."))
     if head and all(re.fullmatch(_TIME, text) for text in head):
         return "time"
-    if data.format == "csv" and head and all(re.fullmatch(number, text.strip()) for text in head):
+    if head and all(re.fullmatch(number, text.strip()) for text in head):
         # Nobody pads a quantity with zeros.
         odd = (
             f"LOWER(TRIM(x)) NOT IN {MISSING_TEXTS} AND (NOT REGEXP_FULL_MATCH(TRIM(x), "
@@ -82,6 +104,8 @@ def _text_shape(data: Input, name: str) -> Shape:
             lambda source: {"odd": DUCKDB.apply(f"BOOL_OR({odd})", source.column(name))}
         )[0][0].as_py():
             return "whole"
+    if _tag_separator(head):
+        return "tags"
     return "prose" if head and sum(text.count(" ") for text in head) > 4 * len(head) else "category"
 
 
@@ -92,22 +116,25 @@ def facts(data: Input, name: str) -> Facts:
     if shape == "whole" and Profile(data, {}).example_fraction(name) is not None:
         shape = "fraction"
 
-    def counts(source: Source) -> dict[str, Expr]:
-        value = (
-            source.read(name, ColumnType.NUMBER)
-            if shape == "whole"
-            else Facts(name, shape, 0, 0, 0).value(source)
-        )
-        templates = {"n": "COUNT(*)", "known": "COUNT(x)", "levels": "COUNT(DISTINCT x)"}
-        templates["span"] = "MAX(CAST(x AS DOUBLE)) - MIN(x)" if shape == "whole" else "NULL"
-        return {key: DUCKDB.apply(template, value) for key, template in templates.items()}
-
-    rows, known, levels, span = data.ask(counts).to_pylist()[0].values()
-    return Facts(
-        name,
-        shape,
-        rows,
-        levels + (known < rows),
-        rows - known,
-        span is not None and span < 2 * levels,
+    query = data.query()
+    source = data.source(query)
+    value, size = sql.column("v"), sql.column("n")
+    each = sql.select(
+        {"v": Facts(name, shape, 0, 0, 0).value(source), "n": sql.count()},
+        source.table,
+        group=[sql.literal(1)],
     )
+    figures = {
+        "row_count": sql.cast(sql.total(size), "BIGINT"),
+        "levels": sql.count(),
+        "nulls": sql.coalesce(exp.Max(this=sql.case((sql.is_null(value), size))), 0),
+        "commonest": exp.Max(this=size),
+        "span": sql.double(exp.Max(this=value)) - exp.Min(this=value)
+        if shape == "whole"
+        else exp.Null(),
+    }
+    found = data.fetch(query, sql.select(figures, query.add("each_level", each)))
+    rows, levels, nulls, commonest, span = found.to_pylist()[0].values()
+    is_dense = span is not None and span < 2 * (levels - bool(nulls))
+    separator = _tag_separator(data.head(name)) if shape == "tags" else None
+    return Facts(name, shape, rows, levels, nulls, is_dense, commonest, separator)

@@ -46,7 +46,10 @@ class Scorer:
         )
         self._aliases = {column.name: f"c{at}" for at, column in enumerate(columns)}
         items = {"y": sql.double(y)} | {
-            self._aliases[column.name]: column.value(source) for column in columns
+            self._aliases[column.name]: sql.double(column.value(source))
+            if column.shape == "whole"
+            else column.value(source)
+            for column in columns
         }
         chosen = sql.all_of([sql.not_null(y), sql.equal(drawn, 0)])
         self._rows = data.fetch(
