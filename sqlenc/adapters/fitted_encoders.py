@@ -87,11 +87,20 @@ class _Original:
         return max(starts, key=len, default=None)
 
 
+def _plain(level: Any) -> Any:
+    if isinstance(level, np.datetime64):
+        return pd.Timestamp(level)
+    return level.item() if isinstance(level, np.integer | np.bool_) else level
+
+
 def _type_of(original: _Original, column: str, levels: Sequence[Any]) -> str:
-    plain = [
-        level.item() if isinstance(level, np.generic) and level.dtype.kind != "M" else level
-        for level in levels
-    ]
+    plain = [level.item() if isinstance(level, np.generic) else level for level in levels]
+    if any(isinstance(level, int) and not -(2**63) <= level < 2**63 for level in plain):
+        raise _refusal(
+            original.estimator,
+            f"{brief(column)} has whole numbers beyond 64 bits, among {listing(levels, 4)}. Fit "
+            "it on their text.",
+        )
     types = {
         next((name for cls, name in _TYPES.items() if isinstance(level, cls)), "other")
         for level in plain
@@ -139,7 +148,7 @@ def _rows(original: _Original, matrix: Any) -> tuple[list[Any], bool]:
 def _table(original: _Original, column: str, claimed: set[int]) -> Iterator[Imported]:
     from scipy import sparse
 
-    known = [level for level in original.levels[column] if not pd.isna(level)]
+    known = [_plain(level) for level in original.levels[column] if not pd.isna(level)]
     missing = [level for level in original.levels[column] if pd.isna(level)]
     if len({level is None for level in missing}) > 1:
         raise _refusal(

@@ -74,11 +74,8 @@ def _filled(row: Row) -> int:
 
 def _width(rows: Sequence[Row]) -> int:
     """The commonest number of fields; of two that tie, the later, since titles come first."""
-    return (
-        Counter(len(row) for row in reversed(rows) if _filled(row)).most_common(1)[0][0]
-        if any(map(_filled, rows))
-        else 0
-    )
+    widths = Counter(len(row) for row in reversed(rows) if _filled(row))
+    return max(widths, key=widths.__getitem__, default=0)
 
 
 def _separator(engine: Local, path: str, lines: Sequence[str]) -> str:

@@ -100,7 +100,7 @@ def _parquet(found: FoundFiles, wanted: Sequence[str]) -> Scan:
     own = {name for names in each for name in names}
     partitions = _partition_items(found.partitions(own, wanted), range(len(each)), typed=True)
     items = ", ".join(["*", *partitions])
-    reader = _reader("read_parquet", found.paths, "union_by_name = true")
+    reader = _reader("read_parquet", found.paths, "union_by_name = true, can_have_nan = true")
     has_numbers = len(each) == 1 and "file_row_number" not in map(folded, own)
     numbered = (
         f"SELECT {items}, file_row_number AS {POSITION} FROM {reader}" if has_numbers else None

@@ -102,13 +102,14 @@ class Source:
         """`value`, which may be NULL only where `excused`. This stops generated SQL too."""
         dialect = self.dialect
         shown = dialect.apply(dialect.boolean_text or dialect.text, self.column(name))
-        error = dialect.apply(
-            dialect.fail, self._message(name, sql.coalesce(shown, "NULL"), problem)
-        )
-        error = dialect.apply(dialect.text, error) if is_text else error
-        return dialect.apply(
-            dialect.first_value, value, y=sql.case((excused, None), otherwise=error)
-        )
+        message = self._message(name, sql.coalesce(shown, "NULL"), problem)
+        if dialect.is_eager:  # the other rows get a message that is a number, and so fails nothing
+            is_fine = sql.any_of([sql.not_null(value), excused])
+            harmless = dialect.apply(dialect.fail, sql.case((is_fine, "0"), otherwise=message))
+            error: Expr = exp.Nullif(this=harmless, expression=sql.literal(0))
+        else:
+            error = sql.case((excused, None), otherwise=dialect.apply(dialect.fail, message))
+        return sql.coalesce(value, dialect.apply(dialect.text, error) if is_text else error)
 
     def _message(self, name: str, shown: Expr, problem: str) -> Expr:
         return sql.concat(f"{MESSAGE_MARK}Column {brief(name)} holds ", shown, f", {problem}")

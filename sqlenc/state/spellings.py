@@ -19,6 +19,9 @@ UNSPELLED = (ColumnType.INTEGER, ColumnType.BOOLEAN, ColumnType.DATE, ColumnType
 """Types with just one spelling."""
 
 
+_LISTED = (ColumnType.TEXT, ColumnType.NUMERAL, ColumnType.TRUTH, ColumnType.NUMBER)
+
+
 def keeps_every_level(grouping: Grouping) -> bool:
     """A window or a half-life forgets levels that training rows still have."""
     return not (grouping.horizon and grouping.horizon.ages)
@@ -46,10 +49,11 @@ def settled(layout: Layout, name: str, found: Spelling) -> Spelling:
 
 def _listed(layout: Layout) -> Iterable[tuple[str, pa.Array]]:
     for group in layout.codes:
-        if isinstance(group.key, Column) and group.encoder.listed is not None:
-            kind = group.key.column_type(layout.types)
+        kind = group.key.parts[0].column_type(layout.types)
+        if isinstance(group.key, Column) and group.encoder.listed and kind in _LISTED:
             levels = map(kind.level, group.encoder.listed)
-            own = (level for level in levels if isinstance(level, str if kind.is_text else float))
+            types = (str if kind.is_text else float, type(None))
+            own = (level for level in levels if isinstance(level, types))
             yield group.key.column, pa.array(own, kind.arrow_type)
 
 

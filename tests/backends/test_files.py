@@ -47,7 +47,37 @@ def outcome(source):
         pytest.param(CLEAN.replace("\n", "\r\n"), "a.csv", {}, id="Windows line ends"),
         pytest.param(CLEAN.replace("\n3", "\n\n,,,\n3") + "\n,,,\n", "a.csv", {}, id="empty rows"),
         pytest.param("Prices in 2024\n\n" + CLEAN, "a.csv", {}, id="title"),
-        pytest.param("Prices,,,\n,,,\n" + CLEAN, "a.csv", {"skip": 2}, id="title in cells"),
+        pytest.param("Prices,,,\n,,,\n" + CLEAN, "a.csv", {"skip": 2}, id="title skipped"),
+        pytest.param(
+            "Prices,,,\r\n,,,\r\n" + CLEAN.replace("\n", "\r\n"), "a.csv", {}, id="title in cells"
+        ),
+        pytest.param(
+            "Prices, by city\n" + CLEAN.replace(",", ";"), "a.csv", {}, id="title with a comma"
+        ),
+        pytest.param(
+            "\n".join(LINES),
+            "a.data",
+            {"header": False, "names": HEADER.split(",")},
+            id="no header",
+        ),
+        pytest.param(
+            CLEAN.replace(HEADER, "a,b,c,d"), "a", {"names": HEADER.split(",")}, id="other names"
+        ),
+        pytest.param(
+            CLEAN.replace("price", "price,"), "a.csv", {}, id="header ends in a separator"
+        ),
+        pytest.param(
+            "\n".join([HEADER, *(f"{line}," for line in LINES)]),
+            "a.csv",
+            {},
+            id="rows end in a separator",
+        ),
+        pytest.param(
+            "\n".join([HEADER, *(f"r,{line}" for line in LINES)]), "a.csv", {}, id="R's row names"
+        ),
+        pytest.param(
+            gzip.compress(CLEAN.encode("cp850")), "a.csv.gz", {"encoding": "cp850"}, id="any codec"
+        ),
         pytest.param(CLEAN.replace(HEADER, "ID, City ,MONTH,Price"), "a.csv", {}, id="header"),
         pytest.param(gzip.compress(CLEAN.encode()), "a.csv.gz", {}, id="gzip"),
         pytest.param(CLEAN.encode("latin-1"), "a.csv", {"encoding": "latin-1"}, id="latin-1"),
@@ -81,12 +111,13 @@ def test_several_files_with_their_columns_in_different_orders(tmp_path):
     ("content", "message"),
     [
         (CLEAN.replace(",", ";").replace(".", ","), "'price' holds '1,5'.*decimal=','"),
-        ("Prices,,,\n" + CLEAN, "title stands above the header.*skip="),
+        ("id,city\n1,a\n2,b\n" + CLEAN, "rows of 2 fields above the header on line 4.*skip=3"),
+        ("\n".join(LINES), "header=False and names="),
         (CLEAN.encode("latin-1"), "encoding"),
         (CLEAN.encode("utf-16"), "encoding"),
-        (CLEAN.replace("3,NA,2,4", "3,NA,2"), "number of fields|as many fields"),
+        (CLEAN.replace("3,NA,2,4", "3,NA,2"), "Line: 4.*as many fields"),
         (CLEAN + "7,a,1,2\n" * 30_000 + "8,too,many,fields,here\n", "Line: 30008.*as many fields"),
-        (CLEAN.replace("month", "city"), "no column 'month'"),
+        (CLEAN.replace("month", "city"), "several columns like 'city'"),
         ("", "is empty"),
         (HEADER + "\n", "no rows"),
     ],
@@ -171,7 +202,7 @@ def test_dates_in_another_spelling(tmp_path):
 def test_a_missing_or_unknown_file(tmp_path):
     with pytest.raises(se.DataError, match="no data file"):
         PLAN.fit(tmp_path / "absent.csv")
-    with pytest.raises(se.DataError, match="'rows.xlsx'.*'.csv'"):
+    with pytest.raises(se.DataError, match="rows.xlsx' as a workbook"):
         PLAN.fit(written(tmp_path, "x", "rows.xlsx"))
     with pytest.raises(se.DataError, match="rows.parquet"):
         PLAN.fit(written(tmp_path, CLEAN, "rows.parquet"))

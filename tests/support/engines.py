@@ -9,6 +9,7 @@ import sqlite3
 import subprocess
 import tempfile
 from contextlib import ExitStack, closing
+from decimal import Decimal
 
 import duckdb
 import pandas as pd
@@ -31,7 +32,9 @@ def type_name(arrow_type):
         return "zoned" if arrow_type.tz else "timestamp"
     checks = {
         "integer": pa.types.is_integer,
+        "single": pa.types.is_float32,
         "double": pa.types.is_floating,
+        "decimal": pa.types.is_decimal,
         "boolean": pa.types.is_boolean,
         "date": pa.types.is_date,
         "list": pa.types.is_list,
@@ -49,6 +52,8 @@ class Engine:
         "text": "TEXT",
         "integer": "BIGINT",
         "double": "DOUBLE",
+        "single": "REAL",
+        "decimal": "DECIMAL(18, 3)",
         "boolean": "BOOLEAN",
         "date": "DATE",
         "timestamp": "TIMESTAMP",
@@ -136,7 +141,8 @@ class SQLite(Engine):
 
     def rows(self, table):
         return [
-            [str(v) if isinstance(v, dt.date) else v for v in row] for row in super().rows(table)
+            [str(v) if isinstance(v, dt.date | Decimal) else v for v in row]
+            for row in super().rows(table)
         ]
 
 
@@ -175,7 +181,7 @@ class MySQL(Engine):
     dialect = "mysql"
     flavour = "mysql"
     quote, marker = "`", "%s"
-    types = Engine.types | {"timestamp": "DATETIME(6)", "zoned": "DATETIME(6)"}
+    types = Engine.types | {"timestamp": "DATETIME(6)", "zoned": "DATETIME(6)", "single": "FLOAT"}
 
     def start(self):
         self.con, self.port = self.stack.enter_context(servers.mysql(self.flavour))
@@ -323,6 +329,8 @@ class ZetaSQL(Engine):
         "text": "STRING",
         "integer": "INT64",
         "double": "FLOAT64",
+        "single": "FLOAT64",
+        "decimal": "NUMERIC",
         "boolean": "BOOL",
         "date": "DATE",
         "timestamp": "DATETIME",

@@ -64,6 +64,13 @@ class Cell:
         probe = "20000101" if self.spelling.time else "00"
         return self.dialect.apply(self.dialect.is_parsed, self.value, probe=probe)
 
+    @property
+    def is_rounded(self) -> Expr:
+        """Whether a column of unknown type holds a float that has lost a long number's digits."""
+        if self.dialect.is_rounded:
+            return exp.Paren(this=self.apply(self.dialect.is_rounded))
+        return sql.like(exp.Lower(this=self.text), "%e%")
+
     def like(self, text: Expr, pattern: str) -> Expr:
         return sql.like(self.source.exact(text), pattern)
 

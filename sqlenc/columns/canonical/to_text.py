@@ -160,10 +160,10 @@ def _from_any(cell: Cell, kind: ColumnType) -> Expr:
     if spelling.time:
         branches.append(_of_time(cell, spelling.time))
     if spelling.time and cell.dialect.is_dynamic:  # it stores its times as ISO text
-        shapes = ["____-__-__ __:__:__%", *["____-__-__"] * (ISO_DATE not in spelling.time)]
+        shapes = ["____-__-__ __:__:__%", *["____-__-__"] * (spelling.time != ISO_DATE)]
         is_parsed = sql.any_of([is_parsed, *(cell.like(cell.text, shape) for shape in shapes)])
     if spelling.is_long:
-        branches.append((sql.like(lower, "%e%"), None))
+        branches.append((cell.is_rounded, None))
     number = _of_number(cell, kind, cell.apply(cell.dialect.numeral))
     if not branches and number is None:
         number = cell.apply(cell.dialect.text, exp.Null())

@@ -131,8 +131,12 @@ def whole(cell: Cell) -> Expr:
         case None if not cell.spelling.is_long:
             return integer
         case None:
-            is_exact = exp.Not(this=sql.like(exp.Lower(this=cell.text), "%e%"))
-            tests = [cell.apply(cell.dialect.is_number)] if cell.dialect.is_number else []
+            is_exact = exp.Not(this=cell.is_rounded)
+            tests: list[Expr] = (
+                [exp.Paren(this=cell.apply(cell.dialect.is_number))]
+                if cell.dialect.is_number
+                else []
+            )
             return cell.insisted(
                 sql.case((sql.all_of([is_exact, *tests]), integer)), problem, is_text=False
             )

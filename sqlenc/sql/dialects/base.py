@@ -27,7 +27,6 @@ FLAGGED_EQUAL = (
 """The same, for engines that cannot compare two conditions."""
 
 
-LAZY_FIRST_VALUE = "CASE WHEN x IS NULL THEN y ELSE x END"
 ZONE_ENDING = "[ T][0-9:.]+ ?[-+A-Z]"
 """Finds the zone after the time of day, in ISO text."""
 
@@ -108,6 +107,8 @@ class Dialect:
     """The text of a key again."""
     number: str = "CAST(x AS DOUBLE)"
     """A column as a double, with NaN as NULL."""
+    is_rounded: str | None = None
+    """Whether a value is a float too large to be exact, where its text has no exponent to tell."""
     is_number: str | None = None
     """Whether `number` is right, for engines whose cast makes 0 or NULL of any text."""
     shortest: str | None = None
@@ -139,8 +140,8 @@ class Dialect:
     """The piece, as `{value}` can read it."""
     fail: str
     """Stops the query and shows the text `x`. Its type is an integer."""
-    first_value: str = "COALESCE(x, y)"
-    """It must not compute `y` unless `x` is NULL."""
+    is_eager: bool = False
+    """Whether it may compute a branch for rows that do not take it."""
     null_safe_equal: str = NULL_SAFE_EQUAL
     repeatable_sum: str = "SUM(x)"
     wide_integer: str | None = None

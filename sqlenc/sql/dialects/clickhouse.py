@@ -7,7 +7,7 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import inline
-from sqlenc.sql.dialects.base import LAZY_FIRST_VALUE, Dialect, Limits, Loading
+from sqlenc.sql.dialects.base import Dialect, Limits, Loading
 
 
 def _searched_case(node: Expr) -> Expr | None:
@@ -54,7 +54,10 @@ CLICKHOUSE = Dialect(
         "THEN raw_JSONExtractFloat(raw_toString(x)) "
         "WHEN NOT raw_isNaN(CAST(x AS Nullable(Float64))) THEN CAST(x AS Nullable(Float64)) END"
     ),
-    first_value=LAZY_FIRST_VALUE,
+    is_rounded=(
+        "raw_match(raw_toTypeName(x), 'Float') AND raw_match(raw_toString(x), '^-?[0-9]{16}')"
+    ),
+    is_eager=True,
     any_microseconds=(
         "raw_toUnixTimestamp64Micro(CASE WHEN raw_match(raw_toTypeName(x), 'String') "
         "THEN raw_parseDateTime64BestEffortOrNull(raw_toString(x), 6, 'UTC') "

@@ -22,8 +22,11 @@ DUCKDB = Dialect(
         + without_zeros("CAST(NULLIF(CAST(x AS TEXT), 'nan') AS DECIMAL(38, 18))")
         + " END"
     ),
-    # A comparison with NaN would be optimised away, going by a Parquet file's statistics.
-    number="CASE WHEN NOT raw_ISNAN(CAST(x AS DOUBLE)) THEN CAST(x AS DOUBLE) END",
+    # A test for NaN itself would be optimised away, going by a Parquet file's statistics.
+    number=(
+        "CASE WHEN raw_ISFINITE(CAST(x AS DOUBLE)) OR raw_ISINF(CAST(x AS DOUBLE)) "
+        "THEN CAST(x AS DOUBLE) END"
+    ),
     shortest="CAST(NULLIF(CAST(x AS TEXT), 'nan') AS DOUBLE)",
     any_microseconds=(
         "CASE WHEN TYPEOF(x) LIKE '%ZONE' OR (TYPEOF(x) = 'VARCHAR' AND "

@@ -28,8 +28,8 @@ POSTGRES = Dialect(
     number="NULLIF(CAST(x AS DOUBLE PRECISION), 'NaN')",
     printed="CASE WHEN x IS NOT NULL THEN raw_CONCAT(x) END",
     is_parsed=(
-        "PG_TYPEOF(x) = ANY(CAST('{bool,int2,int4,int8,numeric,float4,float8,date,time,timestamp,"
-        "timestamptz,uuid}' AS REGTYPE[]))"
+        "PG_TYPEOF(x) = ANY(ARRAY[CAST('bool' AS REGTYPE), 'int2', 'int4', 'int8', 'numeric', "
+        "'float4', 'float8', 'date', 'time', 'timestamp', 'timestamptz', 'uuid'])"
     ),
     # The planner would run a cast of constant text even in a branch not taken, but not CONCAT.
     numeral="NULLIF(CAST(TRIM_SCALE(CAST(NULLIF(raw_CONCAT(x), '') AS NUMERIC)) AS TEXT), 'NaN')",

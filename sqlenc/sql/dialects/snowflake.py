@@ -7,7 +7,7 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import inline, tidy
-from sqlenc.sql.dialects.base import LAZY_FIRST_VALUE, Dialect, Limits, Loading, without_zeros
+from sqlenc.sql.dialects.base import Dialect, Limits, Loading, without_zeros
 from sqlenc.sql.dialects.inline import doubles_as_text
 
 
@@ -39,7 +39,7 @@ SNOWFLAKE = Dialect(
     is_parsed="raw_TYPEOF(raw_TO_VARIANT(x)) <> 'VARCHAR'",
     numeral=without_zeros("CAST(x AS DECIMAL(38, 9))"),
     flag="CAST(REPLACE(REPLACE(CAST(x AS VARCHAR), 'true', '1'), 'false', '0') AS DOUBLE)",
-    first_value=LAZY_FIRST_VALUE,
+    is_eager=True,
     date_text="raw_TO_CHAR(CAST(x AS DATE), 'YYYY-MM-DD')",
     timestamp="CAST(x AS TIMESTAMP_NTZ)",
     # Adding nothing makes a date a timestamp. A cast would drop a zone, or add the connection's.

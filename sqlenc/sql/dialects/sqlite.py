@@ -44,7 +44,7 @@ SQLITE = Dialect(
         + " ELSE CAST(x AS TEXT) END"
     ),
     number="CAST(x AS REAL)",
-    is_number="CAST(x AS REAL) = x",
+    is_number="CAST(x AS REAL) = x OR CAST(x AS INTEGER) = x",
     date_text="SUBSTR(CAST(x AS TEXT), 1, 10)",
     timestamp="x",
     # STRFTIME rounds to milliseconds, so the fraction is read apart from the rest.
