@@ -145,8 +145,6 @@ LOUD = {
 @pytest.mark.parametrize("case", LOUD)
 def test_what_is_ambiguous_or_cannot_match_is_an_error(engine, case):
     fitted, given = LOUD[case]
-    if (engine.dialect, case) == ("sqlite", "day or month first"):
-        pytest.skip("it stores times as text, which finds only the same text")
     model = se.Plan([se.Count("k")]).fit(pa.table({"k": fitted}))
     rows = pa.table({"id": [0], "k": given})
     table = engine.load(rows)

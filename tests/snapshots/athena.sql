@@ -34,10 +34,42 @@ WITH size_levels AS (
 )
 SELECT
   src.*,
-  CASE WHEN CAST(src."city" AS VARCHAR) = 'O''Brien' THEN 1 ELSE 0 END AS "city_o_brien",
-  CASE WHEN CAST(src."city" AS VARCHAR) = ('back' || CHR(92)) THEN 1 ELSE 0 END AS "city_back",
-  CASE WHEN CAST(src."city" AS VARCHAR) = '東京 ' THEN 1 ELSE 0 END AS "city_東京",
-  CASE WHEN CAST(src."city" AS VARCHAR) IS NULL THEN 1 ELSE 0 END AS "city_null",
+  CASE
+    WHEN CASE
+      WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+      THEN NULL
+      ELSE CAST(src."city" AS VARCHAR)
+    END = 'O''Brien'
+    THEN 1
+    ELSE 0
+  END AS "city_o_brien",
+  CASE
+    WHEN CASE
+      WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+      THEN NULL
+      ELSE CAST(src."city" AS VARCHAR)
+    END = ('back' || CHR(92))
+    THEN 1
+    ELSE 0
+  END AS "city_back",
+  CASE
+    WHEN CASE
+      WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+      THEN NULL
+      ELSE CAST(src."city" AS VARCHAR)
+    END = '東京 '
+    THEN 1
+    ELSE 0
+  END AS "city_東京",
+  CASE
+    WHEN CASE
+      WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+      THEN NULL
+      ELSE CAST(src."city" AS VARCHAR)
+    END IS NULL
+    THEN 1
+    ELSE 0
+  END AS "city_null",
   CAST(FLOOR(
     CAST(CASE
       WHEN CASE
@@ -86,7 +118,22 @@ SELECT
         TO_HEX(
           MD5(
             TO_UTF8(
-              COALESCE(REPLACE(REPLACE(CAST(src."city" AS VARCHAR), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(
+              COALESCE(
+                REPLACE(
+                  REPLACE(
+                    CASE
+                      WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+                      THEN NULL
+                      ELSE CAST(src."city" AS VARCHAR)
+                    END,
+                    '~',
+                    '~~'
+                  ),
+                  '|',
+                  '~|'
+                ),
+                '~0'
+              ) || '|' || COALESCE(
                 CAST(CAST(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS BIGINT) AS VARCHAR),
                 '~0'
               )
@@ -104,7 +151,22 @@ SELECT
           TO_HEX(
             MD5(
               TO_UTF8(
-                COALESCE(REPLACE(REPLACE(CAST(src."city" AS VARCHAR), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(
+                COALESCE(
+                  REPLACE(
+                    REPLACE(
+                      CASE
+                        WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+                        THEN NULL
+                        ELSE CAST(src."city" AS VARCHAR)
+                      END,
+                      '~',
+                      '~~'
+                    ),
+                    '|',
+                    '~|'
+                  ),
+                  '~0'
+                ) || '|' || COALESCE(
                   CAST(CAST(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS BIGINT) AS VARCHAR),
                   '~0'
                 )
@@ -126,7 +188,22 @@ SELECT
         TO_HEX(
           MD5(
             TO_UTF8(
-              COALESCE(REPLACE(REPLACE(CAST(src."city" AS VARCHAR), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(
+              COALESCE(
+                REPLACE(
+                  REPLACE(
+                    CASE
+                      WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+                      THEN NULL
+                      ELSE CAST(src."city" AS VARCHAR)
+                    END,
+                    '~',
+                    '~~'
+                  ),
+                  '|',
+                  '~|'
+                ),
+                '~0'
+              ) || '|' || COALESCE(
                 CAST(CAST(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS BIGINT) AS VARCHAR),
                 '~0'
               )
@@ -144,7 +221,22 @@ SELECT
           TO_HEX(
             MD5(
               TO_UTF8(
-                COALESCE(REPLACE(REPLACE(CAST(src."city" AS VARCHAR), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(
+                COALESCE(
+                  REPLACE(
+                    REPLACE(
+                      CASE
+                        WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+                        THEN NULL
+                        ELSE CAST(src."city" AS VARCHAR)
+                      END,
+                      '~',
+                      '~~'
+                    ),
+                    '|',
+                    '~|'
+                  ),
+                  '~0'
+                ) || '|' || COALESCE(
                   CAST(CAST(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS BIGINT) AS VARCHAR),
                   '~0'
                 )
@@ -161,12 +253,40 @@ SELECT
     ELSE 0
   END AS "city_size_hash_1",
   CASE
-    WHEN STRPOS(' ' || REPLACE(COALESCE(CAST(src."text" AS VARCHAR), ''), ' ', '  ') || ' =', ' a ') > 0
+    WHEN STRPOS(
+      ' ' || REPLACE(
+        COALESCE(
+          CASE
+            WHEN CAST(src."text" AS VARCHAR) IN ('NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+            THEN NULL
+            ELSE CAST(src."text" AS VARCHAR)
+          END,
+          ''
+        ),
+        ' ',
+        '  '
+      ) || ' =',
+      ' a '
+    ) > 0
     THEN 1
     ELSE 0
   END AS "text_a",
   CASE
-    WHEN STRPOS(' ' || REPLACE(COALESCE(CAST(src."text" AS VARCHAR), ''), ' ', '  ') || ' =', ' b ') > 0
+    WHEN STRPOS(
+      ' ' || REPLACE(
+        COALESCE(
+          CASE
+            WHEN CAST(src."text" AS VARCHAR) IN ('NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+            THEN NULL
+            ELSE CAST(src."text" AS VARCHAR)
+          END,
+          ''
+        ),
+        ' ',
+        '  '
+      ) || ' =',
+      ' b '
+    ) > 0
     THEN 1
     ELSE 0
   END AS "text_b"
@@ -175,45 +295,47 @@ LEFT JOIN size_levels
   ON CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END = size_levels.size__key
 LEFT JOIN zip_levels
   ON CASE
-    WHEN CASE
-      WHEN TYPEOF(src."zip") IN ('double', 'real')
-      THEN REGEXP_REPLACE(CAST(CAST(src."zip" AS DECIMAL(38, 9)) AS VARCHAR), '[.]?0+$', '')
-      ELSE CAST(src."zip" AS VARCHAR)
-    END LIKE '%.0'
-    THEN SUBSTR(
-      CASE
-        WHEN TYPEOF(src."zip") IN ('double', 'real')
-        THEN REGEXP_REPLACE(CAST(CAST(src."zip" AS DECIMAL(38, 9)) AS VARCHAR), '[.]?0+$', '')
-        ELSE CAST(src."zip" AS VARCHAR)
-      END,
-      1,
-      LENGTH(
-        CASE
-          WHEN TYPEOF(src."zip") IN ('double', 'real')
-          THEN REGEXP_REPLACE(CAST(CAST(src."zip" AS DECIMAL(38, 9)) AS VARCHAR), '[.]?0+$', '')
-          ELSE CAST(src."zip" AS VARCHAR)
-        END
-      ) - 2
-    )
+    WHEN NOT TYPEOF(src."zip") LIKE '%char%'
+    THEN RTRIM(RTRIM(CAST(CAST(NULLIF(CAST(src."zip" AS VARCHAR), 'NaN') AS DECIMAL(38, 18)) AS VARCHAR), '0'), '.')
     ELSE CASE
-      WHEN TYPEOF(src."zip") IN ('double', 'real')
-      THEN REGEXP_REPLACE(CAST(CAST(src."zip" AS DECIMAL(38, 9)) AS VARCHAR), '[.]?0+$', '')
+      WHEN CAST(src."zip" AS VARCHAR) LIKE '%.0'
+      THEN SUBSTR(CAST(src."zip" AS VARCHAR), 1, LENGTH(CAST(src."zip" AS VARCHAR)) - 2)
       ELSE CAST(src."zip" AS VARCHAR)
     END
   END = zip_levels.zip__key
 LEFT JOIN is_open_day_levels
   ON COALESCE(
-    CASE
-      WHEN LOWER(CAST(src."Is Open" AS VARCHAR)) IN ('true', 't', 'yes', 'y', '1', '1.0')
-      THEN 'true'
-      WHEN LOWER(CAST(src."Is Open" AS VARCHAR)) IN ('false', 'f', 'no', 'n', '0', '0.0')
-      THEN 'false'
-      ELSE CAST(src."Is Open" AS VARCHAR)
-    END,
+    COALESCE(
+      CASE
+        WHEN LOWER(REPLACE(TRIM(CAST(src."Is Open" AS VARCHAR)), 'E0', '')) IN ('true', 't', 'yes', 'y', '1', '1.0')
+        THEN 'true'
+        WHEN LOWER(REPLACE(TRIM(CAST(src."Is Open" AS VARCHAR)), 'E0', '')) IN ('false', 'f', 'no', 'n', '0', '0.0')
+        THEN 'false'
+      END,
+      CAST(CASE
+        WHEN src."Is Open" IS NULL
+        THEN NULL
+        ELSE CAST(FAIL(
+          'sqlenc: Column ''Is Open'' holds ' || COALESCE(REPLACE(TRIM(CAST(src."Is Open" AS VARCHAR)), 'E0', ''), 'NULL') || ', which is not true or false. Correct it.'
+        ) AS INTEGER)
+      END AS VARCHAR)
+    ),
     ''
   ) = COALESCE(is_open_day_levels.is_open__key, '')
-  AND (CASE WHEN LOWER(CAST(src."Is Open" AS VARCHAR)) IN ('true', 't', 'yes', 'y', '1', '1.0') THEN 'true' WHEN LOWER(CAST(src."Is Open" AS VARCHAR)) IN ('false', 'f', 'no', 'n', '0', '0.0') THEN 'false' ELSE CAST(src."Is Open" AS VARCHAR) END IS NULL) = (is_open_day_levels.is_open__key IS NULL)
-  AND CAST(CAST(src."day" AS DATE) AS VARCHAR) = is_open_day_levels.day__key;
+  AND (COALESCE(CASE WHEN LOWER(REPLACE(TRIM(CAST(src."Is Open" AS VARCHAR)), 'E0', '')) IN ('true', 't', 'yes', 'y', '1', '1.0') THEN 'true' WHEN LOWER(REPLACE(TRIM(CAST(src."Is Open" AS VARCHAR)), 'E0', '')) IN ('false', 'f', 'no', 'n', '0', '0.0') THEN 'false' END, CAST(CASE WHEN src."Is Open" IS NULL THEN NULL ELSE CAST(FAIL('sqlenc: Column ''Is Open'' holds ' || COALESCE(REPLACE(TRIM(CAST(src."Is Open" AS VARCHAR)), 'E0', ''), 'NULL') || ', which is not true or false. Correct it.') AS INTEGER) END AS VARCHAR)) IS NULL) = (is_open_day_levels.is_open__key IS NULL)
+  AND COALESCE(
+    CASE
+      WHEN NOT TYPEOF(src."day") LIKE '%char%' OR CAST(src."day" AS VARCHAR) LIKE '____-__-__%'
+      THEN CAST(CAST(src."day" AS DATE) AS VARCHAR)
+    END,
+    CAST(CASE
+      WHEN COALESCE(LOWER(TRIM(CAST(src."day" AS VARCHAR))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
+      THEN NULL
+      ELSE CAST(FAIL(
+        'sqlenc: Column ''day'' holds ' || COALESCE(REPLACE(TRIM(CAST(src."day" AS VARCHAR)), 'E0', ''), 'NULL') || ', which is not a date. Write it as 2024-01-31.'
+      ) AS INTEGER)
+    END AS VARCHAR)
+  ) = is_open_day_levels.day__key;
 
 -- Training features. The source must be the whole training set.
 -- KFold(folds=5), PointInTime(column=ts, delay=1d, window=9d, half_life=2d), seed 0.
@@ -221,7 +343,11 @@ LEFT JOIN is_open_day_levels
 WITH training_rows AS (
   /* The rows to count, with the target as y */
   SELECT
-    CAST(src."city" AS VARCHAR) AS city__key,
+    CASE
+      WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+      THEN NULL
+      ELSE CAST(src."city" AS VARCHAR)
+    END AS city__key,
     CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS size__key,
     ABS(
       ((FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16) % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16) % 2147483647) + 327538629) % 2147483647
@@ -542,23 +668,47 @@ WITH training_rows AS (
   /* The rows to count, with the target as y */
   SELECT
     CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS size__key,
-    CAST(1000000 * TO_UNIXTIME(
+    COALESCE(
       CASE
-        WHEN TYPEOF(src."ts") LIKE '%zone'
-        THEN CAST(src."ts" AS TIMESTAMP(6) WITH TIME ZONE)
-        ELSE WITH_TIMEZONE(CAST(src."ts" AS TIMESTAMP(6)), 'UTC')
+        WHEN NOT TYPEOF(src."ts") LIKE '%char%' OR CAST(src."ts" AS VARCHAR) LIKE '____-__-__%'
+        THEN CAST(1000000 * TO_UNIXTIME(
+          CASE
+            WHEN REGEXP_LIKE(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' '), '[ T][0-9:.]+ ?[-+A-Z]')
+            THEN CAST(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' ') AS TIMESTAMP(6) WITH TIME ZONE)
+            ELSE WITH_TIMEZONE(CAST(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' ') AS TIMESTAMP(6)), 'UTC')
+          END
+        ) AS BIGINT)
+      END,
+      CASE
+        WHEN COALESCE(LOWER(TRIM(CAST(src."ts" AS VARCHAR))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
+        THEN NULL
+        ELSE CAST(FAIL(
+          'sqlenc: Column ''ts'' holds ' || COALESCE(REPLACE(TRIM(CAST(src."ts" AS VARCHAR)), 'E0', ''), 'NULL') || ', which is not a time. Write it as 2024-01-31.'
+        ) AS INTEGER)
       END
-    ) AS BIGINT) AS moment,
+    ) AS moment,
     CASE WHEN NOT IS_NAN(CAST(src."y" AS DOUBLE)) THEN CAST(src."y" AS DOUBLE) END AS y
   FROM analytics.shops AS src
   WHERE
-    CAST(1000000 * TO_UNIXTIME(
+    COALESCE(
       CASE
-        WHEN TYPEOF(src."ts") LIKE '%zone'
-        THEN CAST(src."ts" AS TIMESTAMP(6) WITH TIME ZONE)
-        ELSE WITH_TIMEZONE(CAST(src."ts" AS TIMESTAMP(6)), 'UTC')
+        WHEN NOT TYPEOF(src."ts") LIKE '%char%' OR CAST(src."ts" AS VARCHAR) LIKE '____-__-__%'
+        THEN CAST(1000000 * TO_UNIXTIME(
+          CASE
+            WHEN REGEXP_LIKE(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' '), '[ T][0-9:.]+ ?[-+A-Z]')
+            THEN CAST(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' ') AS TIMESTAMP(6) WITH TIME ZONE)
+            ELSE WITH_TIMEZONE(CAST(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' ') AS TIMESTAMP(6)), 'UTC')
+          END
+        ) AS BIGINT)
+      END,
+      CASE
+        WHEN COALESCE(LOWER(TRIM(CAST(src."ts" AS VARCHAR))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
+        THEN NULL
+        ELSE CAST(FAIL(
+          'sqlenc: Column ''ts'' holds ' || COALESCE(REPLACE(TRIM(CAST(src."ts" AS VARCHAR)), 'E0', ''), 'NULL') || ', which is not a time. Write it as 2024-01-31.'
+        ) AS INTEGER)
       END
-    ) AS BIGINT) IS NOT NULL
+    ) IS NOT NULL
 ), size_by_moment AS (
   /* The sums of each level, by moment */
   SELECT
@@ -653,8 +803,15 @@ SELECT
   size_features_2.size_count_9d_hl2d AS "size_count_9d_hl2d"
 FROM analytics.shops AS src
 LEFT JOIN city_features
-  ON COALESCE(CAST(src."city" AS VARCHAR), '') = COALESCE(city_features.city__key, '')
-  AND (CAST(src."city" AS VARCHAR) IS NULL) = (city_features.city__key IS NULL)
+  ON COALESCE(
+    CASE
+      WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+      THEN NULL
+      ELSE CAST(src."city" AS VARCHAR)
+    END,
+    ''
+  ) = COALESCE(city_features.city__key, '')
+  AND (CASE WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None') THEN NULL ELSE CAST(src."city" AS VARCHAR) END IS NULL) = (city_features.city__key IS NULL)
   AND ABS(
     ((FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16) % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16) % 2147483647) + 327538629) % 2147483647
   ) % 5 = city_features.fold
@@ -668,13 +825,25 @@ LEFT JOIN size_features
 LEFT JOIN size_features_2
   ON COALESCE(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END, 0) = COALESCE(size_features_2.size__key, 0)
   AND (CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END IS NULL) = (size_features_2.size__key IS NULL)
-  AND CAST(1000000 * TO_UNIXTIME(
+  AND COALESCE(
     CASE
-      WHEN TYPEOF(src."ts") LIKE '%zone'
-      THEN CAST(src."ts" AS TIMESTAMP(6) WITH TIME ZONE)
-      ELSE WITH_TIMEZONE(CAST(src."ts" AS TIMESTAMP(6)), 'UTC')
+      WHEN NOT TYPEOF(src."ts") LIKE '%char%' OR CAST(src."ts" AS VARCHAR) LIKE '____-__-__%'
+      THEN CAST(1000000 * TO_UNIXTIME(
+        CASE
+          WHEN REGEXP_LIKE(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' '), '[ T][0-9:.]+ ?[-+A-Z]')
+          THEN CAST(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' ') AS TIMESTAMP(6) WITH TIME ZONE)
+          ELSE WITH_TIMEZONE(CAST(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' ') AS TIMESTAMP(6)), 'UTC')
+        END
+      ) AS BIGINT)
+    END,
+    CASE
+      WHEN COALESCE(LOWER(TRIM(CAST(src."ts" AS VARCHAR))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
+      THEN NULL
+      ELSE CAST(FAIL(
+        'sqlenc: Column ''ts'' holds ' || COALESCE(REPLACE(TRIM(CAST(src."ts" AS VARCHAR)), 'E0', ''), 'NULL') || ', which is not a time. Write it as 2024-01-31.'
+      ) AS INTEGER)
     END
-  ) AS BIGINT) = size_features_2.moment;
+  ) = size_features_2.moment;
 
 -- Features.
 -- Compiled for athena by sqlenc, from model c56813187de4 (4 rows, 2 features).

@@ -4,23 +4,52 @@ WITH keyed_rows AS (
   /* Each row, with its keys */
   SELECT
     src.*,
-    CAST(src.`city` AS STRING) COLLATE UTF8_BINARY AS city__key,
+    CASE
+      WHEN CAST(src.`city` AS STRING) COLLATE UTF8_BINARY IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+      THEN NULL
+      ELSE CAST(src.`city` AS STRING)
+    END COLLATE UTF8_BINARY AS city__key,
     NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS size__key,
     CASE
-      WHEN CAST(src.`zip` AS STRING) COLLATE UTF8_BINARY LIKE '%.0'
-      THEN SUBSTRING(CAST(src.`zip` AS STRING), 1, LENGTH(CAST(src.`zip` AS STRING)) - 2)
-      ELSE CAST(src.`zip` AS STRING)
+      WHEN NOT TYPEOF(src.`zip`) LIKE 'string%'
+      THEN FORMAT_NUMBER(CAST(NULLIF(CAST(src.`zip` AS STRING), 'NaN') AS DECIMAL(38, 18)), '0.##################')
+      ELSE CASE
+        WHEN CAST(src.`zip` AS STRING) COLLATE UTF8_BINARY LIKE '%.0'
+        THEN SUBSTRING(CAST(src.`zip` AS STRING), 1, LENGTH(CAST(src.`zip` AS STRING)) - 2)
+        ELSE CAST(src.`zip` AS STRING)
+      END
     END COLLATE UTF8_BINARY AS zip__key,
-    CASE
-      WHEN LOWER(CAST(src.`Is Open` AS STRING)) COLLATE UTF8_BINARY IN ('true', 't', 'yes', 'y', '1', '1.0')
-      THEN 'true'
-      WHEN LOWER(CAST(src.`Is Open` AS STRING)) COLLATE UTF8_BINARY IN ('false', 'f', 'no', 'n', '0', '0.0')
-      THEN 'false'
-      ELSE CAST(src.`Is Open` AS STRING)
-    END COLLATE UTF8_BINARY AS is_open__key,
-    CAST(CAST(src.`day` AS DATE) AS STRING) COLLATE UTF8_BINARY AS day__key,
-    (COALESCE(REPLACE(REPLACE(CAST(src.`city` AS STRING) COLLATE UTF8_BINARY, '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS BIGINT) AS STRING), '~0')) COLLATE UTF8_BINARY AS city_size__text,
-    (' ' || REPLACE(COALESCE(CAST(src.`text` AS STRING), '') COLLATE UTF8_BINARY, ' ', '  ') || ' =') COLLATE UTF8_BINARY AS text__words
+    COALESCE(
+      CASE
+        WHEN LOWER(TRIM(CAST(src.`Is Open` AS STRING))) COLLATE UTF8_BINARY IN ('true', 't', 'yes', 'y', '1', '1.0')
+        THEN 'true'
+        WHEN LOWER(TRIM(CAST(src.`Is Open` AS STRING))) COLLATE UTF8_BINARY IN ('false', 'f', 'no', 'n', '0', '0.0')
+        THEN 'false'
+      END,
+      CAST(CASE
+        WHEN COALESCE(LOWER(TRIM(CAST(src.`Is Open` AS STRING))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', '\\n')
+        THEN NULL
+        ELSE CAST(RAISE_ERROR(
+          'sqlenc: Column \'Is Open\' holds ' || COALESCE(CAST(src.`Is Open` AS STRING), 'NULL') || ', which is not true or false. Correct it.'
+        ) AS INT)
+      END AS STRING)
+    ) COLLATE UTF8_BINARY AS is_open__key,
+    COALESCE(
+      CASE
+        WHEN NOT TYPEOF(src.`day`) LIKE 'string%'
+        OR CAST(src.`day` AS STRING) COLLATE UTF8_BINARY LIKE '____-__-__%'
+        THEN CAST(CAST(src.`day` AS DATE) AS STRING)
+      END,
+      CAST(CASE
+        WHEN COALESCE(LOWER(TRIM(CAST(src.`day` AS STRING))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', '\\n')
+        THEN NULL
+        ELSE CAST(RAISE_ERROR(
+          'sqlenc: Column \'day\' holds ' || COALESCE(CAST(src.`day` AS STRING), 'NULL') || ', which is not a date. Write it as 2024-01-31.'
+        ) AS INT)
+      END AS STRING)
+    ) COLLATE UTF8_BINARY AS day__key,
+    (COALESCE(REPLACE(REPLACE(CASE WHEN CAST(src.`city` AS STRING) COLLATE UTF8_BINARY IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None') THEN NULL ELSE CAST(src.`city` AS STRING) END COLLATE UTF8_BINARY, '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS BIGINT) AS STRING), '~0')) COLLATE UTF8_BINARY AS city_size__text,
+    (' ' || REPLACE(COALESCE(CASE WHEN CAST(src.`text` AS STRING) COLLATE UTF8_BINARY IN ('NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None') THEN NULL ELSE CAST(src.`text` AS STRING) END, '') COLLATE UTF8_BINARY, ' ', '  ') || ' =') COLLATE UTF8_BINARY AS text__words
   FROM analytics.shops AS src
 ), prepared_rows AS (
   /* Each row, with what the steps below need of it */
@@ -112,13 +141,31 @@ WITH keyed_rows AS (
   SELECT
     src.*,
     CAST(CONV(SUBSTRING(MD5(CAST(src.`id` AS STRING)), 1, 8), 16, 10) AS BIGINT) AS id__serial,
-    CAST(src.`city` AS STRING) COLLATE UTF8_BINARY AS city__key,
-    NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS size__key,
     CASE
-      WHEN TYPEOF(src.`ts`) = 'timestamp'
-      THEN UNIX_MICROS(TIMESTAMP(src.`ts`))
-      ELSE UNIX_MICROS(TIMESTAMP(CONCAT(CAST(CAST(src.`ts` AS TIMESTAMP_NTZ) AS STRING), 'Z')))
-    END AS row__moment
+      WHEN CAST(src.`city` AS STRING) COLLATE UTF8_BINARY IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+      THEN NULL
+      ELSE CAST(src.`city` AS STRING)
+    END COLLATE UTF8_BINARY AS city__key,
+    NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS size__key,
+    COALESCE(
+      CASE
+        WHEN NOT TYPEOF(src.`ts`) LIKE 'string%'
+        OR CAST(src.`ts` AS STRING) COLLATE UTF8_BINARY LIKE '____-__-__%'
+        THEN CASE
+          WHEN TYPEOF(src.`ts`) = 'timestamp'
+          OR (TYPEOF(src.`ts`) LIKE 'string%' AND REGEXP_LIKE(CAST(src.`ts` AS STRING), '[ T][0-9:.]+ ?[-+A-Z]'))
+          THEN UNIX_MICROS(TIMESTAMP(src.`ts`))
+          ELSE UNIX_MICROS(TIMESTAMP(CONCAT(CAST(CAST(src.`ts` AS TIMESTAMP_NTZ) AS STRING), 'Z')))
+        END
+      END,
+      CASE
+        WHEN COALESCE(LOWER(TRIM(CAST(src.`ts` AS STRING))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', '\\n')
+        THEN NULL
+        ELSE CAST(RAISE_ERROR(
+          'sqlenc: Column \'ts\' holds ' || COALESCE(CAST(src.`ts` AS STRING), 'NULL') || ', which is not a time. Write it as 2024-01-31.'
+        ) AS INT)
+      END
+    ) AS row__moment
   FROM analytics.shops AS src
 ), prepared_rows AS (
   /* Each row, with what the steps below need of it */

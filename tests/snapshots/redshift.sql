@@ -35,22 +35,98 @@ WITH size_levels AS (
 SELECT
   src.*,
   CASE
-    WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') = ('O''Brien' || CHR(1))
+    WHEN COLLATE(
+      CASE
+        WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (
+          CHR(1),
+          ('NA' || CHR(1)),
+          ('N/A' || CHR(1)),
+          ('n/a' || CHR(1)),
+          ('#N/A' || CHR(1)),
+          ('<NA>' || CHR(1)),
+          ('NaN' || CHR(1)),
+          ('nan' || CHR(1)),
+          ('NULL' || CHR(1)),
+          ('null' || CHR(1)),
+          ('None' || CHR(1))
+        )
+        THEN NULL
+        ELSE CAST(src."city" AS VARCHAR(MAX))
+      END || CHR(1),
+      'case_sensitive'
+    ) = ('O''Brien' || CHR(1))
     THEN 1
     ELSE 0
   END AS "city_o_brien",
   CASE
-    WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') = ('back' || CHR(92) || CHR(1))
+    WHEN COLLATE(
+      CASE
+        WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (
+          CHR(1),
+          ('NA' || CHR(1)),
+          ('N/A' || CHR(1)),
+          ('n/a' || CHR(1)),
+          ('#N/A' || CHR(1)),
+          ('<NA>' || CHR(1)),
+          ('NaN' || CHR(1)),
+          ('nan' || CHR(1)),
+          ('NULL' || CHR(1)),
+          ('null' || CHR(1)),
+          ('None' || CHR(1))
+        )
+        THEN NULL
+        ELSE CAST(src."city" AS VARCHAR(MAX))
+      END || CHR(1),
+      'case_sensitive'
+    ) = ('back' || CHR(92) || CHR(1))
     THEN 1
     ELSE 0
   END AS "city_back",
   CASE
-    WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') = ('東京 ' || CHR(1))
+    WHEN COLLATE(
+      CASE
+        WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (
+          CHR(1),
+          ('NA' || CHR(1)),
+          ('N/A' || CHR(1)),
+          ('n/a' || CHR(1)),
+          ('#N/A' || CHR(1)),
+          ('<NA>' || CHR(1)),
+          ('NaN' || CHR(1)),
+          ('nan' || CHR(1)),
+          ('NULL' || CHR(1)),
+          ('null' || CHR(1)),
+          ('None' || CHR(1))
+        )
+        THEN NULL
+        ELSE CAST(src."city" AS VARCHAR(MAX))
+      END || CHR(1),
+      'case_sensitive'
+    ) = ('東京 ' || CHR(1))
     THEN 1
     ELSE 0
   END AS "city_東京",
   CASE
-    WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IS NULL
+    WHEN COLLATE(
+      CASE
+        WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (
+          CHR(1),
+          ('NA' || CHR(1)),
+          ('N/A' || CHR(1)),
+          ('n/a' || CHR(1)),
+          ('#N/A' || CHR(1)),
+          ('<NA>' || CHR(1)),
+          ('NaN' || CHR(1)),
+          ('nan' || CHR(1)),
+          ('NULL' || CHR(1)),
+          ('null' || CHR(1)),
+          ('None' || CHR(1))
+        )
+        THEN NULL
+        ELSE CAST(src."city" AS VARCHAR(MAX))
+      END || CHR(1),
+      'case_sensitive'
+    ) IS NULL
     THEN 1
     ELSE 0
   END AS "city_null",
@@ -97,12 +173,12 @@ SELECT
       SUBSTRING(MD5(
         LEFT(
           COLLATE(
-            (COALESCE(REPLACE(REPLACE(COLLATE(CAST(src."city" AS VARCHAR(MAX)), 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+            (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
             'case_sensitive'
           ),
           LEN(
             COLLATE(
-              (COALESCE(REPLACE(REPLACE(COLLATE(CAST(src."city" AS VARCHAR(MAX)), 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+              (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
               'case_sensitive'
             )
           ) - 1
@@ -114,12 +190,12 @@ SELECT
       WHEN SUBSTRING(MD5(
         LEFT(
           COLLATE(
-            (COALESCE(REPLACE(REPLACE(COLLATE(CAST(src."city" AS VARCHAR(MAX)), 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+            (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
             'case_sensitive'
           ),
           LEN(
             COLLATE(
-              (COALESCE(REPLACE(REPLACE(COLLATE(CAST(src."city" AS VARCHAR(MAX)), 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+              (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
               'case_sensitive'
             )
           ) - 1
@@ -135,12 +211,12 @@ SELECT
       SUBSTRING(MD5(
         LEFT(
           COLLATE(
-            (COALESCE(REPLACE(REPLACE(COLLATE(CAST(src."city" AS VARCHAR(MAX)), 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+            (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
             'case_sensitive'
           ),
           LEN(
             COLLATE(
-              (COALESCE(REPLACE(REPLACE(COLLATE(CAST(src."city" AS VARCHAR(MAX)), 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+              (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
               'case_sensitive'
             )
           ) - 1
@@ -152,12 +228,12 @@ SELECT
       WHEN SUBSTRING(MD5(
         LEFT(
           COLLATE(
-            (COALESCE(REPLACE(REPLACE(COLLATE(CAST(src."city" AS VARCHAR(MAX)), 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+            (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
             'case_sensitive'
           ),
           LEN(
             COLLATE(
-              (COALESCE(REPLACE(REPLACE(COLLATE(CAST(src."city" AS VARCHAR(MAX)), 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+              (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
               'case_sensitive'
             )
           ) - 1
@@ -174,91 +250,135 @@ LEFT JOIN size_levels
 LEFT JOIN zip_levels
   ON COLLATE(
     CASE
-      WHEN COLLATE(CAST(src."zip" AS VARCHAR(MAX)), 'case_sensitive') LIKE '%.0'
-      THEN SUBSTRING(CAST(src."zip" AS VARCHAR(MAX)) FROM 1 FOR LENGTH(CAST(src."zip" AS VARCHAR(MAX))) - 2)
-      ELSE CAST(src."zip" AS VARCHAR(MAX))
+      WHEN CAST(COALESCE(NULLIF(src."zip", src."zip"), '00') AS VARCHAR(40)) <> '00'
+      THEN RTRIM(RTRIM(CAST(CAST(src."zip" AS DECIMAL(38, 9)) AS VARCHAR(40)), '0'), '.')
+      ELSE CASE
+        WHEN COLLATE(CAST(src."zip" AS VARCHAR(MAX)), 'case_sensitive') LIKE '%.0'
+        THEN SUBSTRING(CAST(src."zip" AS VARCHAR(MAX)) FROM 1 FOR LENGTH(CAST(src."zip" AS VARCHAR(MAX))) - 2)
+        ELSE CAST(src."zip" AS VARCHAR(MAX))
+      END
     END || CHR(1),
     'case_sensitive'
   ) = zip_levels.zip__key
 LEFT JOIN is_open_day_levels
   ON COALESCE(
     COLLATE(
-      CASE
-        WHEN COLLATE(
-          LOWER(
-            CASE
-              WHEN src."Is Open" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
-              THEN 'true'
-              WHEN src."Is Open" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
-              THEN 'false'
-            END
-          ),
-          'case_sensitive'
-        ) IN ('true', 't', 'yes', 'y', '1', '1.0')
-        THEN 'true'
-        WHEN COLLATE(
-          LOWER(
-            CASE
-              WHEN src."Is Open" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
-              THEN 'true'
-              WHEN src."Is Open" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
-              THEN 'false'
-            END
-          ),
-          'case_sensitive'
-        ) IN ('false', 'f', 'no', 'n', '0', '0.0')
-        THEN 'false'
-        ELSE CASE
-          WHEN src."Is Open" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
+      COALESCE(
+        CASE
+          WHEN COLLATE(
+            LOWER(
+              CASE
+                WHEN src."Is Open" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
+                THEN 'true'
+                WHEN src."Is Open" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
+                THEN 'false'
+              END
+            ),
+            'case_sensitive'
+          ) IN ('true', 't', 'yes', 'y', '1', '1.0')
           THEN 'true'
-          WHEN src."Is Open" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
+          WHEN COLLATE(
+            LOWER(
+              CASE
+                WHEN src."Is Open" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
+                THEN 'true'
+                WHEN src."Is Open" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
+                THEN 'false'
+              END
+            ),
+            'case_sensitive'
+          ) IN ('false', 'f', 'no', 'n', '0', '0.0')
           THEN 'false'
-        END
-      END || CHR(1),
+        END,
+        CAST(CASE
+          WHEN src."Is Open" IS NULL
+          THEN NULL
+          ELSE CAST('sqlenc: Column ''Is Open'' holds ' || COALESCE(
+            CASE
+              WHEN src."Is Open" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
+              THEN 'true'
+              WHEN src."Is Open" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
+              THEN 'false'
+            END,
+            'NULL'
+          ) || ', which is not true or false. Correct it.' AS INTEGER)
+        END AS VARCHAR(MAX))
+      ) || CHR(1),
       'case_sensitive'
     ),
     ''
   ) = COALESCE(is_open_day_levels.is_open__key, '')
   AND CASE
     WHEN COLLATE(
-      CASE
-        WHEN COLLATE(
-          LOWER(
-            CASE
-              WHEN src."Is Open" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
-              THEN 'true'
-              WHEN src."Is Open" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
-              THEN 'false'
-            END
-          ),
-          'case_sensitive'
-        ) IN ('true', 't', 'yes', 'y', '1', '1.0')
-        THEN 'true'
-        WHEN COLLATE(
-          LOWER(
-            CASE
-              WHEN src."Is Open" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
-              THEN 'true'
-              WHEN src."Is Open" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
-              THEN 'false'
-            END
-          ),
-          'case_sensitive'
-        ) IN ('false', 'f', 'no', 'n', '0', '0.0')
-        THEN 'false'
-        ELSE CASE
-          WHEN src."Is Open" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
+      COALESCE(
+        CASE
+          WHEN COLLATE(
+            LOWER(
+              CASE
+                WHEN src."Is Open" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
+                THEN 'true'
+                WHEN src."Is Open" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
+                THEN 'false'
+              END
+            ),
+            'case_sensitive'
+          ) IN ('true', 't', 'yes', 'y', '1', '1.0')
           THEN 'true'
-          WHEN src."Is Open" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
+          WHEN COLLATE(
+            LOWER(
+              CASE
+                WHEN src."Is Open" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
+                THEN 'true'
+                WHEN src."Is Open" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
+                THEN 'false'
+              END
+            ),
+            'case_sensitive'
+          ) IN ('false', 'f', 'no', 'n', '0', '0.0')
           THEN 'false'
-        END
-      END || CHR(1),
+        END,
+        CAST(CASE
+          WHEN src."Is Open" IS NULL
+          THEN NULL
+          ELSE CAST('sqlenc: Column ''Is Open'' holds ' || COALESCE(
+            CASE
+              WHEN src."Is Open" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
+              THEN 'true'
+              WHEN src."Is Open" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
+              THEN 'false'
+            END,
+            'NULL'
+          ) || ', which is not true or false. Correct it.' AS INTEGER)
+        END AS VARCHAR(MAX))
+      ) || CHR(1),
       'case_sensitive'
     ) IS NULL
     THEN 1
     ELSE 0
   END = CASE WHEN is_open_day_levels.is_open__key IS NULL THEN 1 ELSE 0 END
-  AND COLLATE(TO_CHAR(CAST(src."day" AS DATE), 'YYYY-MM-DD') || CHR(1), 'case_sensitive') = is_open_day_levels.day__key;
+  AND COLLATE(
+    COALESCE(
+      CASE
+        WHEN CAST(COALESCE(NULLIF(src."day", src."day"), '20000101') AS VARCHAR(40)) <> '20000101'
+        OR COLLATE(CAST(src."day" AS VARCHAR(MAX)), 'case_sensitive') LIKE '____-__-__%'
+        THEN TO_CHAR(CAST(src."day" AS DATE), 'YYYY-MM-DD')
+      END,
+      CAST(CASE
+        WHEN COALESCE(LOWER(TRIM(CAST(src."day" AS VARCHAR(MAX)))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
+        THEN NULL
+        ELSE CAST('sqlenc: Column ''day'' holds ' || COALESCE(
+          CASE
+            WHEN src."day" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
+            THEN 'true'
+            WHEN src."day" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
+            THEN 'false'
+          END,
+          'NULL'
+        ) || ', which is not a date. Write it as 2024-01-31.' AS INTEGER)
+      END AS VARCHAR(MAX))
+    ) || CHR(1),
+    'case_sensitive'
+  ) = is_open_day_levels.day__key;
 
 -- Training features. The source must be the whole training set.
 -- KFold(folds=5), PointInTime(column=ts, delay=1d, window=9d, half_life=2d), seed 0.
@@ -266,7 +386,26 @@ LEFT JOIN is_open_day_levels
 WITH training_rows AS (
   /* The rows to count, with the target as y */
   SELECT
-    COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') AS city__key,
+    COLLATE(
+      CASE
+        WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (
+          CHR(1),
+          ('NA' || CHR(1)),
+          ('N/A' || CHR(1)),
+          ('n/a' || CHR(1)),
+          ('#N/A' || CHR(1)),
+          ('<NA>' || CHR(1)),
+          ('NaN' || CHR(1)),
+          ('nan' || CHR(1)),
+          ('NULL' || CHR(1)),
+          ('null' || CHR(1)),
+          ('None' || CHR(1))
+        )
+        THEN NULL
+        ELSE CAST(src."city" AS VARCHAR(MAX))
+      END || CHR(1),
+      'case_sensitive'
+    ) AS city__key,
     NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS size__key,
     ABS(
       ((STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) % 2147483647) + 327538629) % 2147483647
@@ -591,25 +730,63 @@ WITH training_rows AS (
   /* The rows to count, with the target as y */
   SELECT
     NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS size__key,
-    DATEDIFF(
-      microsecond,
-      CAST('1970-01-01' AS TIMESTAMP),
+    COALESCE(
       CASE
-        WHEN TIMEZONE('Asia/Tokyo', COALESCE(src."ts", CAST(NULL AS TIMESTAMP))) > TIMEZONE('UTC', COALESCE(src."ts", CAST(NULL AS TIMESTAMP)))
-        THEN CAST(TIMEZONE('UTC', COALESCE(src."ts", CAST(NULL AS TIMESTAMP))) AS TIMESTAMP)
-        ELSE CAST(src."ts" AS TIMESTAMP)
+        WHEN CAST(COALESCE(NULLIF(src."ts", src."ts"), '20000101') AS VARCHAR(40)) <> '20000101'
+        OR COLLATE(CAST(src."ts" AS VARCHAR(MAX)), 'case_sensitive') LIKE '____-__-__%'
+        THEN DATEDIFF(
+          microsecond,
+          CAST('1970-01-01' AS TIMESTAMP),
+          CASE
+            WHEN TIMEZONE('Asia/Tokyo', COALESCE(src."ts", CAST(NULL AS TIMESTAMP))) > TIMEZONE('UTC', COALESCE(src."ts", CAST(NULL AS TIMESTAMP)))
+            THEN CAST(TIMEZONE('UTC', COALESCE(src."ts", CAST(NULL AS TIMESTAMP))) AS TIMESTAMP)
+            ELSE CAST(src."ts" AS TIMESTAMP)
+          END
+        )
+      END,
+      CASE
+        WHEN COALESCE(LOWER(TRIM(CAST(src."ts" AS VARCHAR(MAX)))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
+        THEN NULL
+        ELSE CAST('sqlenc: Column ''ts'' holds ' || COALESCE(
+          CASE
+            WHEN src."ts" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
+            THEN 'true'
+            WHEN src."ts" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
+            THEN 'false'
+          END,
+          'NULL'
+        ) || ', which is not a time. Write it as 2024-01-31.' AS INTEGER)
       END
     ) AS moment,
     NULLIF(CAST(src."y" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS y
   FROM analytics.shops AS src
   WHERE
-    DATEDIFF(
-      microsecond,
-      CAST('1970-01-01' AS TIMESTAMP),
+    COALESCE(
       CASE
-        WHEN TIMEZONE('Asia/Tokyo', COALESCE(src."ts", CAST(NULL AS TIMESTAMP))) > TIMEZONE('UTC', COALESCE(src."ts", CAST(NULL AS TIMESTAMP)))
-        THEN CAST(TIMEZONE('UTC', COALESCE(src."ts", CAST(NULL AS TIMESTAMP))) AS TIMESTAMP)
-        ELSE CAST(src."ts" AS TIMESTAMP)
+        WHEN CAST(COALESCE(NULLIF(src."ts", src."ts"), '20000101') AS VARCHAR(40)) <> '20000101'
+        OR COLLATE(CAST(src."ts" AS VARCHAR(MAX)), 'case_sensitive') LIKE '____-__-__%'
+        THEN DATEDIFF(
+          microsecond,
+          CAST('1970-01-01' AS TIMESTAMP),
+          CASE
+            WHEN TIMEZONE('Asia/Tokyo', COALESCE(src."ts", CAST(NULL AS TIMESTAMP))) > TIMEZONE('UTC', COALESCE(src."ts", CAST(NULL AS TIMESTAMP)))
+            THEN CAST(TIMEZONE('UTC', COALESCE(src."ts", CAST(NULL AS TIMESTAMP))) AS TIMESTAMP)
+            ELSE CAST(src."ts" AS TIMESTAMP)
+          END
+        )
+      END,
+      CASE
+        WHEN COALESCE(LOWER(TRIM(CAST(src."ts" AS VARCHAR(MAX)))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
+        THEN NULL
+        ELSE CAST('sqlenc: Column ''ts'' holds ' || COALESCE(
+          CASE
+            WHEN src."ts" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
+            THEN 'true'
+            WHEN src."ts" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
+            THEN 'false'
+          END,
+          'NULL'
+        ) || ', which is not a time. Write it as 2024-01-31.' AS INTEGER)
       END
     ) IS NOT NULL
 ), size_by_moment AS (
@@ -706,9 +883,50 @@ SELECT
   size_features_2.size_count_9d_hl2d AS "size_count_9d_hl2d"
 FROM analytics.shops AS src
 LEFT JOIN city_features
-  ON COALESCE(COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive'), '') = COALESCE(city_features.city__key, '')
+  ON COALESCE(
+    COLLATE(
+      CASE
+        WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (
+          CHR(1),
+          ('NA' || CHR(1)),
+          ('N/A' || CHR(1)),
+          ('n/a' || CHR(1)),
+          ('#N/A' || CHR(1)),
+          ('<NA>' || CHR(1)),
+          ('NaN' || CHR(1)),
+          ('nan' || CHR(1)),
+          ('NULL' || CHR(1)),
+          ('null' || CHR(1)),
+          ('None' || CHR(1))
+        )
+        THEN NULL
+        ELSE CAST(src."city" AS VARCHAR(MAX))
+      END || CHR(1),
+      'case_sensitive'
+    ),
+    ''
+  ) = COALESCE(city_features.city__key, '')
   AND CASE
-    WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IS NULL
+    WHEN COLLATE(
+      CASE
+        WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (
+          CHR(1),
+          ('NA' || CHR(1)),
+          ('N/A' || CHR(1)),
+          ('n/a' || CHR(1)),
+          ('#N/A' || CHR(1)),
+          ('<NA>' || CHR(1)),
+          ('NaN' || CHR(1)),
+          ('nan' || CHR(1)),
+          ('NULL' || CHR(1)),
+          ('null' || CHR(1)),
+          ('None' || CHR(1))
+        )
+        THEN NULL
+        ELSE CAST(src."city" AS VARCHAR(MAX))
+      END || CHR(1),
+      'case_sensitive'
+    ) IS NULL
     THEN 1
     ELSE 0
   END = CASE WHEN city_features.city__key IS NULL THEN 1 ELSE 0 END
@@ -733,13 +951,32 @@ LEFT JOIN size_features_2
     THEN 1
     ELSE 0
   END = CASE WHEN size_features_2.size__key IS NULL THEN 1 ELSE 0 END
-  AND DATEDIFF(
-    microsecond,
-    CAST('1970-01-01' AS TIMESTAMP),
+  AND COALESCE(
     CASE
-      WHEN TIMEZONE('Asia/Tokyo', COALESCE(src."ts", CAST(NULL AS TIMESTAMP))) > TIMEZONE('UTC', COALESCE(src."ts", CAST(NULL AS TIMESTAMP)))
-      THEN CAST(TIMEZONE('UTC', COALESCE(src."ts", CAST(NULL AS TIMESTAMP))) AS TIMESTAMP)
-      ELSE CAST(src."ts" AS TIMESTAMP)
+      WHEN CAST(COALESCE(NULLIF(src."ts", src."ts"), '20000101') AS VARCHAR(40)) <> '20000101'
+      OR COLLATE(CAST(src."ts" AS VARCHAR(MAX)), 'case_sensitive') LIKE '____-__-__%'
+      THEN DATEDIFF(
+        microsecond,
+        CAST('1970-01-01' AS TIMESTAMP),
+        CASE
+          WHEN TIMEZONE('Asia/Tokyo', COALESCE(src."ts", CAST(NULL AS TIMESTAMP))) > TIMEZONE('UTC', COALESCE(src."ts", CAST(NULL AS TIMESTAMP)))
+          THEN CAST(TIMEZONE('UTC', COALESCE(src."ts", CAST(NULL AS TIMESTAMP))) AS TIMESTAMP)
+          ELSE CAST(src."ts" AS TIMESTAMP)
+        END
+      )
+    END,
+    CASE
+      WHEN COALESCE(LOWER(TRIM(CAST(src."ts" AS VARCHAR(MAX)))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
+      THEN NULL
+      ELSE CAST('sqlenc: Column ''ts'' holds ' || COALESCE(
+        CASE
+          WHEN src."ts" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
+          THEN 'true'
+          WHEN src."ts" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
+          THEN 'false'
+        END,
+        'NULL'
+      ) || ', which is not a time. Write it as 2024-01-31.' AS INTEGER)
     END
   ) = size_features_2.moment;
 

@@ -4,32 +4,113 @@ WITH keyed_rows AS (
   /* Each row, with its keys */
   SELECT
     src.*,
-    COLLATE(src."CITY"::VARCHAR, '') AS city__key,
+    COLLATE(
+      CASE
+        WHEN COLLATE(src."CITY"::VARCHAR, '') IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+        THEN NULL
+        ELSE src."CITY"::VARCHAR
+      END,
+      ''
+    ) AS city__key,
     NULLIF(src."SIZE"::DOUBLE, 'NaN'::DOUBLE) AS size__key,
     COLLATE(
       CASE
-        WHEN COLLATE(src."ZIP"::VARCHAR, '') LIKE '%.0'
-        THEN SUBSTRING(src."ZIP"::VARCHAR, 1, LENGTH(src."ZIP"::VARCHAR) - 2)
-        ELSE src."ZIP"::VARCHAR
+        WHEN TYPEOF(TO_VARIANT(src."ZIP")) <> 'VARCHAR'
+        THEN RTRIM(RTRIM(CAST(src."ZIP"::DECIMAL(38, 9) AS VARCHAR), '0'), '.')
+        ELSE CASE
+          WHEN COLLATE(src."ZIP"::VARCHAR, '') LIKE '%.0'
+          THEN SUBSTRING(src."ZIP"::VARCHAR, 1, LENGTH(src."ZIP"::VARCHAR) - 2)
+          ELSE src."ZIP"::VARCHAR
+        END
       END,
       ''
     ) AS zip__key,
     COLLATE(
-      CASE
-        WHEN COLLATE(LOWER(src."Is Open"::VARCHAR), '') IN ('true', 't', 'yes', 'y', '1', '1.0')
-        THEN 'true'
-        WHEN COLLATE(LOWER(src."Is Open"::VARCHAR), '') IN ('false', 'f', 'no', 'n', '0', '0.0')
-        THEN 'false'
-        ELSE src."Is Open"::VARCHAR
-      END,
+      COALESCE(
+        CASE
+          WHEN COLLATE(LOWER(TRIM(src."Is Open"::VARCHAR)), '') IN ('true', 't', 'yes', 'y', '1', '1.0')
+          THEN 'true'
+          WHEN COLLATE(LOWER(TRIM(src."Is Open"::VARCHAR)), '') IN ('false', 'f', 'no', 'n', '0', '0.0')
+          THEN 'false'
+        END,
+        CAST(NULLIF(
+          CAST(CASE
+            WHEN CASE
+              WHEN COLLATE(LOWER(TRIM(src."Is Open"::VARCHAR)), '') IN ('true', 't', 'yes', 'y', '1', '1.0')
+              THEN 'true'
+              WHEN COLLATE(LOWER(TRIM(src."Is Open"::VARCHAR)), '') IN ('false', 'f', 'no', 'n', '0', '0.0')
+              THEN 'false'
+            END IS NOT NULL
+            OR COALESCE(LOWER(TRIM(src."Is Open"::VARCHAR)), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', '\\n')
+            THEN '0'
+            ELSE 'sqlenc: Column \'Is Open\' holds ' || COALESCE(src."Is Open"::VARCHAR, 'NULL') || ', which is not true or false. Correct it.'
+          END AS INT),
+          0
+        ) AS VARCHAR)
+      ),
       ''
     ) AS is_open__key,
-    COLLATE(TO_CHAR(src."DAY"::DATE, 'YYYY-MM-DD'), '') AS day__key,
     COLLATE(
-      COALESCE(REPLACE(REPLACE(COLLATE(src."CITY"::VARCHAR, ''), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(src."SIZE"::DOUBLE, 'NaN'::DOUBLE) AS BIGINT) AS VARCHAR), '~0'),
+      COALESCE(
+        CASE
+          WHEN TYPEOF(TO_VARIANT(src."DAY")) <> 'VARCHAR' OR COLLATE(src."DAY"::VARCHAR, '') LIKE '____-__-__%'
+          THEN TO_CHAR(src."DAY"::DATE, 'YYYY-MM-DD')
+        END,
+        CAST(NULLIF(
+          CAST(CASE
+            WHEN CASE
+              WHEN TYPEOF(TO_VARIANT(src."DAY")) <> 'VARCHAR' OR COLLATE(src."DAY"::VARCHAR, '') LIKE '____-__-__%'
+              THEN TO_CHAR(src."DAY"::DATE, 'YYYY-MM-DD')
+            END IS NOT NULL
+            OR COALESCE(LOWER(TRIM(src."DAY"::VARCHAR)), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', '\\n')
+            THEN '0'
+            ELSE 'sqlenc: Column \'day\' holds ' || COALESCE(src."DAY"::VARCHAR, 'NULL') || ', which is not a date. Write it as 2024-01-31.'
+          END AS INT),
+          0
+        ) AS VARCHAR)
+      ),
+      ''
+    ) AS day__key,
+    COLLATE(
+      COALESCE(
+        REPLACE(
+          REPLACE(
+            COLLATE(
+              CASE
+                WHEN COLLATE(src."CITY"::VARCHAR, '') IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+                THEN NULL
+                ELSE src."CITY"::VARCHAR
+              END,
+              ''
+            ),
+            '~',
+            '~~'
+          ),
+          '|',
+          '~|'
+        ),
+        '~0'
+      ) || '|' || COALESCE(CAST(CAST(NULLIF(src."SIZE"::DOUBLE, 'NaN'::DOUBLE) AS BIGINT) AS VARCHAR), '~0'),
       ''
     ) AS city_size__text,
-    COLLATE(' ' || REPLACE(COLLATE(COALESCE(src."TEXT"::VARCHAR, ''), ''), ' ', '  ') || ' =', '') AS text__words
+    COLLATE(
+      ' ' || REPLACE(
+        COLLATE(
+          COALESCE(
+            CASE
+              WHEN COLLATE(src."TEXT"::VARCHAR, '') IN ('NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+              THEN NULL
+              ELSE src."TEXT"::VARCHAR
+            END,
+            ''
+          ),
+          ''
+        ),
+        ' ',
+        '  '
+      ) || ' =',
+      ''
+    ) AS text__words
   FROM analytics.shops AS src
 ), prepared_rows AS (
   /* Each row, with what the steps below need of it */
@@ -117,9 +198,33 @@ WITH keyed_rows AS (
   SELECT
     src.*,
     TO_NUMBER(SUBSTRING(MD5(src."ID"::VARCHAR), 1, 8), 'XXXXXXXX') AS id__serial,
-    COLLATE(src."CITY"::VARCHAR, '') AS city__key,
+    COLLATE(
+      CASE
+        WHEN COLLATE(src."CITY"::VARCHAR, '') IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+        THEN NULL
+        ELSE src."CITY"::VARCHAR
+      END,
+      ''
+    ) AS city__key,
     NULLIF(src."SIZE"::DOUBLE, 'NaN'::DOUBLE) AS size__key,
-    DATE_PART('epoch_microsecond', DATEADD('microsecond', 0, src."TS")) AS row__moment
+    COALESCE(
+      CASE
+        WHEN TYPEOF(TO_VARIANT(src."TS")) <> 'VARCHAR' OR COLLATE(src."TS"::VARCHAR, '') LIKE '____-__-__%'
+        THEN DATE_PART('epoch_microsecond', DATEADD('microsecond', 0, src."TS"))
+      END,
+      NULLIF(
+        CAST(CASE
+          WHEN CASE
+            WHEN TYPEOF(TO_VARIANT(src."TS")) <> 'VARCHAR' OR COLLATE(src."TS"::VARCHAR, '') LIKE '____-__-__%'
+            THEN DATE_PART('epoch_microsecond', DATEADD('microsecond', 0, src."TS"))
+          END IS NOT NULL
+          OR COALESCE(LOWER(TRIM(src."TS"::VARCHAR)), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', '\\n')
+          THEN '0'
+          ELSE 'sqlenc: Column \'ts\' holds ' || COALESCE(src."TS"::VARCHAR, 'NULL') || ', which is not a time. Write it as 2024-01-31.'
+        END AS INT),
+        0
+      )
+    ) AS row__moment
   FROM analytics.shops AS src
 ), prepared_rows AS (
   /* Each row, with what the steps below need of it */

@@ -60,13 +60,13 @@ SELECT
   CASE WHEN CHARINDEX(N' b ', row__1.text__words) > 0 THEN 1 ELSE 0 END AS [text_b]
 FROM analytics.shops AS src CROSS APPLY (
   SELECT
-    (CAST(src.[city] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS city__key,
+    (CASE WHEN (CAST(src.[city] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 IN (NCHAR(1), (N'NA' + NCHAR(1)), (N'N/A' + NCHAR(1)), (N'n/a' + NCHAR(1)), (N'#N/A' + NCHAR(1)), (N'<NA>' + NCHAR(1)), (N'NaN' + NCHAR(1)), (N'nan' + NCHAR(1)), (N'NULL' + NCHAR(1)), (N'null' + NCHAR(1)), (N'None' + NCHAR(1))) THEN NULL ELSE CAST(src.[city] AS NVARCHAR(4000)) END + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS city__key,
     CAST(src.[size] AS FLOAT) AS size__key,
-    (CASE WHEN CASE WHEN CAST(src.[zip] AS NVARCHAR(4000)) LIKE N'%e+0[0-2][0-9]' THEN CAST(CAST(CAST(src.[zip] AS FLOAT) AS NUMERIC(38, 1)) AS NVARCHAR(4000)) ELSE CAST(src.[zip] AS NVARCHAR(4000)) END COLLATE Latin1_General_100_BIN2 LIKE N'%.0' THEN SUBSTRING(CASE WHEN CAST(src.[zip] AS NVARCHAR(4000)) LIKE N'%e+0[0-2][0-9]' THEN CAST(CAST(CAST(src.[zip] AS FLOAT) AS NUMERIC(38, 1)) AS NVARCHAR(4000)) ELSE CAST(src.[zip] AS NVARCHAR(4000)) END, 1, LEN(CASE WHEN CAST(src.[zip] AS NVARCHAR(4000)) LIKE N'%e+0[0-2][0-9]' THEN CAST(CAST(CAST(src.[zip] AS FLOAT) AS NUMERIC(38, 1)) AS NVARCHAR(4000)) ELSE CAST(src.[zip] AS NVARCHAR(4000)) END) - 2) ELSE CASE WHEN CAST(src.[zip] AS NVARCHAR(4000)) LIKE N'%e+0[0-2][0-9]' THEN CAST(CAST(CAST(src.[zip] AS FLOAT) AS NUMERIC(38, 1)) AS NVARCHAR(4000)) ELSE CAST(src.[zip] AS NVARCHAR(4000)) END END + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS zip__key,
-    (CASE WHEN LOWER(CAST(src.[Is Open] AS NVARCHAR(4000))) COLLATE Latin1_General_100_BIN2 IN (N'true', N't', N'yes', N'y', N'1', N'1.0') THEN N'true' WHEN LOWER(CAST(src.[Is Open] AS NVARCHAR(4000))) COLLATE Latin1_General_100_BIN2 IN (N'false', N'f', N'no', N'n', N'0', N'0.0') THEN N'false' ELSE CAST(src.[Is Open] AS NVARCHAR(4000)) END + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS is_open__key,
-    (CAST(CAST(src.[day] AS DATE) AS NVARCHAR(10)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS day__key,
-    ((COALESCE(REPLACE(REPLACE(CAST(src.[city] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2, N'~', N'~~'), N'|', N'~|'), N'~0') + N'|' + COALESCE(CAST(CAST(CAST(src.[size] AS FLOAT) AS BIGINT) AS NVARCHAR(4000)), N'~0')) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS city_size__text,
-    (N' ' + REPLACE(COALESCE(CAST(src.[text] AS NVARCHAR(4000)), N'') COLLATE Latin1_General_100_BIN2, N' ', N'  ') + N' =') COLLATE Latin1_General_100_BIN2 AS text__words
+    (CASE WHEN CAST(COALESCE(NULLIF(src.[zip], src.[zip]), N'00') AS VARCHAR(40)) <> N'00' THEN RTRIM(RTRIM(CAST(CAST(src.[zip] AS NUMERIC(38, 9)) AS NVARCHAR(40)), N'0'), N'.') ELSE CASE WHEN CAST(src.[zip] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2 LIKE N'%.0' THEN SUBSTRING(CAST(src.[zip] AS NVARCHAR(4000)), 1, LEN(CAST(src.[zip] AS NVARCHAR(4000))) - 2) ELSE CAST(src.[zip] AS NVARCHAR(4000)) END END + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS zip__key,
+    (COALESCE(CASE WHEN LOWER(TRIM(CAST(src.[Is Open] AS NVARCHAR(4000)))) COLLATE Latin1_General_100_BIN2 IN (N'true', N't', N'yes', N'y', N'1', N'1.0') THEN N'true' WHEN LOWER(TRIM(CAST(src.[Is Open] AS NVARCHAR(4000)))) COLLATE Latin1_General_100_BIN2 IN (N'false', N'f', N'no', N'n', N'0', N'0.0') THEN N'false' END, CAST(CASE WHEN COALESCE(LOWER(TRIM(CAST(src.[Is Open] AS NVARCHAR(4000)))), N'') IN (N'', N'na', N'n/a', N'#n/a', N'nan', N'null', N'none', N'nat', N'<na>', N'\n') THEN NULL ELSE CAST(N'sqlenc: Column ''Is Open'' holds ' + COALESCE(CAST(src.[Is Open] AS NVARCHAR(4000)), N'NULL') + N', which is not true or false. Correct it.' AS INTEGER) END AS NVARCHAR(4000))) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS is_open__key,
+    (COALESCE(CASE WHEN CAST(COALESCE(NULLIF(src.[day], src.[day]), N'20000101') AS VARCHAR(40)) <> N'20000101' OR CAST(src.[day] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2 LIKE N'____-__-__%' THEN CAST(CAST(src.[day] AS DATE) AS NVARCHAR(10)) END, CAST(CASE WHEN COALESCE(LOWER(TRIM(CAST(src.[day] AS NVARCHAR(4000)))), N'') IN (N'', N'na', N'n/a', N'#n/a', N'nan', N'null', N'none', N'nat', N'<na>', N'\n') THEN NULL ELSE CAST(N'sqlenc: Column ''day'' holds ' + COALESCE(CAST(src.[day] AS NVARCHAR(4000)), N'NULL') + N', which is not a date. Write it as 2024-01-31.' AS INTEGER) END AS NVARCHAR(4000))) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS day__key,
+    ((COALESCE(REPLACE(REPLACE(CASE WHEN (CAST(src.[city] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 IN (NCHAR(1), (N'NA' + NCHAR(1)), (N'N/A' + NCHAR(1)), (N'n/a' + NCHAR(1)), (N'#N/A' + NCHAR(1)), (N'<NA>' + NCHAR(1)), (N'NaN' + NCHAR(1)), (N'nan' + NCHAR(1)), (N'NULL' + NCHAR(1)), (N'null' + NCHAR(1)), (N'None' + NCHAR(1))) THEN NULL ELSE CAST(src.[city] AS NVARCHAR(4000)) END COLLATE Latin1_General_100_BIN2, N'~', N'~~'), N'|', N'~|'), N'~0') + N'|' + COALESCE(CAST(CAST(CAST(src.[size] AS FLOAT) AS BIGINT) AS NVARCHAR(4000)), N'~0')) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS city_size__text,
+    (N' ' + REPLACE(COALESCE(CASE WHEN (CAST(src.[text] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 IN ((N'NA' + NCHAR(1)), (N'N/A' + NCHAR(1)), (N'n/a' + NCHAR(1)), (N'#N/A' + NCHAR(1)), (N'<NA>' + NCHAR(1)), (N'NaN' + NCHAR(1)), (N'nan' + NCHAR(1)), (N'NULL' + NCHAR(1)), (N'null' + NCHAR(1)), (N'None' + NCHAR(1))) THEN NULL ELSE CAST(src.[text] AS NVARCHAR(4000)) END, N'') COLLATE Latin1_General_100_BIN2, N' ', N'  ') + N' =') COLLATE Latin1_General_100_BIN2 AS text__words
 ) AS row__1 CROSS APPLY (
   SELECT
     CAST(CAST(SUBSTRING(
@@ -123,7 +123,7 @@ WITH training_rows AS (
         1,
         4
       ) AS BIGINT) AS id__serial,
-      (CAST(src.[city] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS city__key,
+      (CASE WHEN (CAST(src.[city] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 IN (NCHAR(1), (N'NA' + NCHAR(1)), (N'N/A' + NCHAR(1)), (N'n/a' + NCHAR(1)), (N'#N/A' + NCHAR(1)), (N'<NA>' + NCHAR(1)), (N'NaN' + NCHAR(1)), (N'nan' + NCHAR(1)), (N'NULL' + NCHAR(1)), (N'null' + NCHAR(1)), (N'None' + NCHAR(1))) THEN NULL ELSE CAST(src.[city] AS NVARCHAR(4000)) END + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS city__key,
       CAST(src.[size] AS FLOAT) AS size__key
   ) AS row__1 CROSS APPLY (
     SELECT
@@ -447,10 +447,21 @@ WITH training_rows AS (
   FROM analytics.shops AS src CROSS APPLY (
     SELECT
       CAST(src.[size] AS FLOAT) AS size__key,
-      DATEDIFF_BIG(
-        MICROSECOND,
-        CAST(N'1970-01-01' AS DATETIME2),
-        CAST(SWITCHOFFSET(CAST(src.[ts] AS DATETIMEOFFSET), 0) AS DATETIME2)
+      COALESCE(
+        CASE
+          WHEN CAST(COALESCE(NULLIF(src.[ts], src.[ts]), N'20000101') AS VARCHAR(40)) <> N'20000101'
+          OR CAST(src.[ts] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2 LIKE N'____-__-__%'
+          THEN DATEDIFF_BIG(
+            MICROSECOND,
+            CAST(N'1970-01-01' AS DATETIME2),
+            CAST(SWITCHOFFSET(CAST(src.[ts] AS DATETIMEOFFSET), 0) AS DATETIME2)
+          )
+        END,
+        CASE
+          WHEN COALESCE(LOWER(TRIM(CAST(src.[ts] AS NVARCHAR(4000)))), N'') IN (N'', N'na', N'n/a', N'#n/a', N'nan', N'null', N'none', N'nat', N'<na>', N'\n')
+          THEN NULL
+          ELSE CAST(N'sqlenc: Column ''ts'' holds ' + COALESCE(CAST(src.[ts] AS NVARCHAR(4000)), N'NULL') + N', which is not a time. Write it as 2024-01-31.' AS INTEGER)
+        END
       ) AS row__moment
   ) AS row__1
   WHERE
@@ -554,12 +565,23 @@ FROM analytics.shops AS src CROSS APPLY (
       1,
       4
     ) AS BIGINT) AS id__serial,
-    (CAST(src.[city] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS city__key,
+    (CASE WHEN (CAST(src.[city] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 IN (NCHAR(1), (N'NA' + NCHAR(1)), (N'N/A' + NCHAR(1)), (N'n/a' + NCHAR(1)), (N'#N/A' + NCHAR(1)), (N'<NA>' + NCHAR(1)), (N'NaN' + NCHAR(1)), (N'nan' + NCHAR(1)), (N'NULL' + NCHAR(1)), (N'null' + NCHAR(1)), (N'None' + NCHAR(1))) THEN NULL ELSE CAST(src.[city] AS NVARCHAR(4000)) END + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS city__key,
     CAST(src.[size] AS FLOAT) AS size__key,
-    DATEDIFF_BIG(
-      MICROSECOND,
-      CAST(N'1970-01-01' AS DATETIME2),
-      CAST(SWITCHOFFSET(CAST(src.[ts] AS DATETIMEOFFSET), 0) AS DATETIME2)
+    COALESCE(
+      CASE
+        WHEN CAST(COALESCE(NULLIF(src.[ts], src.[ts]), N'20000101') AS VARCHAR(40)) <> N'20000101'
+        OR CAST(src.[ts] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2 LIKE N'____-__-__%'
+        THEN DATEDIFF_BIG(
+          MICROSECOND,
+          CAST(N'1970-01-01' AS DATETIME2),
+          CAST(SWITCHOFFSET(CAST(src.[ts] AS DATETIMEOFFSET), 0) AS DATETIME2)
+        )
+      END,
+      CASE
+        WHEN COALESCE(LOWER(TRIM(CAST(src.[ts] AS NVARCHAR(4000)))), N'') IN (N'', N'na', N'n/a', N'#n/a', N'nan', N'null', N'none', N'nat', N'<na>', N'\n')
+        THEN NULL
+        ELSE CAST(N'sqlenc: Column ''ts'' holds ' + COALESCE(CAST(src.[ts] AS NVARCHAR(4000)), N'NULL') + N', which is not a time. Write it as 2024-01-31.' AS INTEGER)
+      END
     ) AS row__moment
 ) AS row__1 CROSS APPLY (
   SELECT

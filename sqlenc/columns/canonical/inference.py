@@ -110,11 +110,14 @@ def _readings(texts: pa.Array, mark: str, date_format: str | None, indent: str) 
     words = [word for word in _among(plain, WORDS) if word not in MARKERS]
     others = len(plain) - len(words) - len(_among(plain, MARKERS))
     aliases |= _truth_aliases(words, numbers, mark, others)
+    patterns = _time_patterns(times, date_format)
+    orders = {re.sub("[^Yymd]", "", pattern) for pattern in patterns}
     is_upper = _all_like(plain, _UPPER_UUID) and len(plain) > 0
     return Spelling(
         has_readings=bool(len(numbers) or len(times) or words or is_upper),
         number=number,
-        time=_time_pattern(times, date_format),
+        time=patterns[0] if len(orders) == 1 else None,
+        has_unclear_dates=len(orders) > 1,
         aliases={reading: tuple(sorted(own)) for reading, own in sorted(aliases.items())},
         is_upper=is_upper,
         is_long=len(_like(numbers, r"^ *[-+]?0*[1-9]\d{15}")) > 0,
@@ -205,19 +208,17 @@ def _time_regex(pattern: str) -> str:
     return f"^{re.sub(TIME_FIELD, digits, pattern.replace('.', '[.]'))}$"
 
 
-def _time_pattern(times: pa.Array, date_format: str | None) -> str | None:
-    """None also where day and month could be either way round."""
+def _time_patterns(times: pa.Array, date_format: str | None) -> list[str]:
+    """Those that all of the times follow, the likeliest first."""
     if not len(times):
-        return None
+        return []
     if _all_like(times, _time_regex(ISO_DATE)):
-        return ISO_DATE
+        return [ISO_DATE]
     first = times[0].as_py()
     dates = [p for p in _date_patterns(date_format) if re.match(_time_regex(p)[:-1], first)]
     endings = ["", *(space + clock for space in " T" for clock in _CLOCKS)]
     patterns = [*map("".join, product(dates, endings)), *_CLOCKS]
-    fitting = [pattern for pattern in patterns if _all_like(times, _time_regex(pattern))]
-    orders = {re.sub("[^Yymd]", "", pattern) for pattern in fitting}
-    return fitting[0] if len(orders) == 1 else None
+    return [pattern for pattern in patterns if _all_like(times, _time_regex(pattern))]
 
 
 def _of_fractions(levels: np.ndarray[tuple[int], np.dtype[np.float64]]) -> Spelling:

@@ -96,6 +96,8 @@ class Spelling:
     number: NumberFormat | None = None
     time: str | None = None
     """A pattern such as %d/%m/%Y."""
+    has_unclear_dates: bool = False
+    """Whether the levels are dates whose day and month could be either way round."""
     aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For a reading that no format covers, its level; or several, which makes it an error."""
     null_levels: Sequence[str] = ()

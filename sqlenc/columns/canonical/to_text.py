@@ -100,6 +100,11 @@ def _indented(cell: Cell, value: Expr) -> Expr:
 
 
 def _problem(cell: Cell) -> str:
+    if cell.spelling.has_unclear_dates:
+        return (
+            "but the fitted dates could have the day or the month first. Load the column as "
+            "text, or fit with File(path, date_format=...)."
+        )
     for reading, levels in cell.spelling.aliases.items():
         if len(levels) > 1:
             return (
@@ -138,6 +143,8 @@ def _from_reading(cell: Cell, kind: ColumnType) -> Expr:
         value = day if pattern == ISO_DATE else time_written(pattern, day)
     elif pattern and cell.family in ("date", "timestamp", "time"):
         value = sql.case(_of_time(cell, pattern))
+    elif spelling.has_unclear_dates and cell.family in ("date", "timestamp"):
+        value = cell.apply(cell.dialect.text, exp.Null())
     if value is None:
         wanted = "text that spells no such value, or not in one way"
         return cell.mismatched(wanted, is_text=True)
@@ -159,7 +166,10 @@ def _from_any(cell: Cell, kind: ColumnType) -> Expr:
         branches.append((sql.equal(exp.Length(this=cell.text), 36), exp.Upper(this=cell.text)))
     if spelling.time:
         branches.append(_of_time(cell, spelling.time))
-    if spelling.time and cell.dialect.is_dynamic:  # it stores its times as ISO text
+    elif spelling.has_unclear_dates:
+        branches.append((cell.like(cell.text, ISO_START), None))
+    if (spelling.time or spelling.has_unclear_dates) and cell.dialect.is_dynamic:
+        # It stores its times as ISO text.
         shapes = ["____-__-__ __:__:__%", *["____-__-__"] * (spelling.time != ISO_DATE)]
         is_parsed = sql.any_of([is_parsed, *(cell.like(cell.text, shape) for shape in shapes)])
     if spelling.is_long:
@@ -170,7 +180,7 @@ def _from_any(cell: Cell, kind: ColumnType) -> Expr:
     value = sql.case(
         (is_parsed, _indented(cell, sql.case(*branches, otherwise=number))), otherwise=text
     )
-    is_plain = spelling.number and not (spelling.aliases or spelling.is_long)
+    is_plain = spelling.number and not (spelling.aliases or branches)
     if is_plain and not cell.dialect.is_number:  # the engine's own cast refuses what is no number
         return value
     excused = [

@@ -10,6 +10,7 @@ _TEXTS = {"null_levels": "null_levels", "nulls": "nulls", "beside_null": "beside
 _FLAGS = {
     "strict": "is_strict",
     "readings": "has_readings",
+    "unclear_dates": "has_unclear_dates",
     "indented": "is_indented",
     "printed": "is_printed",
     "upper": "is_upper",
