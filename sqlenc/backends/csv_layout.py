@@ -138,7 +138,9 @@ def csv_layout(
 ) -> CsvLayout:
     """Of the file at `path`, which messages call `shown`."""
     lines = _head(path, shown, skip := file.skip or 0)
-    found = separator or _separator(engine, path, lines[skip:])
+    # In a file of one column, a semicolon or a bar is part of the values.
+    is_one_column = [folded(lines[skip])] == list(map(folded, wanted))
+    found = separator or ("," if is_one_column else _separator(engine, path, lines[skip:]))
     rows = _rows(lines, found)
     if file.skip is None and file.header:
         skip = _header_place(rows, () if file.names else wanted)

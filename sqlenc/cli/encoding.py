@@ -13,6 +13,7 @@ from sqlenc.cli.shared import (
     Reading,
     chooses_columns,
     chooses_mode,
+    database_url,
     emit,
     load_for,
     reads_files,
@@ -82,7 +83,8 @@ def transform(
 
 @click.command("compile")
 @click.argument("model")
-@click.option("--dialect", required=True, help=f"One of {DIALECT_NAMES}.")
+@click.option("--dialect", help=f"One of {DIALECT_NAMES}.")
+@database_url(required=False)
 @click.option("--from", "source", metavar="SOURCE", help="A table's name, or a SELECT.")
 @chooses_mode
 @click.option(
@@ -110,7 +112,8 @@ def transform(
 )
 def compile_sql(
     model: str,
-    dialect: str,
+    dialect: str | None,
+    url: str | None,
     source: str | None,
     training: bool | None,
     long: bool,
@@ -120,7 +123,7 @@ def compile_sql(
     check: bool,
     **options: Any,
 ) -> None:
-    """Print one SELECT that computes the features.
+    """Print one SELECT that computes the features. With --url, the source is checked first.
 
     \b
     Examples:
@@ -131,8 +134,10 @@ def compile_sql(
     """
     if check == (source is not None):
         raise click.UsageError("Give --from for the features' SQL, or --check for a self-check.")
+    if dialect is None and (url is None or lookups):
+        raise click.UsageError("Name the engine with --dialect.")
     if check:
-        refuse_idle(["history", "keep", "features_only", "long"], "does not go with --check")
+        refuse_idle(["url", "history", "keep", "features_only", "long"], "does not go with --check")
     if not lookups:
         refuse_idle(["schema", "location"], "is for lookup tables, so it needs --lookups")
     loaded = load_for(model, bool(training) if check else training)
@@ -145,10 +150,17 @@ def compile_sql(
         text = loaded.check_sql(training=bool(training), **shipping)
     else:
         text = loaded.sql(
-            source, training=training, form="long" if long else "wide", **shipping, **options
+            source,
+            training=training,
+            form="long" if long else "wide",
+            con=url,
+            **shipping,
+            **options,
         )
     if lookups:
-        tables = loaded.export_lookups(lookups, dialect=dialect, schema=schema, location=location)
+        tables = loaded.export_lookups(
+            lookups, dialect=str(dialect), schema=schema, location=location
+        )
         say(
             f"Wrote {len(tables)} lookup tables. Run {Path(lookups, 'load.sql')} before this query."
         )

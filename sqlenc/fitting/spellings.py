@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 
 import pyarrow as pa
@@ -21,15 +21,11 @@ from sqlenc.state.spellings import (
     held_spellings,
     keeps_every_level,
     settled,
+    without_levels,
     without_markers,
 )
 
 _SAMPLED_LEVELS = 2000
-
-
-def _with(layout: Layout, spellings: Mapping[str, Spelling]) -> Layout:
-    types = replace(layout.types, spellings={**layout.types.spellings, **spellings})
-    return replace(layout, types=types)
 
 
 def _columns(groupings: Collection[Grouping]) -> set[str]:
@@ -71,9 +67,7 @@ def _sampled(
         if not found.has_readings:
             return without_markers(found)
     found = spelling_of(_telling_values(layout, data, name, kind), kind, notation)
-    words = {key: own for key, own in found.aliases.items() if set(own) <= {*WORDS, "0", "1"}}
-    if not is_stored and words != found.aliases:  # an alias would give a level away
-        found = replace(found, number=None, aliases=words)
+    found = found if is_stored else without_levels(found)
     is_open = name in dict(layout.plan.types or ()) or kind is not ColumnType.TEXT
     return settled(layout, name, replace(found, is_strict=found.is_strict and not is_open))
 
@@ -90,7 +84,7 @@ def from_types(layout: Layout, data: Rows) -> Layout:
         notation = layout.types.notation
         found = spelling_of(pa.array(label.classes), label.kind, notation)
         spellings[label.column] = without_markers(found, notation.nulls)
-    return _with(layout, spellings)
+    return layout.with_spellings(spellings)
 
 
 def from_rows(
@@ -109,7 +103,7 @@ def from_rows(
         if kind not in UNSPELLED
     }
     found = run_all(data, list(jobs.values()))
-    return _with(layout, dict(zip(jobs, found, strict=True))) if jobs else layout
+    return layout.with_spellings(dict(zip(jobs, found, strict=True))) if jobs else layout
 
 
 def from_levels(counts: Counts, base: Fitted | None) -> Counts:
@@ -121,4 +115,4 @@ def from_levels(counts: Counts, base: Fitted | None) -> Counts:
         grouping, types = group.groupings[0], levels.types.keys
         if grouping in held and all(layout.types.keys[n] is types[n] for n in group.key.columns):
             tables.append((grouping, levels.table))
-    return replace(counts, layout=_with(layout, held_spellings(layout, tables)))
+    return replace(counts, layout=layout.with_spellings(held_spellings(layout, tables)))

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
+from sqlenc.columns.canonical.spelling import Spelling
 from sqlenc.columns.keys import Key, Part, Words
 from sqlenc.columns.names import Numbered, Suffix
 from sqlenc.columns.reader import ColumnTypes, Reader
@@ -145,6 +147,13 @@ class Layout:
     def reader(self, source: Source) -> Reader:
         source = source.fitted_as(self.types.spellings, self.types.notation)
         return Reader(source, self.types, self.plan.row_id, self.plan.seed, self.dealt_groups)
+
+    def with_spellings(self, spellings: Mapping[str, Spelling]) -> Layout:
+        """A copy with the very same groups, by which a model's levels and names are found."""
+        layout = copy.copy(self)
+        types = replace(self.types, spellings={**self.types.spellings, **spellings})
+        vars(layout).update(types=types, groups=self.groups)
+        return layout
 
     def counts_whole_rows(self, bounds: Bounds) -> bool:
         return self.weights is None or (self.weights.are_frequencies and bounds.whole_weights)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlenc.columns.canonical.inference import spelling_of
+from sqlenc.columns.canonical.inference import WORDS, spelling_of
 from sqlenc.columns.canonical.spelling import NumberFormat, Spelling
 from sqlenc.columns.keys import Column
 from sqlenc.columns.types import ColumnType
@@ -31,6 +31,13 @@ def without_markers(spelling: Spelling, nulls: Iterable[str] = ()) -> Spelling:
     """NULL and texts such as NA stay apart, other than the given `nulls`."""
     kept = tuple(text for text in spelling.nulls if text in nulls)
     return replace(spelling, null_levels=(), beside_null=(), nulls=kept)
+
+
+def without_levels(spelling: Spelling) -> Spelling:
+    """An alias would give a level away, so numbers are refused instead."""
+    words = {key: own for key, own in spelling.aliases.items() if set(own) <= {*WORDS, "0", "1"}}
+    is_same = words == spelling.aliases
+    return spelling if is_same else replace(spelling, number=None, aliases=words, is_long=True)
 
 
 def settled(layout: Layout, name: str, found: Spelling) -> Spelling:

@@ -104,6 +104,18 @@ def test_an_update_spells_new_numbers_as_the_file_would(file):
     assert levels(model) == {"2.50": 2, "7.00": 1, "NA": 2}
 
 
+def test_one_column_of_tags(file):
+    assert levels(COUNT.fit(file("a.csv", "k\na|b\nc|d\n"))) == {"a|b": 1, "c|d": 1}
+
+
+def test_a_project_that_must_hold_no_level_gets_no_alias(file, tmp_path):
+    model = COUNT.fit(pd.DataFrame({"k": ["+4455501", "12", "13"]}))
+    assert "+4455501" in model.sql("t", dialect="duckdb")
+    file("dbt_project.yml", "name: shops")
+    model.to_dbt(tmp_path, dialect="duckdb", name="f", ref="t", fit_in_warehouse=True)
+    assert not any(b"4455501" in own.read_bytes() for own in tmp_path.rglob("*") if own.is_file())
+
+
 def test_empty_rows_are_counted(file):
     summary = COUNT.fit(file("a.csv", "id,k\n1,a\n,\n2,b\n,\n")).summary()
     assert (summary.rows, summary.empty_rows) == (2, 2)

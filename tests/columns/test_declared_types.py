@@ -4,10 +4,12 @@ import duckdb
 import pandas as pd
 import polars as pl
 import pytest
+from click.testing import CliRunner
 from sklearn.base import clone
 from sklearn.preprocessing import OrdinalEncoder
 
 import sqlenc as se
+from sqlenc.cli import main
 from sqlenc.sklearn import SQLEncoder
 
 SIZES = ["S", "M", "L", "XL"]
@@ -130,3 +132,15 @@ def test_suggest_by_either_route_with_tags_and_no_constant_feature(tmp_path):
         se.OneHot("place"),
         se.Count("rare", log=True),
     )
+
+
+def test_the_commands_read_a_file_without_a_header_and_check_a_source(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.data").write_bytes("1;€5\n2;€5\n".encode("cp1252"))
+    (tmp_path / "plan.yml").write_text("encoders: [{encoder: count, columns: k}]")
+    fit = "fit a.data --no-header --names id,k --encoding cp1252 --plan plan.yml -o model"
+    assert CliRunner().invoke(main, fit.split()).exit_code == 0
+    compiling = ["compile", "model", "--url", "duckdb:///a.db", "--from"]
+    text = CliRunner().invoke(main, [*compiling, "SELECT '€5' AS k"]).stdout
+    assert duckdb.sql(text).fetchall() == [("€5", 2)]
+    assert "fitted as text" in CliRunner().invoke(main, [*compiling, "SELECT 5 AS k"]).output

@@ -53,10 +53,10 @@ class Cell:
             return self.apply(self.dialect.decoded or self.dialect.text)
         return self.value if self.type == "VARCHAR" else self.apply(self.dialect.text)
 
-    @property
-    def truth_text(self) -> Expr:
-        """Of a boolean column. Not every engine casts one to text."""
-        return sql.case((self.value, "true"), (exp.Not(this=self.value), "false"))
+    def by_truth(self, if_true: sql.Operand, if_false: sql.Operand) -> Expr:
+        """For a boolean column. Not every engine casts one to text or to a double."""
+        is_true = self.apply(self.dialect.is_true)
+        return sql.case((is_true, if_true), (exp.Not(this=is_true), if_false))
 
     @property
     def is_parsed(self) -> Expr:

@@ -137,7 +137,7 @@ def _from_reading(cell: Cell, kind: ColumnType) -> Expr:
     if cell.family == "integer" or (cell.family == "float" and spelling.takes_floats):
         value = _of_number(cell, kind, _numeral(cell))
     elif cell.family == "boolean":
-        value = _of_truth(cell, cell.truth_text)
+        value = _of_truth(cell, cell.by_truth("true", "false"))
     elif pattern and cell.family in ("date", "timestamp") and "H" not in pattern:
         day = cell.apply(cell.dialect.date_text)
         value = day if pattern == ISO_DATE else time_written(pattern, day)

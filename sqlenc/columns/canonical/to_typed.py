@@ -50,14 +50,10 @@ def _cast(cell: Cell, template: str, wanted: str) -> Expr:
     if cell.family == "text":
         value = _with_point(cell, sql.call("TRIM", cell.text))
         value = sql.case((cell.is_missing, None), otherwise=value)
-    if cell.dialect.is_number is None:
+    if cell.dialect.is_number is None or cell.family == "float":
         return cell.apply(template, value)
     number = sql.case((cell.apply(cell.dialect.is_number, value), cell.apply(template, value)))
     return cell.insisted(number, _NO_NUMBER.format(wanted) + ".", is_text=False)
-
-
-def _bit(cell: Cell) -> Expr:
-    return sql.case((cell.value, 1), (exp.Not(this=cell.value), 0))
 
 
 def number(cell: Cell) -> Expr:
@@ -67,12 +63,12 @@ def number(cell: Cell) -> Expr:
     match cell.family:
         case None | "text":
             return _cast(cell, cell.dialect.number, "a number")
-        case "float" if cell.field and not cell.field.is_decimal:
+        case "float":
             return cell.apply(cell.dialect.number)
-        case "integer" | "float":
+        case "integer":
             return sql.double(cell.value)
         case "boolean":
-            return sql.double(_bit(cell))
+            return sql.double(cell.by_truth(1, 0))
     return cell.mismatched("a number", is_text=False)
 
 
@@ -99,13 +95,10 @@ def fraction(cell: Cell) -> Expr:
         return number(cell)
     if is_single and spelling.is_long:
         return cell.mismatched("fractions with more digits than that holds", is_text=False)
-    if is_single:
-        value = cell.apply(
-            cell.dialect.shortest or cell.dialect.number,
-            None if cell.dialect.shortest else cell.text,
-        )
+    if cell.dialect.shortest:
+        value = _cast(cell, cell.dialect.shortest, "a number")
     else:
-        value = _cast(cell, str(cell.dialect.shortest), "a number")
+        value = cell.apply(cell.dialect.number, cell.text)
     # A column of doubles may hold such a reading as a level of its own.
     aliases = {key: own for key, own in spelling.aliases.items() if is_single or key not in own}
     if not aliases:
@@ -115,10 +108,11 @@ def fraction(cell: Cell) -> Expr:
         for key, own in aliases.items()
     ]
     value = sql.switch(value, levels, value)
-    for own in (own for own in aliases.values() if len(own) > 1):
-        problem = f"but 32 bits cannot tell {listing(map(float, own))} apart. Store doubles."
-        return cell.insisted(value, problem, is_text=False)
-    return value
+    alike = next((own for own in aliases.values() if len(own) > 1), None)
+    if alike is None:
+        return value
+    problem = f"but 32 bits cannot tell {listing(map(float, alike))} apart. Store doubles."
+    return cell.insisted(value, problem, is_text=False)
 
 
 def whole(cell: Cell) -> Expr:
@@ -131,21 +125,15 @@ def whole(cell: Cell) -> Expr:
         case None if not cell.spelling.is_long:
             return integer
         case None:
-            is_exact = exp.Not(this=cell.is_rounded)
-            tests: list[Expr] = (
-                [exp.Paren(this=cell.apply(cell.dialect.is_number))]
-                if cell.dialect.is_number
-                else []
-            )
-            return cell.insisted(
-                sql.case((sql.all_of([is_exact, *tests]), integer)), problem, is_text=False
-            )
+            tests: list[Expr] = [exp.Not(this=cell.is_rounded)]
+            tests += [cell.apply(cell.dialect.is_number)] if cell.dialect.is_number else []
+            return cell.insisted(sql.case((sql.all_of(tests), integer)), problem, is_text=False)
         case "text":
             return _cast(cell, "CAST(x AS BIGINT)", "a whole number")
         case "integer":
             return integer
         case "boolean":
-            return sql.cast(_bit(cell), "BIGINT")
+            return sql.cast(cell.by_truth(1, 0), "BIGINT")
         case "float":
             assert cell.field is not None
             largest = 2**24 if cell.field.is_single else LARGEST_EXACT_DOUBLE
@@ -165,7 +153,7 @@ def truth(cell: Cell) -> Expr:
     unless = None
     match cell.family:
         case "boolean":
-            return cell.truth_text
+            return cell.by_truth("true", "false")
         case "integer" | "float":
             value = sql.switch(number(cell), [(1, "true"), (0, "false")])
         case None if cell.dialect.boolean_text:

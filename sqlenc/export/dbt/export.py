@@ -24,6 +24,7 @@ from sqlenc.options import FLAG, REQUIRED, TEXT, Configured, one_of, one_or_more
 from sqlenc.parity.self_check import check_sql
 from sqlenc.sql.dialects import Dialect, get_dialect
 from sqlenc.state.layout import Grouping
+from sqlenc.state.spellings import without_levels
 
 DRIFT_MARGIN = 0.1
 Files = Iterator[tuple[str, str, str]]
@@ -84,6 +85,10 @@ class DbtOptions(Configured):
 
 class Export:
     def __init__(self, runtime: Runtime, options: DbtOptions) -> None:
+        if options.fit_in_warehouse and not options.allow_levels:
+            layout = runtime.fitted.layout
+            hidden = {name: without_levels(own) for name, own in layout.types.spellings.items()}
+            runtime = Runtime(replace(runtime.fitted, layout=layout.with_spellings(hidden)))
         self._runtime, self._fitted, self._options = runtime, runtime.fitted, options
         self._dialects = [get_dialect(name) for name in dict.fromkeys(options.dialect)]
         in_warehouse = options.fit_in_warehouse

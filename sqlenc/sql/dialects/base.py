@@ -95,6 +95,8 @@ class Dialect:
     """Whether each value has a type of its own, whatever its column's."""
     numeral: str
     """A number of any type in plain digits, without an exponent or needless zeros."""
+    is_true: str = "x"
+    """A boolean column as a condition."""
     boolean_text: str | None = None
     """The text of a column that may be boolean, where `text` cannot take one."""
     exact: str = "x"

@@ -19,6 +19,7 @@ TSQL = Dialect(
     loading=Loading(types={"TEXT": "NVARCHAR(4000)", "DOUBLE": "FLOAT"}, insert_rows=1000),
     text="CAST(x AS NVARCHAR(4000))",
     numeral=without_zeros("CAST(x AS DECIMAL(38, 9))", "NVARCHAR(40)"),
+    is_true="(x = 1)",
     exact="x COLLATE Latin1_General_100_BIN2",
     key_end=KEY_END,
     key_text="raw_LEFT(x, raw_LEN(x) - 1)",
