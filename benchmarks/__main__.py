@@ -11,6 +11,7 @@ SECTIONS = {
     "scaling": "sweeps",
     "large": "large",
     "engines": "engines",
+    "readings": "engines",
     "one_row": "engines",
     "deploy": "engines",
     "cluster": "engines",

@@ -1,5 +1,6 @@
 """Generated SQL against hand-written SQL, and work inside a database."""
 
+import functools
 import hashlib
 import io
 import itertools
@@ -227,4 +228,37 @@ def cluster():
         "cluster",
         ["Executors", "Rows fitted", "Levels", "Rows fetched", "Time"],
         [figures],
+    )
+
+
+def readings():
+    """Postcodes that were fitted as text, against a join that is written for the column's type."""
+    numbers = np.random.default_rng(0).integers(0, 5000, 2_000_000) * 17
+    texts = pd.DataFrame({"k": pd.Series(numbers).astype(str).str.zfill(5)})
+    model, table = se.Plan([se.Count("k")]).fit(texts), []
+    stored = {
+        "text": (texts, "t.k"),
+        "integer": (pd.DataFrame({"k": numbers}), "LPAD(CAST(t.k AS TEXT), 5, '0')"),
+    }
+    for name in ("duckdb", "postgres"):
+        engine = ENGINES[name]()
+        with engine.stack:
+            engine.start()
+            lookup = engine.load(model.table("k")[["k", "k_count"]])
+            for kind, (rows, key) in stored.items():
+                source = engine.load(rows)
+                queries = [
+                    model.sql(source, dialect=name, keep=[]),
+                    model.sql(source, con=engine.con, keep=[]),
+                    f"SELECT k_count FROM {source} AS t LEFT JOIN {lookup} AS v ON {key} = v.k",
+                ]
+                totals = (f"SELECT SUM(k_count) FROM ({query}) AS features" for query in queries)
+                runs = [timed(functools.partial(engine.fetch, total), most=5) for total in totals]
+                assert len({found[1][0][0] for _, found in runs}) == 1
+                (blind, _), (typed, _), (hand, _) = runs
+                table.append(
+                    [name, kind, seconds(hand), f"{blind / hand:.2f}", f"{typed / hand:.2f}"]
+                )
+    publish(
+        "benchmarks.md", "readings", ["Engine", "Column", "By hand", "Ratio", "With `con=`"], table
     )

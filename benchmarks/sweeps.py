@@ -86,6 +86,7 @@ def inputs():
             "pandas, object": rows.astype(dict.fromkeys(keys, object)),
             "pandas, category": rows.astype(dict.fromkeys(keys, "category")),
             "pandas, integer keys": rows.assign(**{key: rows[key].factorize()[0] for key in keys}),
+            "pandas, a key with NULL": rows.assign(c40=rows.c40.where(rows.id % 9 > 0)),
             "pandas, text row ids": rows.assign(id="r" + rows.id.astype(str)),
             "Polars": pl.from_pandas(rows),
             "Arrow": pa.Table.from_pandas(rows),
@@ -95,6 +96,9 @@ def inputs():
             [name, *three_times(plan, folder / f"rows.{name.lower()}", pa.table)]
             for name in ("CSV", "Parquet")
         ]
+        recoded = se.File(folder / "rows.csv", encoding="cp1252")
+        fitting = quick(lambda: ((folder / "rows.csv").touch(), plan.fit(recoded)))[0]
+        table.append(["CSV in Windows-1252", seconds(fitting), "", ""])
         fitting, encoder = quick(lambda: SQLEncoder().fit(rows[keys], rows.y))
         times = [
             fitting,

@@ -70,7 +70,8 @@ def _write_sheet(path: str, file: File, copy: str) -> None:
             if name not in book.sheet_names:
                 hint = nearest(name, book.sheet_names)
                 raise DataError(f"{brief(path)} has no sheet {brief(name)}. {hint}")
-            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=file.skip is None)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            rows = sheet.to_python(skip_empty_area=file.skip is None)
     except (python_calamine.CalamineError, OSError) as error:
         raise DataError(f"Cannot read {brief(path)} as a workbook: {error}") from None
     with open(copy, "w", encoding="utf-8", newline="") as written:

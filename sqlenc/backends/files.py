@@ -188,8 +188,11 @@ def _expand(pattern: str) -> list[str]:
         found = [pattern]
     else:
         root = os.path.dirname(re.split(r"[*?[]", pattern)[0]) or "."
-        found = [path for path in glob.glob(pattern, recursive=True) if os.path.isfile(path)]
-        found = [path for path in found if not _is_hidden(path, root)] or found
+        matched = glob.glob(pattern, recursive=True)
+        matched = [path for path in matched if not _is_hidden(path, root)] or matched
+        found = list(filter(os.path.isfile, matched)) or [
+            p for own in matched for p in _expand(own)
+        ]
     if not found:
         raise DataError(
             f"There is no data file at {brief(pattern)}. To read a table, pass con= as well."

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import closing
 
 import pandas as pd
 import pytest
@@ -351,3 +352,24 @@ def test_commands_and_sqlalchemy(engine, tmp_path):
             == plan.fit(TRAIN).fingerprint
         )
     pool.dispose()
+
+
+@pytest.mark.engines("postgres", "mysql", "mariadb")
+def test_the_sql_survives_parameters(engine):
+    rows = pd.DataFrame(
+        {"id": range(6), "k": ["100%%", ":vip", "a\\:b", "5%", "%s", "007"], "y": [0, 1] * 3}
+    )
+    rows["ts"] = pd.date_range("2024", periods=6)
+    encoders = [
+        se.Count("k"),
+        se.Hashing("k", buckets=2),
+        se.Target("k", scheme=se.PointInTime("ts")),
+    ]
+    model, table = se.Plan(encoders, target="y", row_id="id").fit(rows), engine.load(rows)
+    for training in (False, True):
+        text = model.sql(table, dialect=engine.dialect, training=training, keep=["id"])
+        assert str(sqlalchemy.text(text)) == text
+        assert not sqlalchemy.text(text).compile().params
+        with closing(engine.con.cursor()) as cursor:
+            cursor.execute(f"SELECT k_count FROM ({text}) AS q WHERE id >= %s", [0])
+            assert list(cursor.fetchall()) == [(1,)] * 6

@@ -140,6 +140,7 @@ def test_partitions_and_temporary_files(file, tmp_path):
     for kind in ("csv", "parquet", "json"):
         found = COUNT.fit(tmp_path / kind).transform(tmp_path / kind).fetchall()
         assert sorted(found) == [(1, "a/b", 1, 2), (2, "a/b", 1, 2), (3, None, 2, 1)]
+        assert levels(COUNT.fit(str(tmp_path / kind / "k=a*"))) == {"a/b": 2}
 
 
 def test_only_columns_that_the_plan_does_not_read_may_drift(file, tmp_path):

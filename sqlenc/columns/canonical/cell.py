@@ -53,6 +53,11 @@ class Cell:
             return self.apply(self.dialect.decoded or self.dialect.text)
         return self.value if self.type == "VARCHAR" else self.apply(self.dialect.text)
 
+    @property
+    def no_text(self) -> Expr:
+        """A bare NULL would be an integer on some engines."""
+        return self.apply(self.dialect.text, exp.Null())
+
     def by_truth(self, if_true: sql.Operand, if_false: sql.Operand) -> Expr:
         """For a boolean column. Not every engine casts one to text or to a double."""
         is_true = self.apply(self.dialect.is_true)
@@ -94,7 +99,7 @@ class Cell:
 
     def mismatched(self, wanted: str, *, is_text: bool) -> Expr:
         """A type that cannot match. A column of nothing but NULL can have any type, and passes."""
-        nothing = self.apply(self.dialect.text, exp.Null()) if is_text else sql.cast(None, "BIGINT")
+        nothing = self.no_text if is_text else sql.cast(None, "BIGINT")
         problem = (
             f"of type {self.type}, but it was fitted as {wanted}. Cast the column, or fit again."
         )

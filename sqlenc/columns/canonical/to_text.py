@@ -68,8 +68,7 @@ def _aliased(
     aliases = {key: own for key, own in cell.spelling.aliases.items() if key in chosen}
     if not aliases:
         return otherwise
-    nothing = cell.apply(cell.dialect.text, exp.Null())
-    levels = ((key, own[0] if len(own) == 1 else nothing) for key, own in aliases.items())
+    levels = ((key, own[0] if len(own) == 1 else cell.no_text) for key, own in aliases.items())
     return sql.switch(reading, levels, otherwise)
 
 
@@ -144,7 +143,7 @@ def _from_reading(cell: Cell, kind: ColumnType) -> Expr:
     elif pattern and cell.family in ("date", "timestamp", "time"):
         value = sql.case(_of_time(cell, pattern))
     elif spelling.has_unclear_dates and cell.family in ("date", "timestamp"):
-        value = cell.apply(cell.dialect.text, exp.Null())
+        value = cell.no_text
     if value is None:
         wanted = "text that spells no such value, or not in one way"
         return cell.mismatched(wanted, is_text=True)
@@ -167,16 +166,16 @@ def _from_any(cell: Cell, kind: ColumnType) -> Expr:
     if spelling.time:
         branches.append(_of_time(cell, spelling.time))
     elif spelling.has_unclear_dates:
-        branches.append((cell.like(cell.text, ISO_START), None))
+        branches.append((cell.like(cell.text, ISO_START), cell.no_text))
     if (spelling.time or spelling.has_unclear_dates) and cell.dialect.is_dynamic:
         # It stores its times as ISO text.
         shapes = ["____-__-__ __:__:__%", *["____-__-__"] * (spelling.time != ISO_DATE)]
         is_parsed = sql.any_of([is_parsed, *(cell.like(cell.text, shape) for shape in shapes)])
     if spelling.is_long:
-        branches.append((cell.is_rounded, None))
+        branches.append((cell.is_rounded, cell.no_text))
     number = _of_number(cell, kind, cell.apply(cell.dialect.numeral))
     if not branches and number is None:
-        number = cell.apply(cell.dialect.text, exp.Null())
+        number = cell.no_text
     value = sql.case(
         (is_parsed, _indented(cell, sql.case(*branches, otherwise=number))), otherwise=text
     )

@@ -169,14 +169,13 @@ def truth(cell: Cell) -> Expr:
 
 
 def _parsed_time(cell: Cell, typed: str, iso: str, wanted: str, *, is_text: bool) -> Expr:
-    """In the file's format. Failing that, in the fitted file's or in ISO's."""
-    text, own = sql.call("TRIM", cell.text), cell.source.notation.date_format
-    formats = filter(None, [own or cell.source.fitted_notation.date_format])
-    values = [DUCKDB.apply(typed, sql.call("TRY_STRPTIME", text, form)) for form in formats]
+    """In the file's format, or else the fitted file's. Failing that, in ISO's."""
+    text = sql.call("TRIM", cell.text)
     # Without a year of four digits in front, DuckDB would read 01/02/03 as the year 1.
     dated = DUCKDB.apply(r"CASE WHEN REGEXP_MATCHES(x, '^\d{4}[-/]') THEN x END", text)
-    values += [] if own else [DUCKDB.apply(iso, dated)]
-    value = sql.coalesce(*values) if len(values) > 1 else values[0]
+    value = DUCKDB.apply(iso, dated)
+    if form := (cell.source.notation | cell.source.fitted_notation).date_format:
+        value = sql.coalesce(DUCKDB.apply(typed, sql.call("TRY_STRPTIME", text, form)), value)
     return cell.insisted(value, _NO_TIME.format(wanted) + _FOR_FORMATS, is_text=is_text)
 
 

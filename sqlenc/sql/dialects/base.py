@@ -157,7 +157,7 @@ class Dialect:
     quotes_doubles: bool = False
     """Whether a number with an exponent is still read as a decimal, which has a limited range."""
     rewrites: Sequence[Callable[[Expr], Expr | None]] = ()
-    """Each gives the engine's own better way to write a CASE or a cast, if it has one."""
+    """Each gives the engine's own better way to write a CASE, a cast or a modulo, if it has one."""
     illegal_name: str = "\0"
     """A pattern that no column's name may contain."""
     folds_to_upper: bool = False
@@ -264,7 +264,7 @@ class Dialect:
             elif isinstance(node, exp.Literal) and (written := self._literal(node)):
                 node.replace(written)
         for rewrite in self.rewrites:
-            for node in list(tree.find_all(exp.Case, exp.Cast)):
+            for node in list(tree.find_all(exp.Case, exp.Cast, exp.Mod)):
                 if better := rewrite(node):
                     node.replace(better)
         flat = self._sqlglot.generator(**strict)

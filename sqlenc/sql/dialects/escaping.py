@@ -8,6 +8,10 @@ KEY_END = "\x01"
 """Sorts below a space, so that "New" still comes before "New York"."""
 
 
+PLACEHOLDER = r"%|(?<![:\w]):(?=\w)|(?<=\\):"
+"""What a driver, or SQLAlchemy's text(), would take for a parameter even inside quotes."""
+
+
 def spliced(text: str, awkward: str, prefix: str, character: str, plus: str) -> str:
     """A literal in which each match of `awkward` is spelled by its code."""
     parts = [

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from sqlenc.sql.dialects import inline
+import re
+
+from sqlenc.sql.dialects import inline, tidy
 from sqlenc.sql.dialects.base import Dialect, Limits, Loading
+from sqlenc.sql.dialects.escaping import PLACEHOLDER
 
 
 def _mysql_literal(text: str) -> str | None:
     """Hex needs no backslash, which the server's sql_mode could read in two ways."""
-    return f"_utf8mb4 X'{text.encode().hex()}'" if "\\" in text or not text.isprintable() else None
+    is_plain = "\\" not in text and text.isprintable() and not re.search(PLACEHOLDER, text)
+    return None if is_plain else f"_utf8mb4 X'{text.encode().hex()}'"
 
 
 MYSQL = Dialect(
@@ -61,6 +65,7 @@ MYSQL = Dialect(
     fail="CAST(EXP(710 + raw_LENGTH(x)) AS SIGNED)",
     inline_rows=inline.mysql,
     escape=_mysql_literal,
+    rewrites=(tidy.modulo_as_function,),
     illegal_name="[\0\U00010000-\U0010ffff]| $",
     aliases_shadow=True,
     materializing_limit=2**63 - 1,

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from sqlenc.sql.dialects import inline
+import re
+
+from sqlenc.sql.dialects import inline, tidy
 from sqlenc.sql.dialects.base import HASHABLE_EQUAL, ZONE_ENDING, Dialect, Limits, Loading
+from sqlenc.sql.dialects.escaping import PLACEHOLDER
 
 
 def _postgres_literal(text: str) -> str | None:
     """E'' reads backslashes the same way whatever standard_conforming_strings says."""
-    return "E'" + text.replace("\\", "\\\\").replace("'", "''") + "'" if "\\" in text else None
+    if "\\" not in text and not re.search(PLACEHOLDER, text):
+        return None
+    escaped = text.replace("\\", "\\\\").replace("'", "''").replace("%", r"\045")
+    return "E'" + escaped.replace(":", r"\072") + "'"
 
 
 POSTGRES = Dialect(
@@ -56,6 +62,7 @@ POSTGRES = Dialect(
     # Left as NUMERIC, a value would be converted again for every row that it joins.
     inline_rows=inline.values(double="CAST({} AS DOUBLE PRECISION)"),
     escape=_postgres_literal,
+    rewrites=(tidy.modulo_as_function,),
     materializes=True,
     lateral="LATERAL",
     once_per_row="LATERAL (SELECT {x} AS value OFFSET 0) AS {alias}",

@@ -83,6 +83,13 @@ def indicator_as_if(node: Expr) -> Expr | None:
     return exp.If(this=node.args["ifs"][0].this, true=sql.literal(1), false=sql.literal(0))
 
 
+def modulo_as_function(node: Expr) -> Expr | None:
+    """Drivers would take the operator for a parameter."""
+    if not isinstance(node, exp.Mod):
+        return None
+    return sql.call("MOD", node.this.unnest(), node.expression.unnest())
+
+
 def is_indicator(node: Expr) -> bool:
     if not isinstance(node, exp.Case) or node.this or len(node.args["ifs"]) != 1:
         return False
