@@ -242,14 +242,16 @@ def readings():
     }
     for name in ("duckdb", "postgres"):
         engine = ENGINES[name]()
-        with engine.stack:
+        with engine.stack, tempfile.TemporaryDirectory() as folder:
             engine.start()
+            model.export_lookups(folder, dialect=name)
+            engine.run_script(Path(folder, "load.sql"))
             lookup = engine.load(model.table("k")[["k", "k_count"]])
             for kind, (rows, key) in stored.items():
                 source = engine.load(rows)
                 queries = [
-                    model.sql(source, dialect=name, keep=[]),
-                    model.sql(source, con=engine.con, keep=[]),
+                    model.sql(source, dialect=name, keep=[], lookups="tables"),
+                    model.sql(source, con=engine.con, keep=[], lookups="tables"),
                     f"SELECT k_count FROM {source} AS t LEFT JOIN {lookup} AS v ON {key} = v.k",
                 ]
                 totals = (f"SELECT SUM(k_count) FROM ({query}) AS features" for query in queries)

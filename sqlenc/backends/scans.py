@@ -154,7 +154,7 @@ def _json(engine: Local, found: FoundFiles, wanted: Sequence[str]) -> Scan:
 def _distinct_names(names: Sequence[str]) -> list[str]:
     """DuckDB ignores case in names."""
     taken: set[str] = set()
-    return [name + unique(name.lower(), taken)[len(name.lower()) :] for name in names]
+    return [name + unique(folded(name), taken)[len(folded(name)) :] for name in names]
 
 
 def _csv_reader(found: FoundFiles, paths: Iterable[str], layout: CsvLayout) -> str:
@@ -178,19 +178,18 @@ def _csv(engine: Local, found: FoundFiles, wanted: Sequence[str]) -> Scan:
     ]
     _check_all_have(found, [layout.names for layout in layouts], wanted)
     partitions = found.partitions({name for own in layouts for name in own.names}, wanted)
-    selects = []
+    selects, every = [], dict[str, str]()
+    for name in (name for own in layouts for name in _distinct_names(own.names)):
+        every.setdefault(folded(name), name)
     for layout, group in groupby(range(len(paths)), layouts.__getitem__):
-        files, names = list(group), list(map(_name, _distinct_names(layout.names)))
+        files, own = list(group), {folded(n): _name(n) for n in _distinct_names(layout.names)}
         # Spreadsheets save an empty row as a line of separators.
-        is_empty = f"COALESCE({', '.join(names)}) IS NULL" if len(names) > 1 else "false"
-        items = [
-            *names,
-            *_partition_items(partitions, files, typed=False),
-            f"{is_empty} AS {IS_EMPTY}",
-        ]
+        is_empty = f"COALESCE({', '.join(own.values())}) IS NULL" if len(own) > 1 else "false"
+        items = [f"{own.get(key, 'NULL')} AS {_name(name)}" for key, name in every.items()]
+        items += [*_partition_items(partitions, files, typed=False), f"{is_empty} AS {IS_EMPTY}"]
         reader = _csv_reader(found, (paths[at] for at in files), layout)
         selects.append(f"SELECT {', '.join(items)} FROM {reader}")
-    flagged = " UNION ALL BY NAME ".join(selects)
+    flagged = " UNION ALL ".join(selects)
     return Scan(
         f"SELECT * EXCLUDE ({IS_EMPTY}) FROM ({flagged}) WHERE NOT {IS_EMPTY}",
         layouts[0].names,

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 import pyarrow as pa
+from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends.rows import Rows, run_all
@@ -14,6 +15,7 @@ from sqlenc.columns.canonical.inference import WORDS, spelling_of
 from sqlenc.columns.canonical.spelling import Notation, Spelling
 from sqlenc.columns.keys import Column
 from sqlenc.columns.types import ColumnType
+from sqlenc.sql import Expr
 from sqlenc.state.fitted import Counts, Fitted
 from sqlenc.state.layout import Grouping, Layout
 from sqlenc.state.spellings import (
@@ -38,17 +40,21 @@ def _telling_values(layout: Layout, data: Rows, name: str, kind: ColumnType) -> 
     source, dialect = layout.reader(data.source(query)).source, query.dialect
     value = source.key(source.read(name, kind))
     words = [dialect.key_literal(word) for word in WORDS]
-    telling = sql.any_of([sql.is_null(value), value < sql.literal(":"), sql.among(value, words)])
+
+    def is_word(value: Expr) -> Expr:
+        is_short = exp.Length(this=value) <= max(map(len, WORDS)) + 1  # which is quicker to test
+        return sql.any_of([sql.is_null(value), sql.all_of([is_short, sql.among(value, words)])])
+
+    telling = sql.any_of([value < sql.literal(":"), is_word(value)])
     is_id = name == layout.plan.row_id
     found = query.add(
         "found", sql.select({"v": value}, source.table, where=telling, distinct=not is_id)
     )
     value = sql.column("v", found)
-    is_word = sql.any_of([sql.is_null(value), sql.among(value, words)])
     first = sql.select(
         {"v": dialect.apply(dialect.key_text, value)},
         found,
-        order=[sql.case((is_word, 0), otherwise=1), value],
+        order=[sql.case((is_word(value), 0), otherwise=1), value],
         limit=_SAMPLED_LEVELS,
     )
     head = map(kind.level, data.head(name) if data.fields[name].type == "VARCHAR" else ())

@@ -58,11 +58,14 @@ def _like(texts: pa.Array, pattern: str) -> pa.Array:
 
 
 def _all_like(texts: pa.Array, pattern: str) -> bool:
+    """False if there are none. The first text mostly settles it."""
     return all(pc.all(_matches(some, pattern)).as_py() for some in (texts[:1], texts))
 
 
 def _among(texts: pa.Array, wanted: Sequence[str]) -> list[str]:
-    return sorted(texts.filter(pc.is_in(texts, pa.array(wanted, texts.type))).to_pylist())
+    longest = max(len(text.encode()) for text in wanted)
+    short = texts.filter(pc.less_equal(pc.binary_length(texts), longest))  # which saves hashing
+    return sorted(short.filter(pc.is_in(short, pa.array(wanted, texts.type))).to_pylist())
 
 
 def spelling_of(levels: pa.Array, kind: ColumnType, notation: Notation) -> Spelling:
@@ -74,7 +77,7 @@ def spelling_of(levels: pa.Array, kind: ColumnType, notation: Notation) -> Spell
     texts = levels.drop_null()
     markers = [text for text in _among(texts, MARKERS) if text not in notation.nulls]
     nulls = [text for text in MARKERS if text not in markers] if levels.null_count else []
-    is_indented = _all_like(texts, "^ ([^ ]|$)") and len(texts) > 0
+    is_indented = _all_like(texts, "^ ([^ ]|$)")
     has_spaces = notation.is_spaced and pc.any(pc.starts_with(texts, " ")).as_py()
     return replace(
         _readings(texts, notation.decimal or ".", notation.date_format, " " * is_indented),
@@ -95,24 +98,26 @@ def _absent(wanted: Sequence[str], texts: pa.Array) -> list[str]:
 
 def _is_printed(texts: pa.Array) -> bool:
     """Padded to one length, as CHAR(n) is, or network addresses."""
-    if not len(texts) or not _all_like(texts, f"^.{{{min(len(texts[0].as_py()), 1000)}}}$"):
-        return len(texts) > 0 and _all_like(texts, _ADDRESS)
-    return bool(pc.any(pc.ends_with(texts, " ")).as_py()) or _all_like(texts, _ADDRESS)
+    if pc.any(pc.ends_with(texts, " ")).as_py():
+        return len(pc.unique(pc.utf8_length(texts))) == 1
+    return _all_like(texts, _ADDRESS)
 
 
 def _readings(texts: pa.Array, mark: str, date_format: str | None, indent: str) -> Spelling:
     plain = pc.utf8_slice_codeunits(texts, 1) if indent else texts
     candidates = plain.filter(pc.less(plain, ":"))
     point = re.escape(mark)
-    numbers = _like(candidates, rf"^ *[-+]?(\d+{point}?\d*|{point}\d+)([eE][-+]?\d\d?)? *$")
-    times = _like(candidates, _TIME_LIKE)
+    is_number = _matches(candidates, rf"^ *[-+]?(\d+{point}?\d*|{point}\d+)([eE][-+]?\d\d?)? *$")
+    numbers = candidates.filter(is_number)
+    long = numbers.filter(pc.greater(pc.binary_length(numbers), 15))
+    times = _like(candidates.filter(pc.invert(is_number)), _TIME_LIKE)
     number, aliases = _number_format(numbers, mark, len(texts))
-    words = [word for word in _among(plain, WORDS) if word not in MARKERS]
-    others = len(plain) - len(words) - len(_among(plain, MARKERS))
-    aliases |= _truth_aliases(words, numbers, mark, others)
+    known = _among(plain, WORDS)
+    words = [word for word in known if word not in MARKERS]
+    aliases |= _truth_aliases(words, numbers, mark, others=len(plain) - len(known))
     patterns = _time_patterns(times, date_format)
     orders = {re.sub("[^Yymd]", "", pattern) for pattern in patterns}
-    is_upper = _all_like(plain, _UPPER_UUID) and len(plain) > 0
+    is_upper = _all_like(plain, _UPPER_UUID)
     return Spelling(
         has_readings=bool(len(numbers) or len(times) or words or is_upper),
         number=number,
@@ -120,7 +125,7 @@ def _readings(texts: pa.Array, mark: str, date_format: str | None, indent: str) 
         has_unclear_dates=len(orders) > 1,
         aliases={reading: tuple(sorted(own)) for reading, own in sorted(aliases.items())},
         is_upper=is_upper,
-        is_long=len(_like(numbers, r"^ *[-+]?0*[1-9]\d{15}")) > 0,
+        is_long=len(_like(long, r"^ *[-+]?0*[1-9]\d{15}")) > 0,
     )
 
 
@@ -172,8 +177,10 @@ def _number_format(
     width = _commonest_length(_like(numbers, r"^0\d.{0,998}$"))
     decimals = pc.replace_substring_regex(_like(numbers, rf"{point}\d*0$"), f"^.*{point}", "")
     scale = _commonest_length(decimals)
-    forms = (NumberFormat(w, s, mark) for w in {0, width} for s in {0, min(scale, 18)})
-    odd = {form: numbers.filter(pc.invert(_follows(numbers, form))) for form in forms}
+    odd: dict[NumberFormat, pa.Array] = {}
+    for form in (NumberFormat(w, s, mark) for w in (width, 0) for s in (min(scale, 18), 0)):
+        if form not in odd and all(map(len, odd.values())):
+            odd[form] = numbers.filter(pc.invert(_follows(numbers, form)))
     form = min(odd, key=lambda form: (len(odd[form]), form.width, form.scale))
     if len(odd[form]) > (MOST_ALIASES if 2 * len(numbers) >= levels else _MOST_STRAY_ALIASES):
         return None, {}

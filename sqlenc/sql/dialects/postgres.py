@@ -38,7 +38,11 @@ POSTGRES = Dialect(
         "'float4', 'float8', 'date', 'time', 'timestamp', 'timestamptz', 'uuid'])"
     ),
     # The planner would run a cast of constant text even in a branch not taken, but not CONCAT.
-    numeral="NULLIF(CAST(TRIM_SCALE(CAST(NULLIF(raw_CONCAT(x), '') AS NUMERIC)) AS TEXT), 'NaN')",
+    numeral=(
+        "CASE WHEN PG_TYPEOF(x) = ANY(ARRAY[CAST('int8' AS REGTYPE), 'int4']) THEN CAST(x AS TEXT) "
+        "ELSE NULLIF(CAST(TRIM_SCALE(CAST(NULLIF(raw_CONCAT(x), '') AS NUMERIC)) AS TEXT), 'NaN') "
+        "END"
+    ),
     shortest="NULLIF(CAST(CAST(x AS TEXT) AS DOUBLE PRECISION), 'NaN')",
     flag=(
         "CASE WHEN x = '1' THEN 1 WHEN x = '0' THEN 0 "
@@ -51,7 +55,7 @@ POSTGRES = Dialect(
         "THEN EXTRACT(EPOCH FROM CAST(x AS TIMESTAMPTZ)) "
         "ELSE EXTRACT(EPOCH FROM CAST(x AS TIMESTAMP)) END AS BIGINT)"
     ),
-    date_text="TO_CHAR(CAST(x AS DATE), 'YYYY-MM-DD')",
+    date_text="raw_TO_CHAR(CAST(x AS DATE), 'YYYY-MM-DD')",
     microseconds="CAST(EXTRACT(EPOCH FROM x) * 1000000 AS BIGINT)",
     hash="CAST(CAST('x' || SUBSTR(MD5(x), 1, 8) AS BIT(32)) AS BIGINT)",
     unhex="CONVERT_FROM(raw_DECODE(x, 'hex'), 'UTF8')",
