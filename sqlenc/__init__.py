@@ -15,7 +15,9 @@ else:
     # The names load on first use, so that `sqlenc --help` need not wait for DuckDB and sqlglot,
     # nor a fit for pandas and YAML.
     _HOMES = {"from_fitted": "adapters.fitted_encoders", "suggest": "suggestion"}
-    _HOMES |= dict.fromkeys(("diff", "load", "register_md5"), "api")
+    _HOMES |= dict.fromkeys(
+        ("deployments", "diff", "load", "register_md5", "rollback", "undeploy"), "api"
+    )
 
     def __getattr__(name: str) -> Any:
         if name == "__all__":

@@ -34,6 +34,7 @@ from sqlenc.errors import (
     UnsupportedError,
 )
 from sqlenc.export.dbt.changes import Changes
+from sqlenc.export.deploying.lifecycle import deployments, rollback, undeploy
 from sqlenc.model import Model, diff
 from sqlenc.parity.verification import Difference, Verification
 from sqlenc.plan import Plan, load
@@ -104,7 +105,10 @@ __all__ = [
     "TargetStats",
     "UnsupportedError",
     "Verification",
+    "deployments",
     "diff",
     "load",
     "register_md5",
+    "rollback",
+    "undeploy",
 ]

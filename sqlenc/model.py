@@ -9,26 +9,32 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
 
-from sqlenc.backends.database import Database, opened
+from sqlenc.backends.catalog import Place
+from sqlenc.backends.database import opened
 from sqlenc.backends.files import File
 from sqlenc.backends.local import Relation
-from sqlenc.backends.remote import RemoteRows, open_remote, open_rows
+from sqlenc.backends.remote import open_rows
+from sqlenc.backends.spark import is_frame as is_spark_frame
 from sqlenc.columns.keys import KEY, Key
-from sqlenc.columns.times import Time
-from sqlenc.compiler.select import check_kept
+from sqlenc.columns.times import Duration, Time
 from sqlenc.errors import DataError, PlanError, brief
+from sqlenc.execution import spark
 from sqlenc.execution.inverse import inverse
+from sqlenc.execution.remote_source import checked_source
 from sqlenc.execution.runtime import Runtime
 from sqlenc.execution.transform import Call, Transformer
-from sqlenc.export.deployment import Deployment
-from sqlenc.export.lookup_tables import LookupTables, export
+from sqlenc.export.deploying.lifecycle import deploy
+from sqlenc.export.deploying.recipes import DeployOptions
+from sqlenc.export.deploying.script import LOCK_TIMEOUT, script_for
+from sqlenc.export.deploying.verification import verify_stored
+from sqlenc.export.lookup_tables import SCRIPT, LookupTables, export
 from sqlenc.fitting import update
-from sqlenc.fitting.source_checks import check_values
 from sqlenc.options import COLUMN, integer, list_of, one_of
 from sqlenc.parity.self_check import check_sql
 from sqlenc.parity.verification import Verification, verify
-from sqlenc.paths import local_path
+from sqlenc.paths import is_url, local_path, writable
 from sqlenc.reporting.comparison import Diff, compare
+from sqlenc.reporting.drift import Period, drift_table, new_rows
 from sqlenc.reporting.levels import level_table
 from sqlenc.reporting.summary import Summary, first_instant, summarise
 from sqlenc.sql import Expr
@@ -44,7 +50,7 @@ if TYPE_CHECKING:
     from sqlenc.plan import Plan
 
 FrameT = TypeVar("FrameT")
-"""A pandas or Polars frame, lazy or not, or an Arrow table."""
+"""A pandas, Polars or Spark frame, or an Arrow table."""
 
 
 class Model:
@@ -105,17 +111,55 @@ class Model:
 
         return templating.render("summary.html", summary=self.summary())
 
-    def report(self, data: Any = None, *, con: Any = None) -> str:
+    def drift(
+        self,
+        data: Any,
+        *,
+        con: Any = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        time: str | None = None,
+        dialect: str | None = None,
+    ) -> pd.DataFrame:
+        """For each key: the rows, their unseen_share and null_share, and their stability index.
+
+        The rows are counted where they are; `data`, `con` and `dialect` are as in `Plan.fit`.
+        `since` and `until` choose those from one time and before another, by the column `time`,
+        which by default is the plan's. A key whose levels are not stored has only a null_share.
+
+        >>> model.drift(pd.DataFrame({"shop": ["a", "c"]})).unseen_share.tolist()
+        [0.5]
+        """
+        period = Period(time=time, since=since, until=until)
+        with new_rows(self._fitted, data, con, dialect, period) as rows:
+            return drift_table(self._runtime, rows)
+
+    def report(
+        self,
+        data: Any = None,
+        *,
+        con: Any = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        time: str | None = None,
+        dialect: str | None = None,
+    ) -> str:
         """One self-contained HTML page. With `data`, it also shows how those rows have drifted.
 
-        `con` is the DuckDB connection in which to read `data`.
+        `con`, `since`, `until`, `time` and `dialect` are as in `drift`.
 
         >>> "shop" in model.report(rows)
         True
         """
         from sqlenc.reporting import report
 
-        return report.page(self._runtime, data, con)
+        period = Period(time=time, since=since, until=until)
+        if data is None:
+            if period != Period():
+                raise PlanError("since= and until= choose among new rows, so they need data.")
+            return report.page(self._runtime, None)
+        with new_rows(self._fitted, data, con, dialect, period) as rows:
+            return report.page(self._runtime, rows)
 
     def table(self, key: str | Key) -> pd.DataFrame:
         """One key's levels, their sums and their serving features.
@@ -191,6 +235,7 @@ class Model:
         Args:
             data: A frame, which gives the same kind of frame. Or a path, a File, a DuckDB
                 relation, or a table's name or SELECT in `con`, which give a lazy relation.
+                A Spark DataFrame is encoded in Spark, and its rows may come in another order.
             training: True gives leak-free features for the whole training set, and False features
                 for new rows. It may be left out only if the two are the same.
             keep: The input columns to put first; by default all but the plan's `drop`.
@@ -202,7 +247,10 @@ class Model:
         [2, 2, 1]
         """
         one_of("wide", "long", "sparse").apply("form", form)
-        return self._transformer.transform(self._call(data, training, keep, history, form, con))
+        call = self._call(data, training, keep, history, form, con)
+        if is_spark_frame(data):
+            return spark.transform(self._runtime, call)
+        return self._transformer.transform(call)
 
     def _own_training_features(self, data: Any, keep: Sequence[str], *, checks_folds: bool) -> Any:
         """For the very rows that were just fitted, which need not be recognised."""
@@ -236,7 +284,8 @@ class Model:
         """
         one_of("wide", "long").apply("form", form)
         call = self._call(data, training, keep, history, form, con)
-        self._transformer.write(call, local_path(path), overwrite=overwrite)
+        with writable(path) as file:
+            self._transformer.write(call, file, overwrite=overwrite)
 
     def sql(
         self,
@@ -276,7 +325,15 @@ class Model:
         kept: Sequence[str] | None = _kept(keep, form)
         if con is not None:
             with opened(con, dialect) as database:
-                rows = self._checked_source(database, source, is_training, history, form, kept)
+                rows = checked_source(
+                    self._fitted,
+                    database,
+                    source,
+                    training=is_training,
+                    keep=kept,
+                    history=history,
+                    long=form == "long",
+                )
             spoken, names, fields = database.dialect, rows.names, rows.fields
             shown = self.plan.without_dropped(rows.columns)
             kept = shown if keep is None and shown != rows.columns else kept
@@ -296,24 +353,6 @@ class Model:
             names=names,
             fields=fields,
         ).text
-
-    def _checked_source(
-        self,
-        database: Database,
-        source: str,
-        training: bool,
-        history: str | None,
-        form: str,
-        keep: Sequence[str] | None,
-    ) -> RemoteRows:
-        read = self._fitted.columns_to_encode(training, history is not None, form == "long")
-        rows = open_remote(database, source, list(dict.fromkeys([*read, *(keep or ())])))
-        check_values(self._fitted, rows)
-        if history is not None:
-            check_values(self._fitted, open_remote(database, history, self._fitted.history_columns))
-        if form == "wide" and keep is None:
-            check_kept(self.feature_names, self.plan.without_dropped(rows.columns))
-        return rows
 
     def _located(
         self, dialect: Dialect, lookups: str, schema: str | None, training: bool
@@ -343,9 +382,11 @@ class Model:
         >>> model.export_lookups("lookups", dialect="postgres")  # two levels stay in the SQL
         []
         """
-        return export(
-            LookupTables(self._runtime, get_dialect(dialect), schema), local_path(folder), location
-        )
+        tables = LookupTables(self._runtime, get_dialect(dialect), schema)
+        if location is None and is_url(folder) and tables.dialect.loading.copy:
+            location = os.fspath(folder)
+        with writable(folder, last=SCRIPT) as local:
+            return export(tables, local, location)
 
     def check_sql(
         self,
@@ -378,14 +419,32 @@ class Model:
         name: str,
         training: bool | None = None,
         materialize: Literal["view", "table"] = "view",
+        keep: Sequence[str] | None = None,
+        index: Sequence[str | Sequence[str]] | None = None,
+        history: str | None = None,
+        lock_timeout: Duration = LOCK_TIMEOUT,
+        dry_run: bool = False,
+        overwrite: bool = False,
         dialect: str | None = None,
-    ) -> None:
-        """Load the lookups, and make `name` a view or table of `source` and its features.
+    ) -> list[str] | None:
+        """Load the lookups, and make a view or table of some rows and their features.
 
-        It replaces only what an earlier deploy made, and commits the connection's transaction.
+        It commits the connection's transaction. Grants, indexes and dependent views stay, or else
+        nothing is changed.
 
-        `con` is a driver's connection, a SQLAlchemy engine or a URL, and `dialect` its dialect
-        where that cannot be told. `materialize` is a view or a table. `training` is as in `sql`.
+        Args:
+            con: A driver's connection, a SQLAlchemy engine or a URL.
+            source: A table's name or a SELECT.
+            name: What to make, as in "analytics.features".
+            training: As in `sql`.
+            materialize: Whether the features are computed when read, or now.
+            keep: The source's columns to put first; by default all that it has now, but `drop`.
+            index: For a table, the columns or lists of columns to index; by default the row id.
+            history: As in `sql`. Give the source itself for a training set that has grown.
+            lock_timeout: How long to wait for a lock, in seconds or as in "500ms".
+            dry_run: Change nothing, and return the statements.
+            overwrite: Replace a view or table that lacks sqlenc's mark.
+            dialect: That of `con`, where it cannot be told.
 
         >>> con = duckdb.connect()
         >>> con.from_df(rows).create("sales")
@@ -393,23 +452,32 @@ class Model:
         >>> con.sql("SELECT shop_count FROM features WHERE shop = 'b'").fetchall()
         [(1,)]
         """
-        one_of("view", "table").apply("materialize", materialize)
-        is_training = self._runtime.is_training(training)
-        with opened(con, dialect) as database:
-            Deployment(self._runtime, database, name, materialize).run(source, training=is_training)
+        options = DeployOptions(
+            source=source,
+            training=self._is_training(training, history),
+            materialize=materialize,
+            keep=_kept(keep, "wide"),
+            index=[index] if isinstance(index, str) else index,
+            history=history,
+        )
+        with script_for(con, name, dialect, lock_timeout, dry_run=dry_run) as script:
+            deploy(self._runtime, script, options, overwrite=overwrite)
+        return script.statements if dry_run else None
 
     def verify(
         self,
         con: Any,
         *,
         source: str | None = None,
+        name: str | None = None,
         training: bool | None = None,
         rows: int | None = None,
         dialect: str | None = None,
     ) -> Verification:
         """Compare an engine's features with DuckDB's, on made-up rows or on some of `source`.
 
-        `rows` is how many of those, 1,000 by default.
+        With `name`, it reads that deployed view or table instead, and its lookups.
+        `rows` is how many to compare in DuckDB, 1,000 by default.
         Both serving and training features are compared, unless `training` chooses one.
 
         `con` and `dialect` are as in `deploy`.
@@ -417,10 +485,14 @@ class Model:
         >>> model.verify(sqlite3.connect(":memory:")).ok
         True
         """
-        if rows is not None and source is None:
-            raise PlanError("rows= is how many rows of a source to compare, so it needs source=.")
+        if name is not None and source is not None:
+            raise PlanError("Give name= to read what is deployed, or source= to encode it anew.")
+        if rows is not None and source is None and name is None:
+            raise PlanError("rows= is how many rows to compare, so it needs source= or name=.")
         count = integer(1).apply("rows", 1000 if rows is None else rows)
         with opened(con, dialect) as database:
+            if name is not None:
+                return verify_stored(self._runtime, Place(database, name), training, count)
             return verify(self._runtime, database, source, training, count)
 
     def _call(
@@ -564,7 +636,8 @@ class Model:
         >>> se.load("shops").fingerprint == model.fingerprint
         True
         """
-        storage.save(self._fitted, local_path(path), overwrite=overwrite, origin=self._origin)
+        with writable(path, last=storage.MANIFEST) as folder:
+            storage.save(self._fitted, folder, overwrite=overwrite, origin=self._origin)
 
 
 def diff(old: Model, new: Model) -> Diff:

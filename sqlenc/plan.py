@@ -15,7 +15,7 @@ from sqlenc.errors import PlanError, brief
 from sqlenc.fitting.fit import fit
 from sqlenc.model import Model
 from sqlenc.options import from_options
-from sqlenc.paths import local_path
+from sqlenc.paths import readable
 from sqlenc.schemes.base import Scheme
 from sqlenc.state import storage
 from sqlenc.state.spec import Spec
@@ -75,6 +75,7 @@ class Plan(Spec):
         the instant that PointInTime features describe: by default, just after the latest time.
 
         `data` is a frame, a path, a File, a DuckDB relation, or a table's name or SELECT in `con`.
+        A Spark DataFrame is counted by Spark.
         `dialect` is the engine's, where that cannot be told from `con`.
 
         >>> se.Plan([se.Count("shop")]).fit(rows).summary().rows
@@ -129,7 +130,7 @@ class Plan(Spec):
         from sqlenc.state import plan_file
 
         try:
-            with open(path, encoding="utf-8-sig") as file:
+            with open(readable(path), encoding="utf-8-sig") as file:
                 text = file.read(plan_file.MAX_BYTES + 1)
         except (OSError, UnicodeError) as error:
             raise PlanError(
@@ -155,7 +156,7 @@ def load(path: str | os.PathLike[str]) -> Model:
     >>> se.load("shops").feature_names
     ['shop_count']
     """
-    folder = local_path(path)
+    folder = readable(path)
     fitted = storage.load(folder, Plan)
     return Model(fitted, storage.Origin(fitted.fingerprint, folder.resolve()))
 

@@ -94,7 +94,7 @@ def dialect_row(name):
 
     deploys = (
         "refused"
-        if dialect.loading.swap is None
+        if dialect.deploying is None
         else status
         if engines and name != "bigquery"
         else "not run"

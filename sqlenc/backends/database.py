@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import decimal
 import io
+import os
 import re
+import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from typing import Any
+from typing import IO, Any
 from urllib.parse import quote
 
 import pyarrow as pa
 
 from sqlenc.backends.driver_types import described_type, enum_labels
-from sqlenc.backends.local import Connection, Local, connect
-from sqlenc.errors import DatabaseError, PlanError, SqlencError
+from sqlenc.backends.local import Connection, Local, is_database_file, open_database
+from sqlenc.errors import DatabaseError, PlanError, SqlencError, brief
 from sqlenc.sql.dialects import DUCKDB, Dialect, get_dialect, register_md5
-from sqlenc.sql.statements import index_statements, insert_statements
+from sqlenc.sql.statements import insert_statements
 
 # By the start of a driver's module name, or by SQLAlchemy's name for the database.
 _DIALECTS = {
@@ -69,12 +72,19 @@ class Database:
         columns = zip(*rows, strict=True) if rows else [()] * len(names)
         return pa.table([_array(column) for column in columns], names=names)
 
-    def describe(self, text: str) -> list[tuple[str, str | None]]:
-        """The name of each column of a query, and its type if the driver tells that."""
+    def rows(self, text: str) -> list[tuple[Any, ...]]:
+        return list(zip(*(own.to_pylist() for own in self.fetch(text).columns), strict=True))
+
+    def shape(self, text: str) -> list[tuple[Any, ...]]:
+        """The name and exact type of each column of a query, in the driver's own terms."""
         with self._explained(), closing(self.connection.cursor()) as cursor:
             cursor.execute(text)
             cursor.fetchall()
-            return [(own[0], described_type(self.dialect.name, own)) for own in cursor.description]
+            return [tuple(column)[:6] for column in cursor.description]
+
+    def describe(self, text: str) -> list[tuple[str, str | None]]:
+        """The same in DuckDB's terms, where the driver tells enough."""
+        return [(own[0], described_type(self.dialect.name, own)) for own in self.shape(text)]
 
     def categories(self, text: str) -> list[str] | None:
         """The labels, in order, if a query's one column has an enum type."""
@@ -92,7 +102,7 @@ class Database:
     def transaction(self) -> Iterator[None]:
         """All or nothing, on engines whose DDL allows it. Work already pending is committed."""
         self.commit()
-        begins = self.dialect.loading.swap == "transaction"
+        begins = self.dialect.loading.has_transactions
         try:
             self.execute(*["BEGIN TRANSACTION"] * begins)
             yield
@@ -116,36 +126,46 @@ class Database:
     def fill(self, table: str, rows: pa.Table) -> None:
         self.execute(*insert_statements(self.dialect, table, rows))
 
-    def index(self, table: str, keys: Sequence[str]) -> None:
-        self.execute(*index_statements(self.dialect, table, keys))
+    def freeze(self, table: str) -> None:
+        """Make a new table's rows visible to transactions that began before it was made."""
+        raise DatabaseError(
+            "Other sessions have open snapshots, in which the new table would be empty. Try again "
+            "when they have ended, or connect with psycopg."
+        )
 
 
 class _Postgres(Database):
     def categories(self, text: str) -> list[str] | None:
-        with self._explained(), closing(self.connection.cursor()) as cursor:
-            cursor.execute(text)
-            oid = int(cursor.description[0][1])
+        oid = int(self.shape(text)[0][1])
         labels = f"SELECT enumlabel FROM pg_enum WHERE enumtypid = {oid} ORDER BY enumsortorder"
         return self.fetch(labels)[0].to_pylist() or None
+
+    def _copy(self, statement: str, file: IO[bytes]) -> None:
+        """From the file for FROM STDIN, and otherwise into it."""
+        with self._explained(), closing(self.connection.cursor()) as cursor:
+            if not hasattr(cursor, "copy"):  # psycopg2
+                cursor.copy_expert(statement, file)
+                return
+            with cursor.copy(statement) as copy:
+                if "FROM STDIN" in statement:
+                    shutil.copyfileobj(file, copy, 1 << 20)
+                else:
+                    file.writelines(copy)
+
+    def freeze(self, table: str) -> None:
+        """Only COPY can do that, so the rows pass through a file here."""
+        with tempfile.TemporaryFile() as rows:
+            self._copy(f"COPY {table} TO STDOUT (FORMAT binary)", rows)
+            rows.seek(0)
+            self.execute(f"TRUNCATE {table}")
+            self._copy(f"COPY {table} FROM STDIN (FORMAT binary, FREEZE)", rows)
 
     def fill(self, table: str, rows: pa.Table) -> None:
         from pyarrow import csv
 
-        statement = f"COPY {table} FROM STDIN WITH (FORMAT csv, ENCODING 'UTF8')"
-
-        def chunks() -> Iterator[bytes]:
-            for batch in rows.to_batches(20_000):
-                sink = io.BytesIO()
-                csv.write_csv(batch, sink, csv.WriteOptions(include_header=False))
-                yield sink.getvalue()
-
-        with self._explained(), closing(self.connection.cursor()) as cursor:
-            if hasattr(cursor, "copy"):
-                with cursor.copy(statement) as copy:
-                    for chunk in chunks():
-                        copy.write(chunk)
-            else:  # psycopg2
-                cursor.copy_expert(statement, io.BytesIO(b"".join(chunks())))
+        csv.write_csv(rows, text := io.BytesIO(), csv.WriteOptions(include_header=False))
+        text.seek(0)
+        self._copy(f"COPY {table} FROM STDIN WITH (FORMAT csv, ENCODING 'UTF8')", text)
 
 
 class _DuckDB(Database):
@@ -160,10 +180,13 @@ class _DuckDB(Database):
         with self._explained():
             return self.connection.sql(text).to_arrow_table()
 
-    def describe(self, text: str) -> list[tuple[str, str | None]]:
+    def shape(self, text: str) -> list[tuple[Any, ...]]:
         with self._explained():
             found = self.connection.sql(text)
             return list(zip(found.columns, map(str, found.types), strict=True))
+
+    def describe(self, text: str) -> list[tuple[str, str | None]]:
+        return self.shape(text)
 
     def categories(self, text: str) -> list[str] | None:
         return enum_labels(self.describe(text)[0][1] or "")
@@ -185,11 +208,9 @@ class _Spark(Database):
             result = self.connection.sql(text)
             return result.toArrow() if hasattr(result, "toArrow") else super().fetch(text)
 
-    def describe(self, text: str) -> list[tuple[str, str | None]]:
+    def shape(self, text: str) -> list[tuple[Any, ...]]:
         with self._explained():
-            return [
-                (own[0], described_type("spark", own)) for own in self.connection.sql(text).dtypes
-            ]
+            return list(self.connection.sql(text).dtypes)
 
     def commit(self) -> None:
         """Spark has no transactions."""
@@ -239,6 +260,12 @@ def _wrap(connection: Any, name: str, dialect: str | None, secrets: Sequence[str
     return kind(connection, get_dialect(dialect), secrets)
 
 
+def _check_exists(file: str | None) -> None:
+    """The engine would make an empty database of a mistyped name."""
+    if file and file != ":memory:" and not os.path.isfile(file):
+        raise DatabaseError(f"There is no database file {brief(file)}. Correct the path.")
+
+
 def _from_sqlalchemy(con: Any, dialect: str | None, stack: ExitStack) -> Database:
     import sqlalchemy
 
@@ -246,6 +273,10 @@ def _from_sqlalchemy(con: Any, dialect: str | None, stack: ExitStack) -> Databas
     try:
         if isinstance(con, str | sqlalchemy.URL):
             url = sqlalchemy.make_url(con)
+            # Hosting services hand out postgres://, which SQLAlchemy no longer takes.
+            url = url.set(drivername=re.sub(r"^postgres\b", "postgresql", url.drivername))
+            if url.get_backend_name() == "sqlite" and not url.query.get("uri"):
+                _check_exists(url.database)
             given = [
                 url.password,
                 *(
@@ -258,6 +289,8 @@ def _from_sqlalchemy(con: Any, dialect: str | None, stack: ExitStack) -> Databas
             con = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
         if isinstance(con, sqlalchemy.Engine):
             con = stack.enter_context(con.connect())
+    except SqlencError:
+        raise
     except (sqlalchemy.exc.ArgumentError, ValueError):  # the message would quote the URL
         raise PlanError(
             "That is no database URL that SQLAlchemy knows. Write it as "
@@ -271,12 +304,13 @@ def _from_sqlalchemy(con: Any, dialect: str | None, stack: ExitStack) -> Databas
 
 
 @contextmanager
-def opened(con: Any, dialect: str | None = None) -> Iterator[Database]:
+def opened(con: Any, dialect: str | None = None, *, writes: bool = False) -> Iterator[Database]:
     """What sqlenc opens here, it closes again; the caller's own connection stays open."""
     with ExitStack() as stack:
-        module = type(con).__module__
-        if isinstance(con, str) and con.startswith("duckdb:///"):
-            yield _DuckDB(stack.enter_context(connect(con.removeprefix("duckdb:///"))), DUCKDB)
+        module, text = type(con).__module__, str(con) if isinstance(con, str | os.PathLike) else ""
+        if text.startswith("duckdb:///") or ("://" not in text and is_database_file(text)):
+            _check_exists(file := text.removeprefix("duckdb:///"))
+            yield _DuckDB(stack.enter_context(open_database(file, writes=writes)), DUCKDB)
         elif isinstance(con, str) or module.startswith("sqlalchemy"):
             yield _from_sqlalchemy(con, dialect, stack)
         elif hasattr(con, "cursor") or module.startswith("pyspark"):

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import unquote
 
-from sqlenc import sql
 from sqlenc.backends.local import Local
 from sqlenc.backends.rows import folded
 from sqlenc.errors import DataError, PlanError, brief, listing
@@ -30,8 +29,7 @@ from sqlenc.options import (
     option,
     rule,
 )
-from sqlenc.paths import replacing
-from sqlenc.sql.dialects import DUCKDB
+from sqlenc.paths import readable, replacing
 
 _FORMATS = {
     ".csv": "csv",
@@ -156,8 +154,9 @@ class FoundFiles:
 
 
 def find_files(file: File) -> FoundFiles:
-    paths = [found for pattern in file.path for found in _expand(pattern)]
-    named = (os.path.abspath(os.path.expanduser(pattern)) for pattern in file.path)
+    patterns = [str(readable(pattern)) for pattern in file.path]
+    paths = [found for pattern in patterns for found in _expand(pattern)]
+    named = map(os.path.abspath, patterns)
     roots = (p if os.path.isdir(p) else os.path.dirname(re.split(r"[*?[]", p)[0]) for p in named)
     return FoundFiles(file, paths, _format_of(file, paths), os.path.commonpath(list(roots)))
 
@@ -179,7 +178,6 @@ def _is_hidden(path: str, root: str) -> bool:
 
 
 def _expand(pattern: str) -> list[str]:
-    pattern = os.path.expanduser(pattern)
     if os.path.isdir(pattern):
         inside = glob.glob(os.path.join(glob.escape(pattern), "**"), recursive=True)
         inside = [path for path in inside if os.path.isfile(path) and not _is_hidden(path, pattern)]
@@ -201,7 +199,8 @@ def _expand(pattern: str) -> list[str]:
 
 
 def text_literal(value: str | None) -> str:
-    return DUCKDB.render(sql.literal(value))
+    """Plain, since the options of a reader or of COPY take no expression."""
+    return "NULL" if value is None else "'" + value.replace("'", "''") + "'"
 
 
 def output_options(path: Path) -> str:

@@ -161,7 +161,9 @@ class _Records(_Pandas):
 def read_stream(data: Any) -> Any:
     """An Arrow stream can be read only once, so it becomes a table. Other data stays as it is."""
     library = type(data).__module__.lstrip("_").partition(".")[0]
-    if library in ("pandas", "polars", "duckdb") or not hasattr(data, "__arrow_c_stream__"):
+    if library in ("pandas", "polars", "duckdb", "pyspark") or not hasattr(
+        data, "__arrow_c_stream__"
+    ):
         return data
     try:
         return (

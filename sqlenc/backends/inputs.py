@@ -7,7 +7,7 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -17,18 +17,28 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.backends import files
+from sqlenc.backends import files, spark
 from sqlenc.backends.driver_types import enum_labels
 from sqlenc.backends.files import File
 from sqlenc.backends.frames import Frame, as_frame
-from sqlenc.backends.local import Connection, Local, Relation, cursor, explained, temporary_name
+from sqlenc.backends.local import (
+    Connection,
+    Local,
+    Relation,
+    cursor,
+    explained,
+    is_database_file,
+    open_database,
+    temporary_name,
+)
 from sqlenc.backends.rows import HEAD_ROWS, Rows, find_columns
 from sqlenc.backends.scans import IS_EMPTY, Scan, parquet_categories, scan
 from sqlenc.columns.canonical.spelling import Notation
 from sqlenc.columns.local_source import POSITION, LocalSource
-from sqlenc.columns.source import Source
+from sqlenc.columns.source import ALIAS, Source
 from sqlenc.columns.types import Field
-from sqlenc.errors import DataError, PlanError
+from sqlenc.errors import DataError, PlanError, brief, listing
+from sqlenc.paths import readable
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
@@ -87,6 +97,11 @@ class Input(Rows):
 
     def fetch(self, query: Query, select: Expr) -> pa.Table:
         return self.engine.fetch(query.render(select), self.all_tables | query.tables)
+
+    def where(self, test: Callable[[Source], Expr]) -> Self:
+        source = replace(self, is_stored=True).source(self.query())  # which adds no step
+        body = sql.select([sql.star(ALIAS)], source.table, where=test(source))
+        return replace(self, body=body, frame=None, scan=None)
 
     @property
     def is_small(self) -> bool:
@@ -180,6 +195,8 @@ def open_input(
             f"transform runs in DuckDB, so con= cannot be a {type(con).__name__}. For another "
             "engine use sql or deploy."
         )
+    if spark.is_frame(data):
+        raise PlanError("A Spark DataFrame stays in Spark. Use transform, and the result's write.")
     if (frame := as_frame(data)) is not None:
         return _open_frame(frame, wanted, Local(con), handle)
     if isinstance(data, Relation):
@@ -188,7 +205,7 @@ def open_input(
         opened = Input(engine, sql.table(handle), {handle: data}, may_be_collated=True)
         return _described(opened, wanted, labels or data.columns)
     engine = Local(con or cursor())
-    if con is not None and isinstance(data, str) and not _names_files(data):
+    if con is not None and isinstance(data, str) and not names_files(data):
         # As a relation, its tables cannot be mistaken for our CTEs of the same name.
         text = DUCKDB.render(
             sql.select([exp.Star()], sql.named(parse_source(data, DUCKDB).relation, "given"))
@@ -201,6 +218,8 @@ def open_input(
             "name with con=."
         )
     file = data if isinstance(data, File) else File(data)
+    if len(file.path) == 1 and is_database_file(file.path[0]):
+        return _open_database_file(file.path[0], wanted)
     found = files.find_files(file)
     own, is_csv = scan(engine, found, wanted), found.format in ("csv", "excel")
     opened = Input(
@@ -215,6 +234,19 @@ def open_input(
     return _described(opened, wanted, own.labels)
 
 
+def _open_database_file(path: str, wanted: Sequence[str]) -> Input:
+    if not os.path.isfile(local := readable(path)):
+        raise DataError(f"There is no database file {brief(path)}. Correct the path.")
+    con = open_database(str(local), writes=False)
+    names = [name for (name,) in con.sql("SHOW TABLES").fetchall()]
+    if len(names) != 1:
+        raise DataError(
+            f"{brief(path)} has the tables {listing(names) or 'none'}. Name one as the data, and "
+            "give the file as con= (--url)."
+        )
+    return open_input(con.sql(f"FROM {DUCKDB.render(sql.quoted(names[0]))}"), wanted, con)
+
+
 def files_named_in(data: Any) -> Iterator[str]:
     """The files that a relation, a SELECT or a Polars LazyFrame reads, as far as its text says."""
     text = data if isinstance(data, str) else ""
@@ -227,7 +259,7 @@ def files_named_in(data: Any) -> Iterator[str]:
             yield from glob.glob(os.path.expanduser(piece.strip()), recursive=True)
 
 
-def _names_files(text: str) -> bool:
+def names_files(text: str) -> bool:
     is_query = re.match(r"[\s(]*(select|with|from)\s", text, re.IGNORECASE)
     return not is_query and (
         files.file_format(text) is not None

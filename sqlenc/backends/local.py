@@ -13,7 +13,7 @@ import types
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -29,12 +29,25 @@ Connection = duckdb.DuckDBPyConnection
 Relation = duckdb.DuckDBPyRelation
 
 
-def connect(database: str = ":memory:", **settings: Any) -> Connection:
-    """A database, by default a new one in memory, which spills to the system's temporary folder."""
+def connect(**settings: Any) -> Connection:
+    """A new database in memory, which spills to the system's temporary folder."""
     spill = os.path.join(tempfile.gettempdir(), f"sqlenc-{uuid.uuid4().hex}")
     given = {name: value for name, value in settings.items() if value is not None}
     with explained():
-        return duckdb.connect(database, config={"temp_directory": spill, **given})
+        return duckdb.connect(config={"temp_directory": spill, **given})
+
+
+def is_database_file(path: str) -> bool:
+    return path.lower().endswith((".duckdb", ".ddb"))
+
+
+def open_database(path: str, *, writes: bool) -> Connection:
+    """Any number of processes can read a file at once, as long as none opens it for writing."""
+    with explained():
+        if not writes and os.path.isfile(path):
+            with suppress(duckdb.ConnectionException):  # this process has it open for writing
+                return duckdb.connect(path, read_only=True)
+        return duckdb.connect(path)
 
 
 @functools.cache
@@ -113,6 +126,8 @@ class Local:
     def _run(self, text: str, tables: Mapping[str, Any], *, fetch: bool) -> Any:
         """DuckDB finds `tables` among the caller's globals, so that nothing has to be registered
         in the user's connection, or removed from it once a lazy result is done with."""
+        if tables and self.connection and not _finds_variables(self.connection):
+            return self._run_registered(self.connection, text, tables, fetch=fetch)
         start: Callable[[], Any]
         if self.anchor:
             connection, start = (
@@ -126,6 +141,23 @@ class Local:
         with explained():
             return _interruptible(lambda: run(start, fetch), connection)
 
+    def _run_registered(
+        self, connection: Connection, text: str, tables: Mapping[str, Any], *, fetch: bool
+    ) -> Any:
+        """A lazy result goes on reading its tables, so those stay, under names of their own."""
+        names = {handle: temporary_name() for handle in tables}
+        text = re.sub(r"\bsqlenc_\w+", lambda word: names.get(word[0], word[0]), text)
+        result = None
+        try:
+            with explained():
+                for handle, table in tables.items():
+                    connection.register(names[handle], table)
+            result = Local(connection)._run(text, {}, fetch=fetch)
+            return result
+        finally:
+            for name in () if isinstance(result, Relation) else names.values():
+                connection.unregister(name)
+
     @contextmanager
     def temporary(self, name: str, text: str, tables: Mapping[str, Any]) -> Iterator[None]:
         """A query's rows as a table, which can spill to disk, for the length of the block."""
@@ -137,6 +169,14 @@ class Local:
 
     def fetch(self, text: str, tables: Mapping[str, Any]) -> pa.Table:
         return self._run(text, tables, fetch=True)
+
+
+def _finds_variables(connection: Connection) -> bool:
+    """Not if it has been locked down."""
+    settings = ("enable_external_access", "python_enable_replacements")
+    both = " AND ".join(f"current_setting('{name}')" for name in settings)
+    with explained():
+        return bool(connection.sql(f"SELECT {both}").fetchall()[0][0])
 
 
 def _start(sqlenc_start: Callable[[], Relation], sqlenc_fetch: bool) -> Any:

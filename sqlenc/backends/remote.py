@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.backends import spark
 from sqlenc.backends.database import Database, opened
+from sqlenc.backends.frames import read_stream
 from sqlenc.backends.inputs import Input, open_input
 from sqlenc.backends.local import Connection
 from sqlenc.backends.rows import HEAD_ROWS, Rows, find_columns
-from sqlenc.columns.source import Source
+from sqlenc.columns.source import ALIAS, Source
 from sqlenc.columns.types import Field, family
 from sqlenc.errors import DataError, PlanError, brief
 from sqlenc.sql import Expr
@@ -77,6 +79,13 @@ class RemoteRows(Rows):
         self.run_checks()
         found = self.database.fetch(query.render(select))
         return found.rename_columns([name.lower() for name in found.column_names])
+
+    def where(self, test: Callable[[Source], Expr]) -> Self:
+        source = _RemoteSource(self.given.relation, self)
+        select = sql.select([sql.star(ALIAS)], source.table, where=test(source))
+        self.run_checks()
+        given = GivenSource(sql.verbatim(self.database.dialect.render(select)), self.given.names)
+        return replace(self, given=given, samples={}, checks={})
 
     def run_checks(self) -> None:
         """One scan for all that is new, since the engine cannot name a bad value as it goes."""
@@ -166,22 +175,46 @@ class RemoteRows(Rows):
 
 
 def open_remote(
-    database: Database, data: Any, wanted: Sequence[str], head_rows: int = HEAD_ROWS
+    database: Database,
+    data: Any,
+    wanted: Sequence[str],
+    head_rows: int = HEAD_ROWS,
+    *,
+    whole: bool = False,
 ) -> RemoteRows:
     given = parse_source(data, database.dialect)
     rows = RemoteRows(database=database, given=given, head_rows=head_rows)
     described = database.describe(rows.nothing())
     columns = [name for name, _ in described]
-    places = find_columns(wanted, columns)
+    places = find_columns([*columns, *wanted] if whole else wanted, columns)
     rows = replace(rows, columns=columns, actual={name: columns[at] for name, at in places.items()})
     return rows.with_types({name: described[at][1] for name, at in places.items()})
 
 
 @contextmanager
 def open_rows(
-    data: Any, wanted: Sequence[str], con: Any, dialect: str | None, *, remote: bool = False
+    data: Any,
+    wanted: Sequence[str],
+    con: Any,
+    dialect: str | None,
+    *,
+    remote: bool = False,
+    writes: bool = True,
+    whole: bool = False,
 ) -> Iterator[Rows]:
-    """Rows to count: in DuckDB if it can read them, and otherwise where they are."""
+    """Rows to count: in DuckDB if it can read them, and otherwise where they are.
+
+    They are `remote` if the engine holds stats, which it then also `writes`. With `whole`, all
+    other columns are wanted too.
+    """
+    if spark.is_frame(data):
+        with spark.Views(data.sparkSession) as views:
+            name = views.add(data)
+            with open_rows(
+                name, wanted, views.session, dialect, remote=remote, whole=whole
+            ) as rows:
+                yield rows
+        return
     if con is None and remote:
         raise PlanError(
             "Stats can only be kept in a database. Pass con=, and a table's name as the data."
@@ -192,8 +225,12 @@ def open_rows(
                 f"dialect={dialect!r} says which SQL con= speaks, but these rows are counted in "
                 "DuckDB. Pass that engine's con=, or leave dialect= out."
             )
-        with open_input(data, wanted, con).parsed_once() as rows:
-            yield rows
+        if whole:
+            data = read_stream(data)
+            wanted = [*open_input(data, [], con).columns, *wanted]
+        with open_input(data, wanted, con).parsed_once() as local:
+            yield local
     else:
-        with opened(con, dialect) as database:
-            yield open_remote(database, data, wanted, head_rows=1)  # so that few values leave it
+        with opened(con, dialect, writes=remote and writes) as database:
+            # One row to look at, so that few values leave the engine.
+            yield open_remote(database, data, wanted, head_rows=1, whole=whole)

@@ -64,6 +64,10 @@ class Rows:
         source = self.source(query)
         return self.fetch(query, sql.select(items(source), source.table, **clauses))
 
+    def where(self, test: Callable[[Source], Expr]) -> Self:
+        """Those of the rows that pass a test."""
+        raise NotImplementedError
+
     @property
     def is_small(self) -> bool:
         """Whether a query costs more to write and plan than to run."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import traceback
 from typing import Any
 
 import click
@@ -11,15 +12,25 @@ from sqlenc.cli import encoding, fitting, production, reading
 from sqlenc.errors import SqlencError
 
 
+class _Error(click.ClickException):
+    exit_code = 2  # 1 is for a check that ran, and failed
+
+
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         """A user's mistake is one message, never a traceback."""
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # click ends quietly
+        except (BrokenPipeError, click.ClickException, click.exceptions.Exit):
+            raise  # click deals with these
         except (SqlencError, OSError) as error:
-            raise click.ClickException(str(error)) from None
+            raise _Error(str(error)) from None
+        except KeyboardInterrupt:
+            click.echo("\nAborted!", err=True)
+            ctx.exit(130)
+        except Exception:
+            traceback.print_exc()
+            ctx.exit(_Error.exit_code)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
@@ -35,6 +46,10 @@ class _Commands(click.Group):
         production.dbt,
         production.deploy,
         production.verify,
+        production.status,
+        production.rollback,
+        production.undeploy,
+        reading.drift,
         fitting.update,
         reading.show,
         reading.diff,
@@ -45,6 +60,8 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="sqlenc")
 def main() -> None:
     """Fit categorical encoders once, and get the same features from SQL on every engine.
+
+    Exits with 1 if a check fails, and with 2 after an error. As a file, - is stdin or stdout.
 
     \b
     Examples:

@@ -62,6 +62,7 @@ def transform(
       sqlenc transform model flights.csv --training -o train.parquet
       sqlenc transform model today.csv --serving --keep id
     """
+    output = None if output == "-" else output
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "features.csv")
         load_for(model, training).write(
@@ -84,7 +85,7 @@ def transform(
 @click.command("compile")
 @click.argument("model")
 @click.option("--dialect", help=f"One of {DIALECT_NAMES}.")
-@database_url(required=False)
+@database_url(required=False, from_environment=False)
 @click.option("--from", "source", metavar="SOURCE", help="A table's name, or a SELECT.")
 @chooses_mode
 @click.option(

@@ -2,32 +2,42 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import Any
 
 import click
 
 import sqlenc as se
-from sqlenc.cli.shared import Command, Reading, database_url, emit, reads_files, say, with_options
+from sqlenc.cli.shared import (
+    AS_JSON,
+    Command,
+    Reading,
+    database_url,
+    emit,
+    emit_json,
+    read_plan,
+    reads_files,
+    say,
+    time_option,
+    with_options,
+)
 
 _FORCE = click.option(
     "--force", is_flag=True, help="Replace a model that is newer, or that has another plan."
 )
 
 
-def _time_or_number(context: click.Context, option: click.Parameter, text: str | None) -> Any:
-    for number in (int, float):
-        with suppress(TypeError, ValueError):
-            return number(text)  # type: ignore[arg-type]
-    return text
-
-
-_AS_OF = click.option(
+_AS_OF = time_option(
     "--as-of",
-    metavar="TIME",
-    callback=_time_or_number,
-    help="The instant that point-in-time features describe. Default: just after the latest time.",
+    "The instant that point-in-time features describe. Default: just after the latest time.",
 )
+
+
+def _save(model: se.Model, path: str, *, force: bool, as_json: bool) -> None:
+    model.save(path, overwrite=force)
+    if as_json:
+        emit_json(model.summary())
+    else:
+        say(f"{model.summary()}\n\nSaved to {path}")
 
 
 def _describes_target(command: Command) -> Command:
@@ -57,15 +67,16 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
 @click.command()
 @click.argument("data", nargs=-1, required=True)
 @_describes_target
+@database_url(required=False)
 @reads_files
-def suggest(data: tuple[str, ...], reading: Reading, **options: Any) -> None:
-    """Print a plan for some files, with a reason for each column.
+def suggest(data: tuple[str, ...], url: str | None, reading: Reading, **options: Any) -> None:
+    """Print a plan for some files or a table, with a reason for each column.
 
     \b
     Example:
       sqlenc suggest flights.csv --target late > plan.yml
     """
-    emit(se.suggest(reading.files(data), con=reading.con, **_given(options)).to_yaml())
+    emit(se.suggest(**reading.rows(data, url), **_given(options)).to_yaml())
 
 
 @click.command()
@@ -85,6 +96,7 @@ def suggest(data: tuple[str, ...], reading: Reading, **options: Any) -> None:
 @click.option("--stats-in", metavar="SCHEMA", help="With --url: keep the stats there, as tables.")
 @_AS_OF
 @_FORCE
+@AS_JSON
 @reads_files
 def fit(
     data: tuple[str, ...],
@@ -95,6 +107,7 @@ def fit(
     stats_in: str | None,
     as_of: Any,
     force: bool,
+    as_json: bool,
     reading: Reading,
     **options: Any,
 ) -> None:
@@ -113,27 +126,18 @@ def fit(
         - {encoder: one_hot, columns: [origin]}
         - {encoder: target, columns: [dest, {cross: [origin, dest]}]}
     """
-    if (
-        (plan_path is None) == (options["target"] is None)
-        or (plan_path and _given(options))
-        or (url and not plan_path)
-    ):
-        raise click.UsageError("Give either --plan, or with files --target and its options.")
-    if stats_in and not url:
+    if (plan_path is None) == (options["target"] is None) or (plan_path and _given(options)):
+        raise click.UsageError("Give either --plan, or --target and its options.")
+    rows = reading.rows(data, url)
+    if stats_in and rows["con"] is not url:
         raise click.UsageError("--stats-in keeps the stats in a database, so it needs --url.")
     if plan_path is None:
-        plan = se.suggest(reading.files(data), con=reading.con, **_given(options))
+        plan = se.suggest(**rows, **_given(options))
         say(plan.to_yaml())
     else:
-        plan = se.Plan.read(plan_path)
-    model = plan.fit(
-        **reading.rows(data, url),
-        base=se.load(base) if base else None,
-        stats_in=stats_in,
-        as_of=as_of,
-    )
-    model.save(output, overwrite=force)
-    say(f"{model.summary()}\n\nSaved to {output}")
+        plan = read_plan(plan_path)
+    model = plan.fit(**rows, base=se.load(base) if base else None, stats_in=stats_in, as_of=as_of)
+    _save(model, output, force=force, as_json=as_json)
 
 
 @click.command()
@@ -144,6 +148,7 @@ def fit(
 @click.option("--replace", is_flag=True, help="Count the period of these rows again, from them.")
 @click.option("--allow-repeat", is_flag=True, help="Count rows that seem to be counted already.")
 @_FORCE
+@AS_JSON
 @database_url(required=False)
 @reads_files
 def update(
@@ -151,6 +156,7 @@ def update(
     data: tuple[str, ...],
     output: str | None,
     force: bool,
+    as_json: bool,
     url: str | None,
     reading: Reading,
     **options: Any,
@@ -163,5 +169,4 @@ def update(
       sqlenc update model last_45_days.parquet --replace --as-of 2024-12-01
     """
     updated = se.load(model).update(**reading.rows(data, url), **options)
-    updated.save(output or model, overwrite=force)
-    say(f"{updated.summary()}\n\nSaved to {output or model}")
+    _save(updated, output or model, force=force, as_json=as_json)

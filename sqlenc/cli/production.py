@@ -3,59 +3,152 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import click
 
 import sqlenc as se
-from sqlenc.cli.shared import DIALECT_NAMES, chooses_mode, database_url, emit, load_for, say
+from sqlenc.cli.shared import (
+    AS_JSON,
+    DIALECT_NAMES,
+    Command,
+    chooses_columns,
+    chooses_mode,
+    database_url,
+    emit,
+    emit_json,
+    load_for,
+    say,
+    time_option,
+    with_options,
+)
+
+
+def _changes_database(command: Command) -> Command:
+    options = [
+        database_url(required=True),
+        click.option("--name", required=True, help="The view or table, as in analytics.features."),
+        time_option("--lock-timeout", "How long to wait for a lock, as in 500ms. Default: 3s."),
+        click.option("--dry-run", is_flag=True, help="Print the statements, and run none."),
+    ]
+    return with_options(command, options)
+
+
+def _change(action: Callable[..., list[str] | None], url: str, options: Any, done: str) -> None:
+    if options["lock_timeout"] is None:
+        del options["lock_timeout"]
+    if (statements := action(url, **options)) is None:
+        say(done)
+    for text in statements or ():
+        emit(f"{text}\n" if text.startswith("--") else f"{text};\n")
 
 
 @click.command()
 @click.argument("model")
-@database_url(required=True)
 @click.option(
     "--from", "source", required=True, metavar="SOURCE", help="A table's name, or a SELECT."
 )
-@click.option("--name", required=True, help="The view or table to make, as in analytics.features.")
+@_changes_database
 @click.option(
     "--materialize", type=click.Choice(["view", "table"]), default="view", show_default=True
 )
 @chooses_mode
-def deploy(model: str, url: str, training: bool | None, **options: Any) -> None:
+@click.option(
+    "--history",
+    metavar="SOURCE",
+    help="The rows that training features count. Name the source here once it has grown.",
+)
+@chooses_columns
+@click.option(
+    "--index",
+    multiple=True,
+    metavar="COLUMNS",
+    help="Of a table, with commas between them. Repeatable. Default: the row id.",
+)
+@click.option("--force", "overwrite", is_flag=True, help="Replace what lacks sqlenc's mark.")
+def deploy(model: str, url: str, index: tuple[str, ...], **options: Any) -> None:
     """Load the lookups into a database, and make a view or a feature table.
 
     \b
     Example:
       sqlenc deploy model --url postgresql://me@db/prod --from flights --name features --serving
     """
-    loaded = load_for(model, training)
-    loaded.deploy(url, training=training, **options)
-    say(f"Deployed model {loaded.fingerprint} as the {options['materialize']} {options['name']}")
+    loaded = load_for(model, options["training"])
+    options["index"] = [[name.strip() for name in own.split(",")] for own in index] or None
+    done = f"Deployed model {loaded.fingerprint} as the {options['materialize']} {options['name']}"
+    _change(loaded.deploy, url, options, done)
+
+
+@click.command()
+@database_url(required=True)
+@click.option("--schema", help="Default: all.")
+@AS_JSON
+def status(url: str, schema: str | None, as_json: bool) -> None:
+    """List the versions that have been deployed, and which are live.
+
+    \b
+    Example:
+      sqlenc status --url postgresql://me@db/prod
+    """
+    found = se.deployments(url, schema=schema)
+    if as_json:
+        emit_json(found.to_dict("records"))
+    else:
+        emit(f"{found.to_string(index=False) if len(found) else 'Nothing is deployed.'}\n")
+
+
+@click.command()
+@_changes_database
+def rollback(url: str, **options: Any) -> None:
+    """Make the version before the live one live again.
+
+    \b
+    Example:
+      sqlenc rollback --url postgresql://me@db/prod --name features
+    """
+    _change(se.rollback, url, options, f"Rolled back {options['name']}")
+
+
+@click.command()
+@_changes_database
+def undeploy(url: str, **options: Any) -> None:
+    """Drop a deployed view or table, and its lookups.
+
+    \b
+    Example:
+      sqlenc undeploy --url postgresql://me@db/prod --name features
+    """
+    _change(se.undeploy, url, options, f"Removed {options['name']}")
 
 
 @click.command()
 @click.argument("model")
 @database_url(required=True)
+@click.option("--name", help="Read this deployed view or table, and its lookups.")
 @click.option(
     "--from",
     "source",
     metavar="SOURCE",
-    help="Compare on rows of this table. Default: made-up rows.",
+    help="Or encode rows of this table. Default: made-up rows.",
 )
-@click.option("--rows", type=int, help="How many rows of SOURCE. Default: 1,000.")
+@click.option("--rows", type=int, help="How many rows to compare in DuckDB. Default: 1,000.")
 @click.option(
     "--training/--serving", default=None, help="Compare only these features. Default: both."
 )
-def verify(model: str, url: str, **options: Any) -> None:
+@AS_JSON
+def verify(model: str, url: str, as_json: bool, **options: Any) -> None:
     """Compare a database's features with DuckDB's. Exits with 1 if they differ.
 
     \b
     Example:
-      sqlenc verify model --url postgresql://me@db/prod --from flights
+      sqlenc verify model --url postgresql://me@db/prod --name features
     """
     result = se.load(model).verify(url, **options)
-    emit(f"{result}\n")
+    if as_json:
+        emit_json(result, ok=result.ok)
+    else:
+        emit(f"{result}\n")
     sys.exit(0 if result.ok else 1)
 
 

@@ -3,11 +3,24 @@
 from __future__ import annotations
 
 import sys
+from typing import Any
 
 import click
 
 import sqlenc as se
-from sqlenc.cli.shared import Reading, emit, reads_files, refuse_idle, say
+from sqlenc.cli.shared import (
+    AS_JSON,
+    Command,
+    Reading,
+    database_url,
+    emit,
+    emit_json,
+    reads_files,
+    refuse_idle,
+    say,
+    time_option,
+    with_options,
+)
 
 
 @click.command()
@@ -18,7 +31,8 @@ from sqlenc.cli.shared import Reading, emit, reads_files, refuse_idle, say
 @click.option(
     "--csv", is_flag=True, help="With KEY: print every level as CSV, not only the commonest."
 )
-def show(model: str, key: str | None, plan: bool, features: bool, csv: bool) -> None:
+@AS_JSON
+def show(model: str, key: str | None, plan: bool, features: bool, csv: bool, as_json: bool) -> None:
     """Summarise a model, or print the levels of one KEY.
 
     \b
@@ -32,7 +46,15 @@ def show(model: str, key: str | None, plan: bool, features: bool, csv: bool) -> 
     if key is None:
         refuse_idle(["csv"], "prints the levels of a KEY, so it needs one")
     loaded = se.load(model)
-    if plan:
+    if as_json:
+        refuse_idle(["csv"], "does not go with --json")
+        if key is not None:
+            emit_json(loaded.table(key).to_dict("records"))
+        elif plan:
+            emit_json(loaded.plan.to_plain(defaults=False))
+        else:
+            emit_json(loaded.feature_names if features else loaded.summary())
+    elif plan:
         emit(loaded.plan.to_yaml())
     elif features:
         emit("".join(f"{name}\n" for name in loaded.feature_names))
@@ -65,7 +87,8 @@ def show(model: str, key: str | None, plan: bool, features: bool, csv: bool) -> 
     type=float,
     help="Exit with 1 also if a key's mean move is larger, in standard deviations.",
 )
-def diff(old: str, new: str, fail_on: str, max_move: float | None) -> None:
+@AS_JSON
+def diff(old: str, new: str, fail_on: str, max_move: float | None, as_json: bool) -> None:
     """Show what changed between two models.
 
     \b
@@ -73,33 +96,84 @@ def diff(old: str, new: str, fail_on: str, max_move: float | None) -> None:
       sqlenc diff deployed_model refitted_model --max-move 0.5
     """
     found = se.diff(se.load(old), se.load(new))
-    emit(f"{found}\n")
     moved = max_move is not None and any(key.mean_move > max_move for key in found.keys)
-    sys.exit(
-        int(
-            moved
-            or {"columns": found.columns_changed, "any": not found.is_same, "never": False}[fail_on]
-        )
-    )
+    changed = {"columns": found.columns_changed, "any": not found.is_same, "never": False}[fail_on]
+    if as_json:
+        emit_json(found, ok=not (moved or changed), columns_changed=found.columns_changed)
+    else:
+        emit(f"{found}\n")
+    sys.exit(int(moved or changed))
+
+
+def _reads_new_rows(command: Command) -> Command:
+    options = [
+        time_option("--since", "Only rows from this time on."),
+        time_option("--until", "Only rows before this time."),
+        click.option("--time", metavar="COLUMN", help="The rows' time. Default: the plan's."),
+        database_url(required=False),
+    ]
+    return with_options(reads_files(command), options)
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data", nargs=-1, required=True)
+@click.option("--max-unseen", type=float, help="Exit with 1 if a key's unseen share is larger.")
+@click.option("--max-null", type=float, help="The same for its share of NULLs.")
+@click.option("--max-stability", type=float, help="The same for its index; 0.25 is a large shift.")
+@AS_JSON
+@_reads_new_rows
+def drift(
+    model: str,
+    data: tuple[str, ...],
+    url: str | None,
+    as_json: bool,
+    reading: Reading,
+    **options: Any,
+) -> None:
+    """Show how far some files, or a table, have moved from the fitted rows.
+
+    \b
+    Example:
+      sqlenc drift model flights --url postgresql://me@db/prod --since 2024-12-01 --max-unseen 0.1
+    """
+    columns = {"max_unseen": "unseen_share", "max_null": "null_share", "max_stability": "stability"}
+    limits = {column: options.pop(name) for name, column in columns.items()}
+    found = se.load(model).drift(**reading.rows(data, url), **options)
+    found["ok"] = True
+    for column, most in limits.items():
+        found["ok"] &= most is None or ~(found[column] > most)
+    if as_json:
+        emit_json(found.to_dict("records"))
+    else:
+        emit(found.to_string(index=False, na_rep="", float_format="{:.3f}".format) + "\n")
+    sys.exit(0 if found.ok.all() else 1)
 
 
 @click.command()
 @click.argument("model")
 @click.argument("data", nargs=-1)
 @click.option("-o", "--output", required=True, metavar="FILE.html")
-@reads_files
-def report(model: str, data: tuple[str, ...], output: str, reading: Reading) -> None:
+@_reads_new_rows
+def report(
+    model: str, data: tuple[str, ...], output: str, url: str | None, reading: Reading, **period: Any
+) -> None:
     """Write one HTML page about a model and, given DATA, how those rows differ from the fitted.
 
     \b
     Example:
       sqlenc report model december.parquet -o report.html
     """
-    from sqlenc.paths import local_path, replacing
+    from sqlenc.paths import replacing, writable
 
-    if not output.lower().endswith((".html", ".htm")):
+    if output != "-" and not output.lower().endswith((".html", ".htm")):
         raise click.UsageError("The report's name must end in .html.")
-    page = se.load(model).report(reading.files(data) if data else None, con=reading.con)
-    with replacing(local_path(output)) as partial:
+    if not data:
+        refuse_idle(["url"], "says where DATA is, so it needs that")
+    page = se.load(model).report(**reading.rows(data, url) if data else {}, **period)
+    if output == "-":
+        emit(page)
+        return
+    with writable(output) as path, replacing(path) as partial:
         partial.write_bytes(page.encode())
     say(f"Wrote {output}")

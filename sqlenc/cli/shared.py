@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
+import json
+import math
+import os
+import shutil
 import sys
+import tempfile
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -45,11 +52,11 @@ class Reading:
     con: Connection
 
     def files(self, paths: Sequence[str]) -> se.File:
-        return se.File(paths, **self.options)
+        return se.File([_spooled_stdin() if own == "-" else own for own in paths], **self.options)
 
     def rows(self, data: Sequence[str], url: str | None) -> dict[str, Any]:
         """The arguments `data` and `con`, for files or for a table in a database."""
-        if url is None:
+        if url is None or (not is_given("url") and _are_files(data)):
             return {"data": self.files(data), "con": self.con}
         refuse_idle([*_FILE_OPTIONS, "threads", "memory_limit"], "is for files, so not with --url")
         if len(data) > 1:
@@ -57,12 +64,39 @@ class Reading:
         return {"data": data[0], "con": url}
 
 
+def _are_files(data: Sequence[str]) -> bool:
+    from sqlenc.backends.inputs import names_files
+
+    return len(data) > 1 or data[0] == "-" or os.path.exists(data[0]) or names_files(data[0])
+
+
+def _spooled_stdin() -> str:
+    """Readers go through their input more than once."""
+    context = click.get_current_context()
+    if "stdin" in context.meta:
+        raise click.UsageError("Only one input can come from stdin.")
+    path = context.meta["stdin"] = Path(
+        context.with_resource(tempfile.TemporaryDirectory()), "stdin"
+    )
+    with path.open("wb") as copy:
+        shutil.copyfileobj(sys.stdin.buffer, copy)
+    return str(path)
+
+
+def read_plan(path: str) -> se.Plan:
+    return se.Plan.read(_spooled_stdin() if path == "-" else path)
+
+
+def is_given(name: str) -> bool:
+    """On the command line, and not by default or by the environment."""
+    source = click.get_current_context().get_parameter_source(name)
+    return source is click.core.ParameterSource.COMMANDLINE
+
+
 def refuse_idle(names: Collection[str], why: str) -> None:
     """Refuse those of the current command's parameters that were given, and would do nothing."""
-    context = click.get_current_context()
-    for parameter in context.command.params:
-        source = context.get_parameter_source(str(parameter.name))
-        if parameter.name in names and source is click.core.ParameterSource.COMMANDLINE:
+    for parameter in click.get_current_context().command.params:
+        if parameter.name in names and is_given(str(parameter.name)):
             raise click.UsageError(f"{parameter.opts[-1]} {why}.")
 
 
@@ -73,11 +107,11 @@ def with_options(command: Command, options: Sequence[Callable[[Command], Command
     return command
 
 
-def database_url(*, required: bool) -> Callable[[Command], Command]:
+def database_url(*, required: bool, from_environment: bool = True) -> Callable[[Command], Command]:
     return click.option(
         "--url",
         required=required,
-        envvar="SQLENC_URL" if required else None,
+        envvar="SQLENC_URL" if from_environment else None,
         show_envvar=True,
         help="A SQLAlchemy URL, as in postgresql://user@host/name. It is never printed or saved.",
     )
@@ -162,6 +196,41 @@ def emit(result: str | bytes) -> None:
     """Bytes, since a text stream would change a carriage return inside a level."""
     _clear_progress()
     click.echo(result.encode() if isinstance(result, str) else result, nl=False)
+
+
+AS_JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN, no times and no classes."""
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {str(name): _plain(own) for name, own in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None if math.isnan(value) else str(value)
+    if value is None or isinstance(value, str | int):
+        return value
+    if hasattr(value, "isoformat"):
+        return value.isoformat() if value == value else None  # NaT differs from itself
+    return _plain(value.item()) if hasattr(value, "item") else str(value)
+
+
+def emit_json(result: Any, **more: Any) -> None:
+    plain = _plain(result)
+    emit(json.dumps(_plain(more) | plain if more else plain, indent=1, ensure_ascii=False) + "\n")
+
+
+def time_option(name: str, description: str) -> Callable[[Command], Command]:
+    def time_or_number(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+        for number in (int, float):
+            with suppress(TypeError, ValueError):
+                return number(text)  # type: ignore[arg-type]
+        return text
+
+    return click.option(name, metavar="TIME", callback=time_or_number, help=description)
 
 
 def chooses_mode(command: Command) -> Command:

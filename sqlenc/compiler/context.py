@@ -43,7 +43,8 @@ class StoredStats:
 
     relation: Expr
     in_batches: bool = False
-    """Whether a level has several rows, to be added up."""
+    """Whether it is a log of runs, whose rows are to be chosen and added up."""
+    may_be_empty: bool = False
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,10 @@ class Context:
             names = [*self.layout.aliases(grouping.parts), *(measure.name for measure in measures)]
             stem = ascii_slug("_".join(part.name for part in grouping.parts) or "fitted")
             columns = self.fitted.stats[grouping].select(names).slice(0, 0)
-            return self.query.add_stored(f"{stem}_stats", relation, columns, "The stored sums")
+            table = self.query.add_stored(f"{stem}_stats", relation, columns, "The stored sums")
+            if not stored.may_be_empty:
+                self.query.require_rows(table, stored.relation)
+            return table
 
         return self.query.once(grouping, add)
 

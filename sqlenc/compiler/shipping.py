@@ -6,15 +6,17 @@ from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.columns.types import ColumnType
+from sqlenc.compiler import load_checks
 from sqlenc.errors import UnsupportedError
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import Dialect
 from sqlenc.sql.dialects.inline import FEW_ROWS
 from sqlenc.sql.query import Query
-from sqlenc.sql.statements import in_key_order, literal_rows, sql_type, typed
+from sqlenc.sql.statements import in_key_order, key_columns, literal_rows, sql_type, typed
 from sqlenc.state.layout import Layout
 
 _NUMBERS = (ColumnType.INTEGER, ColumnType.NUMBER)
@@ -63,13 +65,13 @@ class ShippedQuery(Query):
         self.located, self._can_locate = located or {}, located is not None
         self.read: dict[str, None] = {}
         """The names of the located lookups that the query reads."""
-        self._met = met or {}
+        self._met, self._checks = met or {}, list[str]()
         self._layout, self._keys = layout, _key_types(layout)
 
     def add_table(self, name: str, table: pa.Table, comment: str = "") -> str:
         if name in self.located:
             self.read[name] = None
-            return self.add_stored(name, self.located[name], table, comment)
+            return self.once((name, "located"), lambda: self._add_located(name, table, comment))
         for key in self._met.keys() & table.column_names if table.num_rows > FEW_ROWS else ():
             met = self._met[key]
             table = table.filter(pc.is_in(table[key].cast(met.type, safe=False), met))
@@ -102,15 +104,45 @@ class ShippedQuery(Query):
             name, select, comment, materialized=self.dialect.indexes_materialized or None
         )
 
+    def _add_located(self, name: str, table: pa.Table, comment: str) -> str:
+        relation, dialect = self.located[name], self.dialect
+        if isinstance(relation, exp.Table) and dialect.loading.index:  # a cast would hide the index
+            select = sql.select(sql.columns(table.column_names), relation)
+            lookup = self.add(name, select, comment, materialized=False)
+        else:
+            lookup = self.add_stored(name, relation, table, comment)
+        keys, rows = key_columns(table), table.cast(shipped_schema(self._layout, table.schema))
+        if (row := load_checks.last_row(rows)) is not None:
+            tests = [
+                sql.is_null(sql.column(key))
+                if row[key] is None
+                else sql.equal(
+                    sql.column(key), self._comparable(key, dialect.key_literal(row[key]))
+                )
+                for key in keys
+            ]
+            values = load_checks.first_number(row, keys).items()
+            tests += [load_checks.is_about(sql.column(own), value) for own, value in values]
+            self._add_check(name, sql.table(lookup), sql.all_of(tests))
+        elif len(table):
+            self.require_rows(name, sql.table(lookup))
+        return lookup
+
+    def require_rows(self, name: str, relation: Expr) -> None:
+        self._add_check(name, sql.named(sql.select({"one": 1}, relation, limit=1), "v"))
+
+    def _add_check(self, name: str, rows: Expr, where: Expr | None = None) -> None:
+        select = load_checks.one_row_or_fail(self.dialect, rows, name, where)
+        comment = "Stops the query unless that table is loaded"
+        self._checks.append(self.add(f"{name}_check", select, comment))
+
     def add_stored(self, name: str, relation: Expr, table: pa.Table, comment: str = "") -> str:
         items = {
             field.name: self._typed(field, sql.column(field.name, "v"), table[field.name])
             for field in shipped_schema(self._layout, table.schema)
         }
         select = sql.select(items, sql.named(relation, "v"))
-        return self.add(
-            name, select, comment, materialized=self.dialect.indexes_materialized or None
-        )
+        return self.add(name, select, comment, materialized=self.dialect.indexes_materialized)
 
     def _comparable(self, name: str, value: Expr) -> Expr:
         return (
@@ -133,6 +165,11 @@ class ShippedQuery(Query):
         return self.dialect.apply(self.dialect.bounded_key, key, size=size + 1) if size else key
 
     def render(self, select: Expr, header: str = "") -> str:
+        if self._checks:
+            each = (sql.select([sql.column("is_whole")], name) for name in self._checks)
+            tests = [sql.equal(exp.Subquery(this=own), 1) for own in each]
+            tests += [where.this] if (where := select.args.get("where")) else []
+            select.set("where", exp.Where(this=sql.all_of(tests)))
         text = header + super().render(select)
         size, most = len(text.encode()), self.dialect.limits.sql_bytes
         if size > most:

@@ -129,7 +129,8 @@ class Runtime:
         if any(table.dialect != dialect.name for table in tables.values()):
             self.fitted.require_stats(f"SQL for {dialect.name}")
         return {
-            grouping: StoredStats(table_named(table.table)) for grouping, table in tables.items()
+            grouping: StoredStats(table_named(table.table), may_be_empty=not table.levels)
+            for grouping, table in tables.items()
         }
 
     def is_training(self, training: object) -> bool:
@@ -179,7 +180,7 @@ class Runtime:
             dialect, layout, source.names | (history.names if history else set()), located, met
         )
         known = None if dialect.is_dynamic else fields  # later rows may have other types
-        is_query = not isinstance(source.relation, exp.Table)
+        is_query = not source.is_name
         rows = Source(source.add_to(query, "source_rows"), dialect, names, known, is_query=is_query)
         counted = (
             layout.reader(Source(history.add_to(query, "history_rows"), dialect))

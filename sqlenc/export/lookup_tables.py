@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,7 +25,6 @@ from sqlenc.sql.statements import (
     in_key_order,
     index_statements,
     insert_statements,
-    key_columns,
 )
 
 SCRIPT = "load.sql"
@@ -51,17 +51,22 @@ class LookupTables:
             name: rows for name, rows in tables.items() if not is_small(self.dialect, layout, rows)
         }
 
-    def _table_name(self, lookup: str) -> str:
-        return f"sqlenc_{self.runtime.fitted.fingerprint}{self.tag}_{lookup}"
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        """Cut to the engine's limit. Those that would then be alike keep their ends."""
+        most, model = self.dialect.limits.table_name_bytes, self.runtime.fitted.fingerprint
+        cut = {name: f"sqlenc_{model}{self.tag}_{name}"[:most] for name in self._large}
+        uses = Counter(cut.values())
+        return {n: own if uses[own] == 1 else own[:-3] + n[-3:] for n, own in cut.items()}
 
     @property
     def located(self) -> dict[str, Expr]:
-        return {name: table_named(self.qualified(self._table_name(name))) for name in self._large}
+        return {name: table_named(self.qualified(self._names[name])) for name in self._large}
 
     def rows(self, lookups: Iterable[str] | None = None) -> dict[str, pa.Table]:
         """The tables for some lookups, by default all."""
         return {
-            self._table_name(name): self._large[name]
+            self._names[name]: self._large[name]
             for name in (self._large if lookups is None else lookups)
         }
 
@@ -120,13 +125,13 @@ def _write_rows(folder: Path, rows: pa.Table, file_format: str) -> str:
 
 def _load(dialect: Dialect, table: str, rows: pa.Table, file: str | None) -> list[str]:
     create = create_statement(dialect, table, rows.schema)
-    index = index_statements(dialect, table, key_columns(rows))
+    index = index_statements(dialect, table, rows)
     if file is None or not dialect.loading.copy:
         return [create, *insert_statements(dialect, table, rows), *index]
     places = {
-        "file": dialect.render(sql.literal(file)),
-        "folder": dialect.render(sql.literal(file.rpartition("/")[0] + "/")),
-        "path": dialect.render(sql.quoted(file)),
+        "file": sql.literal(file).sql(dialect.sqlglot_name),
+        "folder": sql.literal(file.rpartition("/")[0] + "/").sql(dialect.sqlglot_name),
+        "path": sql.quoted(file).sql(dialect.sqlglot_name),
     }
     columns = column_list(dialect, rows.schema)
     return [

@@ -57,10 +57,9 @@ def check_values(fitted: Fitted, rows: Rows) -> None:
         _check_markers(fitted, rows)
 
 
-def check_source(fitted: Fitted, rows: RemoteRows, *, training: bool) -> None:
-    check_values(fitted, rows)
-    if training:
-        remedy = "Name the whole training set as the source, or fit on this one."
-        row_summary = summarise_rows(fitted.layout, rows)
+def check_training_set(fitted: Fitted, rows: RemoteRows, *, remedy: str | None) -> None:
+    """Without a `remedy` to offer, they need not be the fitted rows."""
+    row_summary = summarise_rows(fitted.layout, rows)
+    if remedy:
         check_are_fitted_rows(fitted, rows, row_summary, remedy)
-        check_trainable(fitted.layout, rows, row_summary, fitted.plan.schemes)
+    check_trainable(fitted.layout, rows, row_summary, fitted.plan.schemes)

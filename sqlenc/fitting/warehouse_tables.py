@@ -21,6 +21,7 @@ from sqlenc.fitting.tables import count_select, fetch_stats
 from sqlenc.sql import Expr
 from sqlenc.sql.query import Query
 from sqlenc.sql.relations import qualified, table_named
+from sqlenc.sql.statements import analyze_statements
 from sqlenc.state.fitted import Counts, Fitted, Span, WarehouseTable, digest_of
 from sqlenc.state.layout import Grouping, Layout
 from sqlenc.stats.horizon import MOMENT
@@ -128,7 +129,7 @@ class Builder:
                 database.execute(f"DROP TABLE {draft}")
             else:
                 database.execute(loading.rename.format(table=draft, name=own, qualified=name))
-                database.index(name, [])
+                database.execute(*analyze_statements(database.dialect, name))
         return name, rows
 
     def _checksum(self, table: str, *, dated: bool) -> tuple[int, int]:

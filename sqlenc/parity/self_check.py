@@ -100,7 +100,9 @@ def tolerances(fitted: Fitted, training: bool) -> dict[str, float]:
     computed = {
         group
         for group in fitted.layout.statistics
-        if not group.has_one_table or (training and fitted.plan.scheme_for(group.encoder))
+        if not group.has_one_table
+        or group.groupings[0] in fitted.in_warehouse
+        or (training and fitted.plan.scheme_for(group.encoder))
     }
     return {
         name: TOLERANCE * (group in computed)
@@ -109,7 +111,7 @@ def tolerances(fitted: Fitted, training: bool) -> dict[str, float]:
     }
 
 
-def _differs(actual: Expr, expected: Expr, tolerance: float) -> Expr:
+def differs(actual: Expr, expected: Expr, tolerance: float) -> Expr:
     allowed = exp.Abs(this=expected) * sql.literal(tolerance) + sql.literal(NEAR_ZERO)
     close = exp.Abs(this=actual - expected) <= allowed if tolerance else sql.equal(actual, expected)
     agrees = sql.any_of([close, sql.all_of([sql.is_null(actual), sql.is_null(expected)])])
@@ -146,7 +148,7 @@ def _differences(
         ["expected", "actual", "tolerant", "cell_count"], cells
     ).values()
     wrong = [
-        sql.all_of([sql.equal(tolerant, flag), _differs(actual, wanted, TOLERANCE * flag)])
+        sql.all_of([sql.equal(tolerant, flag), differs(actual, wanted, TOLERANCE * flag)])
         for flag in (0, 1)
     ]
     shown = sql.columns([ROW, "feature", "expected", "actual"], cells)

@@ -58,10 +58,12 @@ class Verification:
     dialect: str
     rows: int
     differences: Sequence[Difference]
+    problems: Sequence[str] = ()
+    """What else is wrong with a deployment, such as a lookup that has been changed."""
 
     @property
     def ok(self) -> bool:
-        return not self.differences
+        return not (self.differences or self.problems)
 
     def __bool__(self) -> bool:
         return self.ok
@@ -69,14 +71,13 @@ class Verification:
     def __str__(self) -> str:
         if self.ok:
             return f"{self.dialect} gives DuckDB's features on all {self.rows:,} rows compared."
-        shown = (f"  {difference}" for difference in self.differences[:_MOST_SHOWN])
-        return "\n".join(
-            [
+        lines = list(self.problems)
+        if self.differences:
+            lines.append(
                 f"{self.dialect} differs from DuckDB in {len(self.differences):,} values of "
-                f"{self.rows:,} rows:",
-                *shown,
-            ]
-        )
+                f"{self.rows:,} rows:"
+            )
+        return "\n".join([*lines, *(f"  {own}" for own in self.differences[:_MOST_SHOWN])])
 
     __repr__ = __str__
 
@@ -156,6 +157,14 @@ def _on_source(
         raise DataError(
             f"{brief(source)} has no rows to compare. Leave out source= to use made-up rows."
         )
+    return against_duckdb(runtime, rows, found, wanted, training=training)
+
+
+def against_duckdb(
+    runtime: Runtime, rows: RemoteRows, found: pa.Table, wanted: Sequence[str], *, training: bool
+) -> Verification:
+    """`found` has the `wanted` columns of some of the rows, and then their features."""
+    fitted, database = runtime.fitted, rows.database
     given = _as_typed(pa.table(found.columns[: len(wanted)], names=wanted), rows, fitted)
     expected = Transformer(runtime).transform(
         Call(given, training, [], given if training else None, "wide", None, checks=())

@@ -2,82 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from sqlenc import templating
-from sqlenc.backends.inputs import open_input
+from sqlenc.backends.rows import Rows
 from sqlenc.columns.keys import Key, Words
-from sqlenc.encoders.counts import Count
-from sqlenc.encoders.levels import level_values
-from sqlenc.encoders.statistic import Array
 from sqlenc.errors import brief
 from sqlenc.execution.runtime import Runtime
-from sqlenc.fitting.fit import fit
+from sqlenc.reporting.drift import Drift, by_level, compare, new_counts
 from sqlenc.reporting.levels import LevelTable, level_table, stored_keys
 from sqlenc.reporting.summary import summarise
-from sqlenc.state.spec import Spec
-from sqlenc.stats.measures import WEIGHT
 
 BARS = 12
 POINTS = 600
-STABILITY_BINS = 20
-_FAINTEST_SHARE = 1e-4
-
-
-@dataclass(frozen=True)
-class Drift:
-    unseen_share: float
-    new_levels: list[tuple[Any, float]]
-    """With their rows, commonest first."""
-    stability: float
-    """The population stability index, over the commonest levels, the rest, and the unseen."""
-    shares: Array
-    """Of the new rows, for each fitted level."""
-
-
-def _counts(keys: pa.Table, weights: pa.ChunkedArray) -> dict[Any, float]:
-    counts: dict[Any, float] = {}
-    for level, rows in zip(level_values(keys, keys.num_columns), weights.to_pylist(), strict=True):
-        counts[level] = counts.get(level, 0) + rows
-    return counts
-
-
-def drift(fitted: dict[Any, float], given: dict[Any, float]) -> Drift:
-    before = np.array(list(fitted.values())) / (sum(fitted.values()) or 1)
-    shares = np.array([given.get(level, 0) for level in fitted]) / sum(given.values())
-    new = sorted(
-        ((level, rows) for level, rows in given.items() if level not in fitted),
-        key=lambda pair: -pair[1],
-    )
-    unseen = sum(rows for _, rows in new) / sum(given.values())
-    order = np.argsort(-before, kind="stable")
-    old_bins, new_bins = (
-        np.maximum(
-            [*values[order[:STABILITY_BINS]], values[order[STABILITY_BINS:]].sum(), rest],
-            _FAINTEST_SHARE,
-        )
-        for values, rest in ((before, 0), (shares, unseen))
-    )
-    return Drift(
-        unseen, new, float(np.sum((new_bins - old_bins) * np.log(new_bins / old_bins))), shares
-    )
-
-
-def _new_counts(
-    runtime: Runtime, keys: list[Key], data: Any, con: Any
-) -> dict[Key, dict[Any, float]]:
-    plan = Spec([Count(keys)])
-    with open_input(data, plan.training_columns, con).parsed_once() as rows:
-        counted = fit(plan, rows, runtime.fitted)
-    tables = {group.key: counted.stats[group.groupings[0]] for group in counted.layout.groups}
-    return {
-        key: _counts(table.select(range(len(key.parts))), table[WEIGHT.name])
-        for key, table in tables.items()
-    }
 
 
 def _bars(counts: dict[Any, float], moved: Drift | None) -> list[dict[str, Any]]:
@@ -139,8 +79,8 @@ def _shrinkage(runtime: Runtime, key: Key, table: LevelTable) -> dict[str, Any] 
 def _section(runtime: Runtime, key: Key, given: dict[Any, float] | None) -> dict[str, Any]:
     table = level_table(runtime, key)
     own = table.keys.select(range(table.keys.num_columns)[-len(key.parts) :])
-    counts = _counts(own, table.sums["rows"])
-    moved = None if given is None else drift(counts, given)
+    counts = by_level(own, table.sums["rows"])
+    moved = None if given is None else compare(counts, given)
     return {
         "name": key.name,
         "levels": len(counts),
@@ -150,10 +90,10 @@ def _section(runtime: Runtime, key: Key, given: dict[Any, float] | None) -> dict
     }
 
 
-def page(runtime: Runtime, data: Any, con: Any) -> str:
+def page(runtime: Runtime, rows: Rows | None) -> str:
     keys = stored_keys(runtime.fitted)
     counted = [key for key in keys if not isinstance(key, Words)]
-    given = _new_counts(runtime, counted, data, con) if data is not None and counted else {}
+    given = {} if rows is None else new_counts(runtime.fitted, counted, rows)
     sections = [_section(runtime, key, given.get(key)) for key in keys]
     return templating.render(
         "report.html", summary=summarise(runtime.fitted), sections=sections, brief=brief

@@ -77,6 +77,10 @@ class Query:
         """Add a CTE over a table that the engine holds. `table` has its rows, or is empty."""
         raise NotImplementedError
 
+    def require_rows(self, name: str, relation: Expr) -> None:
+        """Make the query fail if such a table is empty."""
+        raise NotImplementedError
+
     def add_range(self, name: str, count: int) -> str:
         """Add a CTE with the numbers from 0 in a column `place`."""
         rows = self.dialect.rows([[place] for place in range(count)])

@@ -22,11 +22,15 @@ class GivenSource:
     names: frozenset[str]
     """The words in it, which no CTE may be called."""
 
+    @property
+    def is_name(self) -> bool:
+        return isinstance(self.relation, exp.Table)
+
     def add_to(self, query: Query, name: str) -> Expr:
         """The table to read: itself, or a CTE that holds the SELECT."""
         return (
             self.relation
-            if isinstance(self.relation, exp.Table)
+            if self.is_name
             else sql.table(query.add(name, self.relation, "The rows as given"))
         )
 
@@ -53,21 +57,18 @@ def parse_source(text: str, dialect: Dialect) -> GivenSource:
     return GivenSource(exp.Table(this=written), names)
 
 
-def split_table_name(text: str, dialect: Dialect) -> tuple[str | None, str, str]:
-    """A name's schema and last part, as they are written in SQL, and that part without quotes."""
-    if not isinstance(parse_source(text, dialect).relation, exp.Table):
+def name_parts(text: str, dialect: Dialect) -> list[exp.Identifier]:
+    if not parse_source(text, dialect).is_name:
         raise PlanError(f"{brief(text)} must be a name here, not a SELECT.")
     parts = sqlglot.parse_one(text, read=dialect.sqlglot_name, into=exp.Table).parts
     if not all(isinstance(part, exp.Identifier) for part in parts):
         raise PlanError(f"{brief(text)} must be a name here, such as analytics.features.")
-    *schema, last = (part.sql(dialect.sqlglot_name, comments=False) for part in parts)
-    return ".".join(schema) or None, last, parts[-1].name.lower()
+    return [exp.Identifier(this=part.name, quoted=part.args.get("quoted")) for part in parts]
 
 
 def qualified(schema: str | None, name: str, dialect: Dialect) -> str:
-    if schema is None:
-        return name
-    return ".".join([*filter(None, split_table_name(schema, dialect)[:2]), name])
+    parts = name_parts(schema, dialect) if schema else []
+    return ".".join([*(part.sql(dialect.sqlglot_name) for part in parts), name])
 
 
 def table_named(name: str) -> Expr:

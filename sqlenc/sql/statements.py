@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 from sqlglot import exp
@@ -10,6 +10,7 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import Dialect
+from sqlenc.sql.dialects.base import HASHABLE_EQUAL
 from sqlenc.sql.query import Query
 
 
@@ -78,9 +79,29 @@ def insert_statements(dialect: Dialect, table: str, rows: pa.Table) -> Iterator[
         yield from insert_statements(dialect, table, rows.slice(start, size))
 
 
-def index_statements(dialect: Dialect, table: str, keys: Sequence[str]) -> list[str]:
-    templates = (dialect.loading.index if keys else None, dialect.loading.analyze)
-    return [text.format(table=table, keys=", ".join(keys)) for text in templates if text]
+def index_statements(dialect: Dialect, table: str, rows: pa.Table) -> list[str]:
+    """For a lookup that has been filled. The last part of its name needs no quotes."""
+    keys, loading = key_columns(rows), dialect.loading
+    indexes = [keys] if keys else []
+    if dialect.null_safe_equal == HASHABLE_EQUAL and any(rows[key].null_count for key in keys):
+        blanks = ("''" if pa.types.is_string(rows[key].type) else "0" for key in keys)
+        joined = zip(keys, blanks, strict=True)
+        indexes.append(
+            [f"COALESCE({k}, {blank})" if rows[k].null_count else k for k, blank in joined]
+        )
+    name = table.rpartition(".")[2]
+    return [
+        *(
+            loading.index.format(table=table, name=name, keys=", ".join(own))
+            for own in indexes
+            if loading.index
+        ),
+        *analyze_statements(dialect, table),
+    ]
+
+
+def analyze_statements(dialect: Dialect, table: str) -> list[str]:
+    return [dialect.loading.analyze.format(table=table)] if dialect.loading.analyze else []
 
 
 def repeats_select(query: Query, relation: Expr, keys: Mapping[str, bool]) -> exp.Select:

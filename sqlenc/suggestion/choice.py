@@ -5,9 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from sqlenc.backends.frames import read_stream
-from sqlenc.backends.inputs import Input, open_input
-from sqlenc.backends.rows import find_columns
+from sqlenc.backends.remote import open_rows
+from sqlenc.backends.rows import Rows, find_columns
 from sqlenc.columns.keys import Bucket, Cross
 from sqlenc.columns.target import TargetColumn
 from sqlenc.encoders import Encoder
@@ -21,6 +20,7 @@ from sqlenc.options import integer
 from sqlenc.plan import Plan
 from sqlenc.state.plan_file import inline
 from sqlenc.suggestion.columns import Facts, facts
+from sqlenc.suggestion.sampling import sample_of
 from sqlenc.suggestion.scoring import Scorer
 
 FEW_LEVELS = 40
@@ -143,7 +143,7 @@ def _is_row_id(column: Facts) -> bool:
     return column.is_unique and (is_serial or column.shape == "category")
 
 
-def _roles(plan: Plan, rows: Input) -> dict[str, str]:
+def _roles(plan: Plan, rows: Rows) -> dict[str, str]:
     roles = dict.fromkeys(plan.drop, "dropped, as drop= says")
     read = (*plan.scheme.identities, *plan.scheme.times, *plan.outcome_columns)
     roles |= dict.fromkeys(read, "the scheme reads it")
@@ -162,11 +162,12 @@ def _roles(plan: Plan, rows: Input) -> dict[str, str]:
     }
 
 
-def _suggest(base: Plan, rows: Input, crosses: int) -> Plan:
+def _suggest(base: Plan, rows: Rows, crosses: int) -> Plan:
     if rows.is_empty:
         raise DataError("The data has no rows to choose a plan from.")
     reasons, label = _roles(base, rows), infer_target(base, rows, None)
-    columns = [facts(rows, name) for name in rows.columns if name not in reasons]
+    sample = sample_of(rows)
+    columns = [facts(rows, sample, name) for name in rows.columns if name not in reasons]
     ids = sorted(filter(_is_row_id, columns), key=lambda column: not column.is_named_like_a_code)
     row_id = base.row_id or next((column.name for column in ids), None)
     reasons |= {
@@ -176,7 +177,7 @@ def _suggest(base: Plan, rows: Input, crosses: int) -> Plan:
         for c in ids
     }
     columns = [column for column in columns if column not in ids]
-    scorer = Scorer(rows, label, columns) if label and columns else None
+    scorer = Scorer(sample, label, columns) if label and columns else None
     chooser = _Chooser(label, scorer, may_pool=not base.scheme.hides_future)
     giveaways = {column.name: how for column in columns if (how := chooser.giveaway(column))}
     reasons |= {
@@ -208,11 +209,18 @@ def _suggest(base: Plan, rows: Input, crosses: int) -> Plan:
 
 
 def suggest(
-    data: Any, *, target: str | None = None, crosses: int = 0, con: Any = None, **options: Any
+    data: Any,
+    *,
+    target: str | None = None,
+    crosses: int = 0,
+    con: Any = None,
+    dialect: str | None = None,
+    **options: Any,
 ) -> Plan:
     """A plan chosen from the data. Its `reasons`, and its YAML, say why for every column.
 
-    `data` and `con` are as in `Model.transform`, and `target` is the column to learn from.
+    `data`, `con` and `dialect` are as in `Plan.fit`, and `target` is the column to learn from.
+    Another engine counts the levels, and sends up to 100,000 random rows to score them on.
     `crosses` searches for up to that many pairs of columns that lower the out-of-fold error.
     Other `options`, such as `task` or `positive`, are Plan's.
 
@@ -224,7 +232,5 @@ def suggest(
             "crosses= measures the error in predicting a target. Name one with target=."
         )
     base = Plan([(Count if target is None else Target)(_PROBE)], target=target, **options)
-    data = read_stream(data)
-    wanted = [*open_input(data, [], con).columns, *filter(None, [base.target])]
-    with open_input(data, wanted, con).parsed_once() as rows:
+    with open_rows(data, list(filter(None, [base.target])), con, dialect, whole=True) as rows:
         return _suggest(base, rows, crosses)

@@ -11,6 +11,7 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends.inputs import Input
+from sqlenc.backends.rows import Rows
 from sqlenc.columns.source import Source
 from sqlenc.columns.types import MISSING_TEXTS, NUMBER_PATTERN
 from sqlenc.fitting.column_types import Profile
@@ -73,7 +74,8 @@ class Facts:
             return source.column(self.name)
         if self.shape in ("whole", "fraction"):
             return source.number(self.name)
-        return source.exact(sql.cast(source.column(self.name), "TEXT"))
+        dialect = source.dialect
+        return source.exact(dialect.apply(dialect.text, source.column(self.name)))
 
 
 def _tag_separator(head: Sequence[str]) -> str | None:
@@ -109,21 +111,21 @@ def _text_shape(data: Input, name: str) -> Shape:
     return "prose" if head and sum(text.count(" ") for text in head) > 4 * len(head) else "category"
 
 
-def facts(data: Input, name: str) -> Facts:
-    family = data.fields[name].family
-    shape = _text_shape(data, name) if family == "text" else _BY_FAMILY.get(family, "other")
+def facts(rows: Rows, sample: Input, name: str) -> Facts:
+    """The shape comes from the sample, and the counts from all rows."""
+    family = sample.fields[name].family
+    shape = _text_shape(sample, name) if family == "text" else _BY_FAMILY.get(family, "other")
     shape = "time" if family in ("date", "timestamp", "zoned") else shape
-    if shape == "whole" and Profile(data, {}).example_fraction(name) is not None:
+    if shape == "whole" and Profile(sample, {}).example_fraction(name) is not None:
         shape = "fraction"
 
+    data = sample if shape in ("list", "other") else rows  # not every engine can group by those
     query = data.query()
     source = data.source(query)
     value, size = sql.column("v"), sql.column("n")
-    each = sql.select(
-        {"v": Facts(name, shape, 0, 0, 0).value(source), "n": sql.count()},
-        source.table,
-        group=[sql.literal(1)],
-    )
+    level = Facts(name, shape, 0, 0, 0).value(source)
+    values = query.add("each_value", sql.select({"v": level}, source.table))
+    each = sql.select({"v": value, "n": sql.count()}, values, group=[value])
     figures = {
         "row_count": sql.cast(sql.total(size), "BIGINT"),
         "levels": sql.count(),
@@ -134,7 +136,7 @@ def facts(data: Input, name: str) -> Facts:
         else exp.Null(),
     }
     found = data.fetch(query, sql.select(figures, query.add("each_level", each)))
-    rows, levels, nulls, commonest, span = found.to_pylist()[0].values()
+    total, levels, nulls, commonest, span = found.to_pylist()[0].values()
     is_dense = span is not None and span < 2 * (levels - bool(nulls))
-    separator = _tag_separator(data.head(name)) if shape == "tags" else None
-    return Facts(name, shape, rows, levels, nulls, is_dense, commonest, separator)
+    separator = _tag_separator(sample.head(name)) if shape == "tags" else None
+    return Facts(name, shape, total, levels, nulls, is_dense, commonest, separator)

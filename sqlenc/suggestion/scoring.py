@@ -39,7 +39,8 @@ class Scorer:
     def __init__(self, data: Input, label: TargetColumn, columns: Sequence[Facts]) -> None:
         query = data.query()
         source = data.source(query, positions=True)
-        y, every = label.value(source), math.ceil(columns[0].rows / SAMPLE_ROWS)
+        rows = columns[0].rows if data.frame is None else len(data.frame)
+        y, every = label.value(source), math.ceil(rows / SAMPLE_ROWS)
         drawn = (
             Reader(source, ColumnTypes({}, {}, {}), None, 0).shuffled(source.position(), "sample")
             % every

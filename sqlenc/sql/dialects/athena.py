@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from sqlenc.sql.dialects import tidy
 from sqlenc.sql.dialects.base import Loading
 from sqlenc.sql.dialects.escaping import without_backslashes
 from sqlenc.sql.dialects.trino import TRINO
@@ -12,7 +13,9 @@ _PARQUET = "org.apache.hadoop.hive.ql.io.parquet"
 ATHENA = replace(
     TRINO,
     name="athena",
+    deploying=None,
     lateral=None,  # its manual does not promise it
+    rewrites=(tidy.modulo_as_function,),
     escape=without_backslashes,
     limits=replace(TRINO.limits, sql_bytes=262_144, inline_rows=10_000),
     loading=Loading(

@@ -15,6 +15,7 @@ from sqlenc import sql
 from sqlenc.errors import UnsupportedError, brief
 from sqlenc.sql import Expr, Operand
 from sqlenc.sql.dialects import inline, tidy
+from sqlenc.sql.dialects.deploying import Deploying
 
 NULL_SAFE_EQUAL = "x IS NOT DISTINCT FROM y"
 HASHABLE_EQUAL = "COALESCE(x, blank) = COALESCE(y, blank) AND (x IS NULL) = (y IS NULL)"
@@ -41,6 +42,7 @@ class Limits:
     sql_bytes: int = 16_000_000
     inline_rows: int = 100_000
     name_bytes: int = 255
+    table_name_bytes: int = 127
     view_bytes: int | None = None
 
 
@@ -59,13 +61,11 @@ class Loading:
     needs_location: bool = False
     insert_rows: int = 5000
     index: str | None = None
+    """For engines whose joins use an index on a lookup's `{keys}`."""
     analyze: str | None = None
-    swap: Literal["transaction", "rename", "drop"] | None = None
-    """How a deploy puts a new object in an old one's place; None if it cannot deploy."""
-    replaces: Sequence[str] = ()
-    """The kinds of object for which CREATE OR REPLACE does that in one step."""
-    replace_view: str = "CREATE OR REPLACE VIEW {table} AS\n{select}"
     rename: str = "ALTER TABLE {table} RENAME TO {name}"
+    has_transactions: bool = False
+    """Whether they take in CREATE and DROP."""
 
 
 _VALUES = inline.values()
@@ -82,6 +82,7 @@ class Dialect:
     sqlglot_name: str
     limits: Limits
     loading: Loading
+    deploying: Deploying | None = None
 
     text: str = "CAST(x AS TEXT)"
     printed: str | None = None
@@ -154,6 +155,8 @@ class Dialect:
     """The types that those rows do not have by themselves. Text then gets its collation too."""
     escape: Callable[[str], str | None] | None = None
     """The literal for text that sqlglot's own would not carry intact."""
+    escape_name: Callable[[str], str | None] | None = None
+    """The same for a column's name."""
     quotes_doubles: bool = False
     """Whether a number with an exponent is still read as a decimal, which has a limited range."""
     rewrites: Sequence[Callable[[Expr], Expr | None]] = ()
@@ -263,6 +266,10 @@ class Dialect:
                 node.set("nulls_first", first == self._sqlglot.NULL_ORDERING)
             elif isinstance(node, exp.Literal) and (written := self._literal(node)):
                 node.replace(written)
+        names = (node for node in tree.find_all(exp.Identifier) if node.quoted)
+        for name in list(names) if self.escape_name else ():
+            if self.escape_name and (escaped := self.escape_name(name.this)):
+                name.replace(exp.Identifier(this=escaped, quoted=False))
         for rewrite in self.rewrites:
             for node in list(tree.find_all(exp.Case, exp.Cast, exp.Mod)):
                 if better := rewrite(node):

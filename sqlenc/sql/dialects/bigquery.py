@@ -7,6 +7,8 @@ from sqlglot import exp
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import inline, tidy
 from sqlenc.sql.dialects.base import HASHABLE_EQUAL, Dialect, Limits, Loading
+from sqlenc.sql.dialects.deploying import CatalogQueries, Deploying
+from sqlenc.sql.dialects.escaping import PLACEHOLDER, by_code
 
 
 def _bare_double(node: Expr) -> Expr | None:
@@ -22,6 +24,23 @@ def _bare_double(node: Expr) -> Expr | None:
     )
 
 
+_DEPLOYING = Deploying(
+    catalog=CatalogQueries(
+        current_schema="SELECT @@dataset_id",
+        tables="""SELECT t.table_schema, t.table_name, t.table_type, o.option_value AS comment
+FROM {schema_dot}INFORMATION_SCHEMA.TABLES AS t
+LEFT JOIN {schema_dot}INFORMATION_SCHEMA.TABLE_OPTIONS AS o
+  ON o.table_name = t.table_name AND o.option_name = 'description'""",
+        dependents=(
+            "SELECT table_name, view_definition FROM {schema_dot}INFORMATION_SCHEMA.VIEWS "
+            "WHERE LOWER(view_definition) LIKE {mention}"
+        ),
+    ),
+    create_view="CREATE VIEW {table} OPTIONS (description = '{mark}') AS\n{select}",
+    create_table="CREATE TABLE {table} OPTIONS (description = '{mark}') AS\n{select}",
+    replaces=("VIEW", "TABLE"),
+)
+
 BIGQUERY = Dialect(
     name="bigquery",
     sqlglot_name="bigquery",
@@ -31,10 +50,9 @@ BIGQUERY = Dialect(
     loading=Loading(
         types={"TEXT": "STRING", "DOUBLE": "FLOAT64", "BIGINT": "INT64", "INT": "INT64"},
         copy=("LOAD DATA OVERWRITE {table} FROM FILES (format = 'PARQUET', uris = [{file}])",),
-        swap="drop",
-        replaces=("VIEW", "TABLE"),
         reads_local_files=False,
     ),
+    deploying=_DEPLOYING,
     text="CAST(x AS STRING)",
     exact="CAST(CAST(x AS BYTES) AS STRING)",
     number="CASE WHEN NOT raw_IS_NAN(CAST(x AS FLOAT64)) THEN CAST(x AS FLOAT64) END",
@@ -65,6 +83,8 @@ BIGQUERY = Dialect(
     aliases_shadow=True,
     star_except="EXCEPT",
     map_words="(SELECT STRING_AGG({value}, '') FROM UNNEST(SPLIT({text}, {separator})) AS word__)",
+    escape=by_code(PLACEHOLDER, "x{:02x}"),
+    escape_name=by_code(PLACEHOLDER, "x{:02x}", "`"),
     inline_needs_cast=(),
     rewrites=(tidy.indicator_as_if, _bare_double),
 )

@@ -6,8 +6,12 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.sql import Expr
-from sqlenc.sql.dialects import inline
+from sqlenc.sql.dialects import inline, tidy
 from sqlenc.sql.dialects.base import Dialect, Limits, Loading
+from sqlenc.sql.dialects.deploying import CatalogQueries, Deploying
+from sqlenc.sql.dialects.escaping import PLACEHOLDER, by_code
+
+_PARAMETER = rf"{PLACEHOLDER}|\?|\{{(?=\w+:)"  # its drivers also fill in ? and {name:Type}
 
 
 def _searched_case(node: Expr) -> Expr | None:
@@ -19,6 +23,28 @@ def _searched_case(node: Expr) -> Expr | None:
     )
     return sql.case(*branches, otherwise=node.args.get("default"))
 
+
+_DEPLOYING = Deploying(
+    catalog=CatalogQueries(
+        current_schema="SELECT currentDatabase()",
+        tables=(
+            "SELECT database AS table_schema, name AS table_name, engine AS table_type, comment "
+            "FROM system.tables"
+        ),
+        attached=(
+            "SELECT 'index', NULL, concat('ALTER TABLE ', {target}, ' ADD INDEX `', name, '` ', "
+            "expr, ' TYPE ', type_full, ' GRANULARITY ', toString(granularity)) "
+            "FROM system.data_skipping_indices WHERE database = {schema} AND table = {name}"
+        ),
+    ),
+    create_view="CREATE VIEW {table} AS (\n{select}\n) COMMENT '{mark}'",
+    create_table=(
+        "CREATE TABLE {table} ENGINE = MergeTree ORDER BY tuple() AS (\n{select}\n) "
+        "COMMENT '{mark}'"
+    ),
+    replaces=("VIEW", "TABLE"),
+    renames_together=True,
+)
 
 CLICKHOUSE = Dialect(
     name="clickhouse",
@@ -34,11 +60,10 @@ CLICKHOUSE = Dialect(
         create="CREATE TABLE {table} ({columns}) ENGINE = MergeTree ORDER BY tuple()",
         create_as="CREATE TABLE {table} ENGINE = MergeTree ORDER BY tuple() AS\n{select}",
         copy=("{create}", "INSERT INTO {table} FROM INFILE {file} FORMAT Parquet"),
-        swap="rename",
-        replaces=("VIEW", "TABLE"),
         rename="RENAME TABLE {table} TO {qualified}",
         insert_rows=2000,
     ),
+    deploying=_DEPLOYING,
     text="CAST(x AS Nullable(String))",
     number=(
         "CASE WHEN NOT raw_isNaN(CAST(x AS Nullable(Float64))) THEN CAST(x AS Nullable(Float64)) "
@@ -81,9 +106,11 @@ CLICKHOUSE = Dialect(
         "Nullable(Float64)",
         "Nullable(Int64)",
     ),
+    escape=by_code(_PARAMETER, "x{:02x}"),
+    escape_name=by_code(_PARAMETER, "x{:02x}", "`"),
     aliases_shadow=True,
     star_renames=True,
-    rewrites=(_searched_case,),
+    rewrites=(_searched_case, tidy.modulo_as_function),
     star_except="EXCEPT",
     map_words=(
         "arrayStringConcat(arrayMap(word__ -> {value}, "

@@ -5,7 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from sqlenc.sql.dialects.base import Loading
-from sqlenc.sql.dialects.spark import SPARK
+from sqlenc.sql.dialects.spark import SPARK, SPARK_DEPLOYING
+
+# Without the mapping, Delta refuses a source column with a space in its name.
+_AS_DELTA = "TBLPROPERTIES ('delta.columnMapping.mode' = 'name') AS\n{select}"
 
 DATABRICKS = replace(
     SPARK,
@@ -14,11 +17,12 @@ DATABRICKS = replace(
     loading=replace(
         SPARK.loading,
         create=Loading.create,
-        # Without the mapping, Delta refuses a source column with a space in its name.
-        create_as=(
-            "CREATE TABLE {table} TBLPROPERTIES ('delta.columnMapping.mode' = 'name') AS\n{select}"
-        ),
+        create_as="CREATE TABLE {table} " + _AS_DELTA,
         reads_local_files=False,
+    ),
+    deploying=replace(
+        SPARK_DEPLOYING,
+        create_table="CREATE TABLE {table} COMMENT '{mark}' " + _AS_DELTA,
         replaces=("VIEW", "TABLE"),
     ),
     exact="x COLLATE UTF8_BINARY",  # a schema may give STRING itself another collation

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from sqlenc.sql.dialects.base import Dialect, Limits, Loading, hex_digits_value, without_zeros
+from sqlenc.sql.dialects.escaping import by_function
 
 DATAFUSION = Dialect(
     name="datafusion",
@@ -21,6 +22,7 @@ DATAFUSION = Dialect(
     words="SELECT phrase, UNNEST(STRING_TO_ARRAY({text}, {separator})) AS word FROM {phrases}",
     fail="CAST(x AS INT)",
     null_safe_equal="(x IS NOT DISTINCT FROM y)",  # its parser would take what follows as part of y
+    escape=by_function("CHR"),
     reverses_windows=True,
     star_except="EXCEPT",
 )

@@ -3,6 +3,38 @@
 from __future__ import annotations
 
 from sqlenc.sql.dialects.base import ZONE_ENDING, Dialect, Limits, Loading, without_zeros
+from sqlenc.sql.dialects.deploying import CatalogQueries, Deploying
+from sqlenc.sql.dialects.escaping import by_function
+
+# In `a.b`, `a` is a schema or an attached database.
+_SCHEMA = """CASE
+    WHEN LOWER(database_name) = LOWER(COALESCE(NULLIF({database}, ''), CURRENT_DATABASE()))
+    THEN schema_name WHEN schema_name = 'main' AND database_name <> 'temp' THEN database_name
+  END"""
+_OWN = f"{_SCHEMA} = {{schema}} AND table_name = {{name}}"
+
+_DEPLOYING = Deploying(
+    catalog=CatalogQueries(
+        tables=f"""SELECT {_SCHEMA} AS table_schema, table_name, table_type, comment FROM (
+  SELECT database_name, schema_name, table_name, 'TABLE' AS table_type, comment FROM duckdb_tables()
+  UNION ALL
+  SELECT database_name, schema_name, view_name, 'VIEW', comment FROM duckdb_views()
+)""",
+        dependents=(
+            "SELECT view_name, sql FROM duckdb_views() "
+            "WHERE NOT internal AND LOWER(sql) LIKE {mention}"
+        ),
+        attached=f"""SELECT 'index', NULL, sql FROM duckdb_indexes() WHERE {_OWN}
+UNION ALL
+SELECT 'constraint', NULL, CASE WHEN constraint_type = 'PRIMARY KEY'
+  THEN 'ALTER TABLE ' || {{target}} || ' ADD ' || constraint_text END
+FROM duckdb_constraints() WHERE {_OWN} AND constraint_type <> 'NOT NULL'""",
+    ),
+    mark_view="COMMENT ON VIEW {table} IS {comment}",
+    mark_table="COMMENT ON TABLE {table} IS {comment}",
+    replaces=("VIEW", "TABLE"),
+    index="CREATE INDEX {index} ON {table} ({keys})",
+)
 
 DUCKDB = Dialect(
     name="duckdb",
@@ -11,9 +43,9 @@ DUCKDB = Dialect(
     limits=Limits(columns=10_000, joins=20, name_bytes=10_000),
     loading=Loading(
         copy=("{create}", "COPY {table} FROM {file} (FORMAT parquet)"),
-        swap="transaction",
-        replaces=("VIEW", "TABLE"),
+        has_transactions=True,
     ),
+    deploying=_DEPLOYING,
     exact='x COLLATE "binary"',
     decoded="raw_DECODE(x)",
     is_parsed="LEFT(TYPEOF(x), 4) NOT IN ('VARC', 'ENUM')",
@@ -41,6 +73,7 @@ DUCKDB = Dialect(
     fail="CAST(ERROR(x) AS INT)",
     repeatable_sum="SUM(x ORDER BY x)",
     wide_integer="INT128",
+    escape=by_function("CHR"),
     materializes=True,
     star_except="EXCLUDE",
     map_words=(

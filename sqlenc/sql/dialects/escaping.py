@@ -1,15 +1,44 @@
-"""Text literals for engines that read backslashes, or ignore trailing spaces."""
+"""Text literals that engines and drivers pass on unchanged."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
 KEY_END = "\x01"
 """Sorts below a space, so that "New" still comes before "New York"."""
 
+NAMED_PARAMETER = r"%(?=\()|(?<![:\w]):(?=\w)|(?<=\\):"
+"""What SQLAlchemy would take for a parameter, or for an escape, even inside quotes."""
+PLACEHOLDER = f"%|{NAMED_PARAMETER}"
+"""The same for drivers that put parameters into the text themselves."""
 
-PLACEHOLDER = r"%|(?<![:\w]):(?=\w)|(?<=\\):"
-"""What a driver, or SQLAlchemy's text(), would take for a parameter even inside quotes."""
+
+def by_code(awkward: str, code: str, quote: str = "'") -> Callable[[str], str | None]:
+    """For engines in which a backslash and a `code`, such as x{:02x}, spell a character."""
+
+    def escaped(text: str) -> str | None:
+        if not re.search(awkward, text):
+            return None
+        special = rf"{awkward}|[\\{quote}\n\r]"
+        return quote + re.sub(special, lambda own: "\\" + code.format(ord(own[0])), text) + quote
+
+    return escaped
+
+
+def unicode_escaped(awkward: str, quote: str = "'") -> Callable[[str], str | None]:
+    """The standard's U&'\\0025'."""
+    escaped = by_code(awkward, "{:04x}", quote)
+    return lambda text: (own := escaped(text)) and f"U&{own}"
+
+
+def by_function(name: str) -> Callable[[str], str | None]:
+    """For engines without escapes, whose drivers send parameters apart from the text."""
+    return lambda text: (
+        spliced(text, NAMED_PARAMETER, "", name, " || ")
+        if re.search(NAMED_PARAMETER, text)
+        else None
+    )
 
 
 def spliced(text: str, awkward: str, prefix: str, character: str, plus: str) -> str:
@@ -24,4 +53,4 @@ def spliced(text: str, awkward: str, prefix: str, character: str, plus: str) -> 
 
 def without_backslashes(text: str) -> str:
     """Doubled quotes and CHR mean the same however backslashes are read."""
-    return spliced(text, rf"\\|{KEY_END}", "", "CHR", " || ")
+    return spliced(text, rf"\\|{KEY_END}|{PLACEHOLDER}", "", "CHR", " || ")

@@ -6,6 +6,7 @@ import re
 
 from sqlenc.sql.dialects import inline, tidy
 from sqlenc.sql.dialects.base import Dialect, Limits, Loading
+from sqlenc.sql.dialects.deploying import CatalogQueries, Deploying
 from sqlenc.sql.dialects.escaping import PLACEHOLDER
 
 
@@ -15,16 +16,51 @@ def _mysql_literal(text: str) -> str | None:
     return None if is_plain else f"_utf8mb4 X'{text.encode().hex()}'"
 
 
+_DEPLOYING = Deploying(
+    catalog=CatalogQueries(
+        current_schema="SELECT DATABASE()",
+        tables="""SELECT t.table_schema, t.table_name, t.table_type,
+  COALESCE(v.view_definition, t.table_comment) AS comment
+FROM information_schema.tables AS t LEFT JOIN information_schema.views AS v
+  ON v.table_schema = t.table_schema AND v.table_name = t.table_name""",
+        referrers=(
+            "SELECT table_name FROM information_schema.referential_constraints "
+            "WHERE unique_constraint_schema = {schema} AND referenced_table_name = {name}"
+        ),
+        attached="""SELECT 'index', NULL, CONCAT('ALTER TABLE ', {target}, ' ADD ', CASE
+    WHEN index_name = 'PRIMARY' THEN 'PRIMARY KEY'
+    ELSE CONCAT(
+      CASE WHEN MAX(non_unique) = 0 THEN 'UNIQUE' WHEN MAX(index_type) = 'FULLTEXT' THEN 'FULLTEXT'
+      ELSE '' END, ' INDEX `', REPLACE(index_name, '`', '``'), '`')
+  END, ' (', GROUP_CONCAT(
+    CONCAT('`', REPLACE(column_name, '`', '``'), '`', COALESCE(CONCAT('(', sub_part, ')'), ''))
+    ORDER BY seq_in_index), ')')
+FROM information_schema.statistics WHERE table_schema = {schema} AND table_name = {name}
+GROUP BY index_name
+UNION ALL
+SELECT 'trigger', NULL, NULL FROM information_schema.triggers
+WHERE event_object_schema = {schema} AND event_object_table = {name}""",
+    ),
+    # A view has no comment, but its stored text keeps an alias.
+    create_view="CREATE VIEW {table} AS SELECT * FROM (\n{select}\n) AS `{mark}`",
+    create_table="CREATE TABLE {table} COMMENT '{mark}' AS\n{select}",
+    replaces=("VIEW",),
+    renames_together=True,
+    index="CREATE INDEX {index} ON {table} ({keys})",
+    indexes_row_id=True,
+    lock_setting=("SELECT @@lock_wait_timeout", "SET lock_wait_timeout = {}", 1),
+)
+
 MYSQL = Dialect(
     name="mysql",
     sqlglot_name="mysql",
-    limits=Limits(columns=1000, joins=30, ctes=64, name_bytes=192),
+    limits=Limits(columns=1000, joins=30, ctes=64, name_bytes=192, table_name_bytes=64),
     loading=Loading(
         types={"TEXT": "TEXT CHARACTER SET utf8mb4"},
-        swap="rename",
-        replaces=("VIEW",),
+        analyze="ANALYZE TABLE {table}",
         rename="RENAME TABLE {table} TO {qualified}",
     ),
+    deploying=_DEPLOYING,
     text="CAST(x AS CHAR CHARACTER SET utf8mb4)",
     # The two servers share no collation that keeps trailing spaces.
     exact="CAST(x AS BINARY)",

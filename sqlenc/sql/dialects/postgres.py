@@ -6,7 +6,8 @@ import re
 
 from sqlenc.sql.dialects import inline, tidy
 from sqlenc.sql.dialects.base import HASHABLE_EQUAL, ZONE_ENDING, Dialect, Limits, Loading
-from sqlenc.sql.dialects.escaping import PLACEHOLDER
+from sqlenc.sql.dialects.deploying import CatalogQueries, Deploying
+from sqlenc.sql.dialects.escaping import PLACEHOLDER, unicode_escaped
 
 
 def _postgres_literal(text: str) -> str | None:
@@ -17,19 +18,83 @@ def _postgres_literal(text: str) -> str | None:
     return "E'" + escaped.replace(":", r"\072") + "'"
 
 
+_ATTACHED = """WITH own AS (SELECT * FROM pg_class WHERE oid = CAST({table} AS REGCLASS)),
+grants AS (
+  SELECT NULL AS attname, (ACLEXPLODE(COALESCE(relacl, ACLDEFAULT('r', relowner)))).* FROM own
+  UNION ALL
+  SELECT attname, (ACLEXPLODE(attacl)).* FROM pg_attribute JOIN own ON attrelid = own.oid
+)
+SELECT 'grant', CAST(attname AS TEXT), 'GRANT ' || privilege_type
+  || COALESCE(' (' || QUOTE_IDENT(attname) || ')', '') || ' ON ' || {target} || ' TO '
+  || CASE WHEN grantee = 0 THEN 'PUBLIC' ELSE CAST(CAST(grantee AS REGROLE) AS TEXT) END
+  || CASE WHEN is_grantable THEN ' WITH GRANT OPTION' ELSE '' END
+FROM grants WHERE grantee = 0 OR PG_GET_USERBYID(grantee) <> CURRENT_USER
+UNION ALL
+SELECT 'index', NULL, PG_GET_INDEXDEF(indexrelid) FROM pg_index JOIN own ON indrelid = own.oid
+WHERE indexrelid NOT IN (SELECT conindid FROM pg_constraint WHERE conrelid = indrelid)
+UNION ALL
+SELECT 'constraint', NULL, 'ALTER TABLE ' || {target} || ' ADD CONSTRAINT ' || QUOTE_IDENT(conname)
+  || ' ' || PG_GET_CONSTRAINTDEF(c.oid)
+FROM pg_constraint AS c JOIN own ON conrelid = own.oid
+UNION ALL
+SELECT 'trigger', NULL, PG_GET_TRIGGERDEF(t.oid)
+FROM pg_trigger AS t JOIN own ON tgrelid = own.oid WHERE NOT tgisinternal
+UNION ALL
+SELECT 'comment', attname, 'COMMENT ON COLUMN ' || {target} || '.' || QUOTE_IDENT(attname)
+  || ' IS ' || QUOTE_LITERAL(COL_DESCRIPTION(attrelid, attnum))
+FROM pg_attribute JOIN own ON attrelid = own.oid WHERE COL_DESCRIPTION(attrelid, attnum) <> ''
+UNION ALL
+SELECT 'options', NULL,
+  'ALTER TABLE ' || {target} || ' SET (' || ARRAY_TO_STRING(reloptions, ', ') || ')'
+FROM own WHERE reloptions IS NOT NULL
+UNION ALL
+SELECT 'row-level security', NULL, NULL FROM own WHERE relrowsecurity
+UNION ALL
+SELECT 'place in a publication', NULL, NULL FROM pg_publication_rel JOIN own ON prrelid = own.oid"""
+
+POSTGRES_DEPLOYING = Deploying(
+    catalog=CatalogQueries(
+        tables="""SELECT nspname AS table_schema, relname AS table_name,
+  CASE WHEN relkind = 'v' THEN 'VIEW' ELSE 'TABLE' END AS table_type,
+  OBJ_DESCRIPTION(c.oid, 'pg_class') AS comment
+FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace
+WHERE relkind IN ('r', 'p', 'v', 'm', 'f')""",
+        dependents="""SELECT DISTINCT relname, NULL
+FROM pg_depend JOIN pg_rewrite AS r ON r.oid = objid JOIN pg_class AS c ON c.oid = ev_class
+WHERE refobjid = CAST({table} AS REGCLASS) AND ev_class <> refobjid""",
+        referrers=(
+            "SELECT relname FROM pg_constraint JOIN pg_class AS c ON c.oid = conrelid "
+            "WHERE confrelid = CAST({table} AS REGCLASS)"
+        ),
+        attached=_ATTACHED,
+        snapshots=(
+            "SELECT pid, CAST(backend_xmin AS TEXT) FROM pg_stat_activity "
+            "WHERE datname = CURRENT_DATABASE() AND pid <> PG_BACKEND_PID() "
+            "AND usesysid IS NOT NULL AND backend_xmin IS NOT NULL"
+        ),
+    ),
+    mark_view="COMMENT ON VIEW {table} IS {comment}",
+    mark_table="COMMENT ON TABLE {table} IS {comment}",
+    replaces=("VIEW",),
+    binds_views=True,
+    index="CREATE INDEX IF NOT EXISTS {index} ON {table} ({keys})",
+    indexes_row_id=True,
+    begin=("SET LOCAL lock_timeout = {milliseconds}", "SELECT PG_ADVISORY_XACT_LOCK({number})"),
+)
+
 POSTGRES = Dialect(
     name="postgres",
     sqlglot_name="postgres",
-    limits=Limits(columns=1600, name_bytes=63),
+    limits=Limits(columns=1600, name_bytes=63, table_name_bytes=63),
     loading=Loading(
         types={"TEXT": 'TEXT COLLATE "C"', "DOUBLE": "DOUBLE PRECISION"},
         copy=("{create}", "\\copy {table} FROM {file} WITH (FORMAT csv, HEADER, ENCODING 'UTF8')"),
         file_format="csv",
         index="CREATE INDEX ON {table} ({keys})",
         analyze="ANALYZE {table}",
-        swap="transaction",
-        replaces=("VIEW",),
+        has_transactions=True,
     ),
+    deploying=POSTGRES_DEPLOYING,
     exact='x COLLATE "C"',
     number="NULLIF(CAST(x AS DOUBLE PRECISION), 'NaN')",
     printed="CASE WHEN x IS NOT NULL THEN raw_CONCAT(x) END",
@@ -66,6 +131,7 @@ POSTGRES = Dialect(
     # Left as NUMERIC, a value would be converted again for every row that it joins.
     inline_rows=inline.values(double="CAST({} AS DOUBLE PRECISION)"),
     escape=_postgres_literal,
+    escape_name=unicode_escaped(PLACEHOLDER, '"'),
     rewrites=(tidy.modulo_as_function,),
     materializes=True,
     lateral="LATERAL",

@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
-from sqlenc.sql.dialects import inline
+from dataclasses import replace
+
+from sqlenc.sql.dialects import inline, tidy
 from sqlenc.sql.dialects.base import FLAGGED_EQUAL, Dialect, Limits, Loading, without_zeros
+from sqlenc.sql.dialects.deploying import GRANTS
 from sqlenc.sql.dialects.escaping import KEY_END, without_backslashes
 from sqlenc.sql.dialects.inline import doubles_as_text
+from sqlenc.sql.dialects.postgres import POSTGRES_DEPLOYING
 
 # A date becomes a time without a zone, and other times keep their type.
 _TIME = "COALESCE(x, CAST(NULL AS TIMESTAMP))"
+_DEPLOYING = replace(
+    POSTGRES_DEPLOYING,
+    catalog=replace(POSTGRES_DEPLOYING.catalog, referrers=None, attached=GRANTS, snapshots=None),
+    index=None,
+    indexes_row_id=False,
+    begin=(),
+)
+
 REDSHIFT = Dialect(
     name="redshift",
     sqlglot_name="redshift",
@@ -16,11 +28,11 @@ REDSHIFT = Dialect(
     loading=Loading(
         types={"TEXT": "VARCHAR(MAX)", "DOUBLE": "DOUBLE PRECISION"},
         copy=("{create}", "COPY {table} FROM {file} IAM_ROLE default FORMAT AS PARQUET"),
-        swap="transaction",
-        replaces=("VIEW",),
+        has_transactions=True,
         reads_local_files=False,
         insert_rows=1000,
     ),
+    deploying=_DEPLOYING,
     text="CAST(x AS VARCHAR(MAX))",
     # A boolean cannot be cast to text, but compares with it.
     boolean_text=(
@@ -50,5 +62,6 @@ REDSHIFT = Dialect(
     null_safe_equal=FLAGGED_EQUAL,
     inline_rows=doubles_as_text(inline.unions),
     escape=without_backslashes,
+    rewrites=(tidy.modulo_as_function,),
     aliases_shadow=True,
 )

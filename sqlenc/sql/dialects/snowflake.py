@@ -8,6 +8,8 @@ from sqlenc import sql
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import inline, tidy
 from sqlenc.sql.dialects.base import Dialect, Limits, Loading, without_zeros
+from sqlenc.sql.dialects.deploying import CatalogQueries, Deploying
+from sqlenc.sql.dialects.escaping import PLACEHOLDER, by_code
 from sqlenc.sql.dialects.inline import doubles_as_text
 
 
@@ -16,6 +18,19 @@ def _double_colon(node: Expr) -> Expr | None:
         return None
     return sql.verbatim(f"{node.this.sql('snowflake')}::{node.to.sql('snowflake')}")
 
+
+_DEPLOYING = Deploying(
+    catalog=CatalogQueries(
+        tables=(
+            "SELECT table_schema, table_name, table_type, comment "
+            "FROM {database_dot}information_schema.tables"
+        ),
+    ),
+    create_view="CREATE VIEW {table} COMMENT = '{mark}' AS\n{select}",
+    create_table="CREATE TABLE {table} COMMENT = '{mark}' AS\n{select}",
+    replaces=("VIEW", "TABLE"),
+    keeping_grants=" COPY GRANTS",
+)
 
 SNOWFLAKE = Dialect(
     name="snowflake",
@@ -28,12 +43,10 @@ SNOWFLAKE = Dialect(
             "COPY INTO {table} FROM {file} FILE_FORMAT = (TYPE = PARQUET)"
             " MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE",
         ),
-        swap="drop",
-        replaces=("VIEW", "TABLE"),
-        replace_view="CREATE OR REPLACE VIEW {table} COPY GRANTS AS\n{select}",
         rename="ALTER TABLE {table} RENAME TO {qualified}",
         reads_local_files=False,
     ),
+    deploying=_DEPLOYING,
     exact="raw_COLLATE(x, '')",
     number="NULLIF(CAST(x AS DOUBLE), CAST('NaN' AS DOUBLE))",
     is_parsed="raw_TYPEOF(raw_TO_VARIANT(x)) <> 'VARCHAR'",
@@ -54,7 +67,8 @@ SNOWFLAKE = Dialect(
     fail="CAST(x AS INT)",
     inline_rows=doubles_as_text(inline.values("(VALUES{rows}) AS v")),
     inline_needs_cast=("DOUBLE",),
-    rewrites=(tidy.indicator_as_if, _double_colon),
+    rewrites=(tidy.modulo_as_function, tidy.indicator_as_if, _double_colon),
+    escape=by_code(PLACEHOLDER, "x{:02x}"),
     quotes_doubles=True,
     folds_to_upper=True,
     aliases_shadow=True,

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from sqlenc.sql.dialects import tidy
 from sqlenc.sql.dialects.base import ZONE_ENDING, Dialect, Limits, Loading
-
-
-def _spark_literal(text: str) -> str | None:
-    """Spark fills in ${name} even inside quotes."""
-    if "${" not in text:
-        return None
-    return "'" + text.replace("\\", "\\\\").replace("'", "\\'").replace("${", "$\\{") + "'"
-
+from sqlenc.sql.dialects.deploying import CatalogQueries, Deploying
+from sqlenc.sql.dialects.escaping import PLACEHOLDER, by_code
 
 _AS_UTC = (
     "raw_UNIX_MICROS(raw_TIMESTAMP(raw_CONCAT(CAST(CAST(x AS TIMESTAMP_NTZ) AS STRING), 'Z')))"
+)
+
+SPARK_DEPLOYING = Deploying(
+    catalog=CatalogQueries(tables=None, dependents=None),
+    create_view="CREATE VIEW {table} COMMENT '{mark}' AS\n{select}",
+    create_table="CREATE TABLE {table} USING parquet COMMENT '{mark}' AS\n{select}",
+    replaces=("VIEW",),
 )
 
 SPARK = Dialect(
@@ -25,10 +27,9 @@ SPARK = Dialect(
         create="CREATE TABLE {table} ({columns}) USING parquet",
         create_as="CREATE TABLE {table} USING parquet AS\n{select}",
         copy=("{create}", "INSERT INTO {table} SELECT * FROM parquet.{path}"),
-        swap="drop",
-        replaces=("VIEW",),
         rename="ALTER TABLE {table} RENAME TO {qualified}",
     ),
+    deploying=SPARK_DEPLOYING,
     # The way through bytes drops a collation, and needs no syntax that Spark 3 lacks.
     exact="CAST(CAST(x AS BINARY) AS STRING)",
     number="NULLIF(CAST(x AS DOUBLE), CAST('NaN' AS DOUBLE))",
@@ -57,7 +58,8 @@ SPARK = Dialect(
         "FROM {phrases}"
     ),
     fail="CAST(RAISE_ERROR(x) AS INT)",
-    escape=_spark_literal,
+    escape=by_code(rf"{PLACEHOLDER}|(?<=\$)\{{", "u{:04x}"),  # it fills in ${name} inside quotes
+    rewrites=(tidy.modulo_as_function,),
     illegal_name=r"\0|\$\{",
     lateral="LATERAL",
     map_words=(

@@ -7,6 +7,8 @@ import sqlite3
 
 from sqlenc.sql.dialects import inline
 from sqlenc.sql.dialects.base import Dialect, Limits, Loading, hex_digits_value, without_zeros
+from sqlenc.sql.dialects.deploying import CatalogQueries, Deploying
+from sqlenc.sql.dialects.escaping import by_function
 
 
 def register_md5(connection: sqlite3.Connection) -> None:
@@ -30,11 +32,49 @@ _NEXT_PIECE = """
         SUBSTR(rest__, NULLIF(INSTR(rest__, {separator}), 0) + LENGTH({separator}))
       FROM pieces WHERE rest__ IS NOT NULL"""
 
+_DEPLOYING = Deploying(
+    catalog=CatalogQueries(
+        current_schema="SELECT 'main'",
+        tables="""SELECT {schema} AS table_schema, name AS table_name, type AS table_type,
+  CASE WHEN type = 'view' THEN sql ELSE
+    (SELECT GROUP_CONCAT(name) FROM {schema_dot}sqlite_master WHERE tbl_name = own.name)
+  END AS comment
+FROM {schema_dot}sqlite_master AS own WHERE type IN ('table', 'view')""",
+        dependents=(
+            "SELECT name, sql FROM {schema_dot}sqlite_master "
+            "WHERE type = 'view' AND LOWER(sql) LIKE {mention}"
+        ),
+        referrers=(
+            "SELECT own.name FROM {schema_dot}sqlite_master AS own, "
+            "PRAGMA_FOREIGN_KEY_LIST(own.name, {schema}) AS k "
+            "WHERE own.type = 'table' AND k.[table] = {name} COLLATE NOCASE"
+        ),
+        # The stored text lacks the schema, without which it would act on `main`.
+        attached=(
+            "SELECT type, NULL, CASE WHEN LOWER({schema}) = 'main' OR sql LIKE '%sqlenc%' "
+            "THEN sql END FROM {schema_dot}sqlite_master "
+            "WHERE type IN ('index', 'trigger') AND tbl_name = {name} AND sql IS NOT NULL"
+        ),
+    ),
+    create_view="CREATE VIEW {table} AS /* {mark} */\n{select}",
+    # A table cannot have a comment, but it can have an empty index of any name.
+    mark_table='CREATE INDEX {schema_dot}"{mark}" ON {name} (0 + 0) WHERE 0',
+    index="CREATE INDEX {schema_dot}{index} ON {name} ({keys})",
+    indexes_row_id=True,
+    lock_setting=("PRAGMA busy_timeout", "PRAGMA busy_timeout = {}", 0.001),
+)
+
 SQLITE = Dialect(
     name="sqlite",
     sqlglot_name="sqlite",
     limits=Limits(columns=2000, name_bytes=10_000),
-    loading=Loading(types={"DOUBLE": "REAL"}, swap="transaction"),
+    loading=Loading(
+        types={"DOUBLE": "REAL"},
+        index="CREATE INDEX {table}_keys ON {name} ({keys})",
+        analyze="ANALYZE {table}",
+        has_transactions=True,
+    ),
+    deploying=_DEPLOYING,
     exact="x COLLATE BINARY",
     is_parsed="TYPEOF(x) IN ('integer', 'real')",
     is_dynamic=True,
@@ -66,6 +106,7 @@ SQLITE = Dialect(
   SELECT phrase, word FROM pieces""",
     fail="JSON_EXTRACT('{}', x)",
     inline_rows=inline.values("(VALUES{rows}) AS v"),
+    escape=by_function("CHAR"),
     materializes=True,
     indexes_materialized=True,
     once_per_row="JSON_EACH(JSON_ARRAY({x})) AS {alias}",

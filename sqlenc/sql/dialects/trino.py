@@ -11,8 +11,24 @@ from sqlenc.sql.dialects.base import (
     Loading,
     without_zeros,
 )
+from sqlenc.sql.dialects.deploying import GRANTS, CatalogQueries, Deploying
+from sqlenc.sql.dialects.escaping import NAMED_PARAMETER, unicode_escaped
 
 _SPACED = "raw_REGEXP_REPLACE(CAST(x AS VARCHAR), '(?<=[0-9])T', ' ')"
+
+_DEPLOYING = Deploying(
+    catalog=CatalogQueries(
+        current_schema="SELECT CURRENT_SCHEMA",
+        tables="""SELECT t.table_schema, t.table_name, t.table_type, c.comment
+FROM {database_dot}information_schema.tables AS t LEFT JOIN system.metadata.table_comments AS c
+  ON c.catalog_name = COALESCE(NULLIF({database}, ''), CURRENT_CATALOG)
+  AND c.schema_name = t.table_schema AND c.table_name = t.table_name""",
+        attached=GRANTS,
+    ),
+    create_view="CREATE VIEW {table} COMMENT '{mark}' AS\n{select}",
+    create_table="CREATE TABLE {table} COMMENT '{mark}' AS\n{select}",
+    replaces=("VIEW",),
+)
 
 TRINO = Dialect(
     name="trino",
@@ -20,10 +36,9 @@ TRINO = Dialect(
     limits=Limits(columns=4000, sql_bytes=1_000_000, inline_rows=20_000),
     loading=Loading(
         types={"TEXT": "VARCHAR"},
-        swap="drop",
-        replaces=("VIEW",),
         rename="ALTER TABLE {table} RENAME TO {qualified}",
     ),
+    deploying=_DEPLOYING,
     boolean_text="REPLACE(TRIM(CAST(x AS VARCHAR)), 'E0', '')",  # a double's text is 1.0E0 here
     is_parsed="NOT raw_TYPEOF(x) LIKE '%char%'",
     numeral=without_zeros("CAST(NULLIF(CAST(x AS VARCHAR), 'NaN') AS DECIMAL(38, 18))"),
@@ -51,6 +66,7 @@ TRINO = Dialect(
     fail="CAST(raw_FAIL(x) AS INTEGER)",
     null_safe_equal=HASHABLE_EQUAL,
     inline_rows=inline.trino,
+    escape=unicode_escaped(NAMED_PARAMETER),
     lateral="LATERAL",
     map_words="ARRAY_JOIN(TRANSFORM(SPLIT({text}, {separator}), word__ -> {value}), '')",
 )

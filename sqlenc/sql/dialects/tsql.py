@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from sqlenc.sql.dialects.base import FLAGGED_EQUAL, Dialect, Limits, Loading, without_zeros
-from sqlenc.sql.dialects.escaping import KEY_END, spliced
+from sqlenc.sql.dialects.escaping import KEY_END, PLACEHOLDER, spliced
 
 
 def _tsql_literal(text: str) -> str:
     """N keeps every character. A backslash before a line break would be dropped with it."""
-    return spliced(text, rf"\\(?=[\r\n])|{KEY_END}", "N", "NCHAR", " + ")
+    return spliced(text, rf"\\(?=[\r\n])|{KEY_END}|{PLACEHOLDER}", "N", "NCHAR", " + ")
 
 
 _UTF8 = "CAST(x COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))"

@@ -21,7 +21,7 @@ from sqlenc.columns.target import TargetColumn, Weights
 from sqlenc.columns.types import ColumnType
 from sqlenc.encoders.levels import INDEX, Levels
 from sqlenc.sql.dialects import get_dialect
-from sqlenc.sql.relations import qualified, split_table_name
+from sqlenc.sql.relations import name_parts
 from sqlenc.state.fitted import ID_SAMPLE_SCHEMA, Fitted, Identity, RowSummary, Span, WarehouseTable
 from sqlenc.state.layout import FeatureGroup, Grouping, Layout
 from sqlenc.state.spec import Spec
@@ -279,8 +279,7 @@ def _warehouse_table(entry: Json) -> WarehouseTable:
 
     def checked(table: str) -> str:
         """The name goes into SQL, so it must be nothing but a name."""
-        schema, name, _ = split_table_name(table, dialect)
-        return qualified(schema, name, dialect)
+        return ".".join(part.sql(dialect.sqlglot_name) for part in name_parts(table, dialect))
 
     ledger = checked(entry["ledger"]) if entry["ledger"] else None
     return WarehouseTable(

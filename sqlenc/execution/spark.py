@@ -1,0 +1,69 @@
+"""Runs a model's query in Spark, from a DataFrame to a DataFrame."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pyarrow as pa
+
+from sqlenc.backends import spark
+from sqlenc.backends.database import opened
+from sqlenc.compiler.shipping import is_small
+from sqlenc.errors import PlanError
+from sqlenc.execution.remote_source import checked_source
+from sqlenc.execution.runtime import Runtime
+from sqlenc.execution.transform import Call
+from sqlenc.fitting.source_checks import check_training_set
+from sqlenc.sql.relations import parse_source, table_named
+from sqlenc.sql.statements import column_list
+
+_REMEDY = "Pass the whole training set, or name it with history=. For new rows, use training=False."
+
+
+def transform(runtime: Runtime, call: Call) -> Any:
+    if call.form == "sparse" or not (call.history is None or spark.is_frame(call.history)):
+        raise PlanError(
+            "With a Spark DataFrame, history= must be one too, and form= is 'wide' or 'long'."
+        )
+    fitted, session, is_long = runtime.fitted, call.data.sparkSession, call.form == "long"
+    with spark.Views(session) as views, opened(session) as database:
+        dialect, history = (
+            database.dialect,
+            None if call.history is None else views.add(call.history),
+        )
+        rows = checked_source(
+            fitted,
+            database,
+            views.add(call.data),
+            training=call.training,
+            keep=call.keep,
+            history=history,
+            long=is_long,
+        )
+        if call.training and history is None:
+            check_training_set(fitted, rows, remedy=_REMEDY)
+
+        def shipped(table: pa.Table) -> Any:
+            if int(session.version.partition(".")[0]) >= 4:  # Arrow tables are new in Spark 4
+                return session.createDataFrame(table)
+            values = [tuple(row.values()) for row in table.to_pylist()]
+            return session.createDataFrame(values, column_list(dialect, table.schema))
+
+        located = {
+            name: table_named(views.add(shipped(table)))
+            for name, table in runtime.tables(training=call.training).items()
+            if not is_small(dialect, fitted.layout, table)
+        }
+        statement = runtime.sql(
+            rows.given,
+            dialect,
+            training=call.training,
+            keep=fitted.plan.without_dropped(rows.columns) if call.keep is None else call.keep,
+            history=None if history is None else parse_source(history, dialect),
+            long=is_long,
+            reads_all_rows=True,
+            located=located,
+            names=rows.names,
+            fields=rows.fields,
+        )
+        return views.query(statement.text)

@@ -1,0 +1,67 @@
+"""What a deploy asks of an engine's catalog, and the statements that it uses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+GRANTS = """SELECT 'grant', NULL,
+  'GRANT ' || privilege_type || ' ON ' || {target} || ' TO "' || grantee || '"'
+FROM {database_dot}information_schema.table_privileges
+WHERE table_schema = {schema} AND table_name = {name}"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CatalogQueries:
+    """`{database}`, `{schema}` and `{name}` are text, and `{table}` is the whole name as text.
+
+    `{database_dot}` and `{schema_dot}` are the start of the name as the user wrote it, or nothing.
+    """
+
+    current_schema: str = "SELECT CURRENT_SCHEMA()"
+    tables: str | None
+    """The table_schema, table_name, table_type and comment of each table and view.
+
+    None for Spark, which has commands for that.
+    """
+    dependents: str | None = (
+        "SELECT table_name, view_definition FROM {database_dot}information_schema.views "
+        "WHERE LOWER(view_definition) LIKE {mention}"
+    )
+    """The name and text of each view that may read it. Without a text, one that does."""
+    referrers: str | None = None
+    """The tables that have a foreign key to it."""
+    attached: str | None = None
+    """Its grants, indexes and so on: what each is, its column if it has one, and the statement
+    that gives it to the table `{target}`, or NULL if there is none."""
+    snapshots: str | None = None
+    """Those of other sessions, where they would find a newer table empty."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deploying:
+    """Each view and table gets a `{mark}` in its comment, by which it is known as sqlenc's."""
+
+    catalog: CatalogQueries
+    create_view: str = "CREATE VIEW {table} AS\n{select}"
+    create_table: str = "CREATE TABLE {table} AS\n{select}"
+    mark_view: str | None = None
+    mark_table: str | None = None
+    """Where CREATE takes no comment. `{comment}` has the mark, and what the user has added."""
+    replaces: Sequence[str] = ()
+    """The kinds of object that CREATE OR REPLACE changes in one step."""
+    keeping_grants: str = ""
+    """What must follow the name there."""
+    renames_together: bool = False
+    """Whether one RENAME TABLE can move two objects."""
+    binds_views: bool = False
+    """Whether views and grants are tied to an object, and not just to its name."""
+    index: str | None = None
+    """Makes the `{index}` on some `{keys}` of a feature table."""
+    indexes_row_id: bool = False
+    """Whether finding a row takes an index."""
+    begin: Sequence[str] = ()
+    """Starts a transaction that may wait `{milliseconds}` for a lock, and shuts out other deploys
+    that have the same `{number}`."""
+    lock_setting: tuple[str, str, float] | None = None
+    """Or the session's limit on that wait: a query, a statement, and the unit in seconds."""
