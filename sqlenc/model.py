@@ -520,52 +520,64 @@ class Model:
         self,
         project_dir: str | os.PathLike[str],
         *,
-        dialect: str | Sequence[str],
         name: str,
+        dialect: str | Sequence[str] | None = None,
         ref: str | None = None,
         source: str | None = None,
         training_ref: str | None = None,
-        materialize: Literal["view", "table", "incremental"] = "view",
-        lookups: Literal["auto", "inline", "seeds"] = "auto",
-        fit_in_warehouse: bool = False,
-        allow_levels: bool = False,
+        history: str | None = None,
+        materialize: Literal["view", "table", "incremental"] | None = None,
+        updated_at: str | None = None,
+        lookback: Duration | None = None,
+        lookups: Literal["auto", "inline", "seeds"] | None = None,
+        fit_in_warehouse: bool | None = None,
+        allow_levels: bool | None = None,
         force: bool = False,
     ) -> Changes:
         """Write models, seeds, docs and tests into a dbt project, and say what changed.
 
+        An option that is left out stays as in the last export of this name, and "" clears it.
+
         Args:
             project_dir: The folder that has dbt_project.yml.
-            dialect: The warehouse, or a list of them for a project with several targets.
             name: The serving model's name. The other files' names start with it.
+            dialect: The warehouse, or a list of them for a project with several targets.
             ref: The dbt model whose rows to encode.
             source: Or the dbt source, as in "raw.flights".
             training_ref: The dbt model with the training rows, if that is another.
-            materialize: How dbt builds the serving model.
-            lookups: Whether lookups are in the SQL or in seeds; "auto" goes by their size.
+            history: The dbt model whose rows to count for those, if that is yet another.
+            materialize: How dbt builds the serving model; at first, as a view.
+            updated_at: If incremental, a column that changes whenever its row does.
+            lookback: If incremental, the latest stretch of time, which each run encodes again.
+            lookups: Whether lookups are in the SQL or in seeds; at first "auto", by their size.
             fit_in_warehouse: Count the stats in dbt models, and keep levels out of the project.
             allow_levels: With that, accept codes, whose levels do get written.
             force: Replace files that were edited by hand.
 
         >>> _ = Path("dbt_project.yml").write_text("name: shops")
+        >>> Path("models").mkdir(); _ = Path("models/sales.sql").write_text("select 'a' as shop")
         >>> changes = model.to_dbt(".", dialect="duckdb", name="features", ref="sales")
         >>> "models/sqlenc/features/features.sql" in changes.written
         True
         """
-        from sqlenc.export.dbt.export import DbtOptions, Export
+        from sqlenc.export.dbt.export import export
 
-        checked = DbtOptions(
-            dialect=dialect,
-            name=name,
-            ref=ref,
-            source=source,
-            training_ref=training_ref,
-            materialize=materialize,
-            lookups=lookups,
-            fit_in_warehouse=fit_in_warehouse,
-            allow_levels=allow_levels,
-            force=force,
-        )
-        return Export(self._runtime, checked).write(local_path(project_dir))
+        given = {
+            "name": name,
+            "dialect": dialect,
+            "ref": ref,
+            "source": source,
+            "training_ref": training_ref,
+            "history": history,
+            "materialize": materialize,
+            "updated_at": updated_at,
+            "lookback": lookback,
+            "lookups": lookups,
+            "fit_in_warehouse": fit_in_warehouse,
+            "allow_levels": allow_levels,
+        }
+        summary = f"{self.summary()}\n\n{self.plan.to_yaml().rstrip()}"
+        return export(self._runtime, local_path(project_dir), given, summary, force=force)
 
     def inverse_transform(self, features: Any, *, con: Any = None) -> Any:
         """The levels of each code that can be inverted. Pooled and unseen levels give NULL.

@@ -165,38 +165,44 @@ def verify(model: str, url: str, as_json: bool, **options: Any) -> None:
     help="The dbt model of the training set. Default: the same rows.",
 )
 @click.option(
-    "--dialect",
-    required=True,
-    multiple=True,
-    help=f"Repeat it for each target. One of {DIALECT_NAMES}.",
+    "--history", metavar="MODEL", help="The rows to count for those. Default: themselves."
+)
+@click.option(
+    "--dialect", multiple=True, help=f"Repeat it for each target. One of {DIALECT_NAMES}."
 )
 @click.option("--name", required=True, help="The name of the serving model.")
 @click.option(
-    "--materialize",
-    type=click.Choice(["view", "table", "incremental"]),
-    default="view",
-    show_default=True,
+    "--materialize", type=click.Choice(["view", "table", "incremental"]), help="Default: view."
 )
+@click.option("--updated-at", metavar="COLUMN", help="If incremental: it changes with its row.")
+@time_option("--lookback", "If incremental: encode this much of the latest time again, as in 3d.")
 @click.option(
     "--lookups",
     type=click.Choice(["auto", "inline", "seeds"]),
-    default="auto",
     help="Default: seeds for large ones.",
 )
 @click.option(
-    "--fit-in-warehouse",
-    is_flag=True,
+    "--fit-in-warehouse/--no-fit-in-warehouse",
+    default=None,
     help="Write the stats as dbt models, and no level into the project.",
 )
 @click.option(
-    "--allow-levels", is_flag=True, help="With --fit-in-warehouse: let codes write their levels."
+    "--allow-levels/--no-allow-levels",
+    default=None,
+    help="With --fit-in-warehouse: let codes write their levels.",
 )
 @click.option("--force", is_flag=True, help="Overwrite files that you wrote or edited.")
-def dbt(model: str, project_dir: str, **options: Any) -> None:
+@AS_JSON
+def dbt(
+    model: str, project_dir: str, dialect: tuple[str, ...], as_json: bool, **options: Any
+) -> None:
     """Write models, seeds, docs and tests into a dbt project.
+
+    An option that is left out stays as in the last export of this name, and "" clears it.
 
     \b
     Example:
       sqlenc dbt model --ref stg_flights --name flight_features --dialect duckdb --dialect snowflake
     """
-    say(se.load(model).to_dbt(project_dir, **options))
+    changes = se.load(model).to_dbt(project_dir, dialect=dialect or None, **options)
+    (emit_json if as_json else say)(changes)

@@ -43,8 +43,9 @@ class StoredStats:
 
     relation: Expr
     in_batches: bool = False
-    """Whether it is a log of runs, whose rows are to be chosen and added up."""
-    may_be_empty: bool = False
+    """Whether a level has several rows, to be added up."""
+    never_empty: Expr | None = None
+    """A table that has rows, unless the stats have been lost."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class Request:
     """Whether all of the result will be read. If not, no step may need the whole source."""
     for_reading: bool = False
     """Whether people will read the SQL, so that small codes should name their levels."""
+    types: Mapping[str, str] = field(default_factory=dict)
+    """For features that must have one type of integer on every engine."""
     tolerant: bool = False
     """Whether unseen="error" gives NULL instead, as it must for made-up rows."""
 
@@ -155,15 +158,17 @@ class Context:
             relation = stored.relation
             if stored.in_batches:
                 batches = self.query.add(
-                    "batches", sql.select([exp.Star()], relation), "The sums of each run"
+                    "batches",
+                    sql.select([exp.Star()], sql.named(relation, "v")),
+                    "The sums of each run",
                 )
                 relation = regrouped(self.query, self.layout, grouping, batches, measures)
             names = [*self.layout.aliases(grouping.parts), *(measure.name for measure in measures)]
             stem = ascii_slug("_".join(part.name for part in grouping.parts) or "fitted")
             columns = self.fitted.stats[grouping].select(names).slice(0, 0)
             table = self.query.add_stored(f"{stem}_stats", relation, columns, "The stored sums")
-            if not stored.may_be_empty:
-                self.query.require_rows(table, stored.relation)
+            if stored.never_empty:
+                self.query.require_rows(table, stored.never_empty)
             return table
 
         return self.query.once(grouping, add)

@@ -14,6 +14,7 @@ from sqlenc.compiler.context import Context, Encoded, Entries, Request
 from sqlenc.compiler.lookups import Lookup, Lookups
 from sqlenc.errors import PlanError, UnsupportedError, brief
 from sqlenc.sql import Expr
+from sqlenc.sql.dialects.tidy import is_indicator
 from sqlenc.sql.query import Query
 from sqlenc.state.fitted import Fitted
 from sqlenc.state.layout import CodeGroup, FeatureGroup, StatisticGroup
@@ -105,6 +106,11 @@ def _joined_lookups(c: Context) -> Iterator[Lookup]:
             yield serving.marked(c.lookups.features[statistic], statistic)
 
 
+def _typed(feature: Expr, kind: str | None) -> Expr:
+    is_typed = kind in (None, "DOUBLE") or (kind == "INT" and is_indicator(feature))
+    return feature if is_typed else sql.cast(feature, str(kind))
+
+
 def _stages(c: Context, trained: Trained) -> Iterator[tuple[list[exp.Join], list[Expr]]]:
     """The features in order, in batches that stay within the engine's limit on joins."""
     if c.request.for_reading:  # DuckDB 1.4 can crash on a wide Arrow table, so ours stay apart
@@ -119,7 +125,7 @@ def _stages(c: Context, trained: Trained) -> Iterator[tuple[list[exp.Join], list
             yield list(joins.values()), features
             joins, features = {}, []
         joins |= own
-        features += encoded.features
+        features += map(_typed, encoded.features, map(c.request.types.get, names))
     yield list(joins.values()), features
 
 

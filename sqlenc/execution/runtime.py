@@ -128,9 +128,10 @@ class Runtime:
         }
         if any(table.dialect != dialect.name for table in tables.values()):
             self.fitted.require_stats(f"SQL for {dialect.name}")
+        relations = {grouping: table_named(table.table) for grouping, table in tables.items()}
         return {
-            grouping: StoredStats(table_named(table.table), may_be_empty=not table.levels)
-            for grouping, table in tables.items()
+            grouping: StoredStats(own, never_empty=own if tables[grouping].levels else None)
+            for grouping, own in relations.items()
         }
 
     def is_training(self, training: object) -> bool:
@@ -170,6 +171,7 @@ class Runtime:
         names: Mapping[str, str] | None = None,
         fields: Mapping[str, Field] | None = None,
         met: Mapping[str, pa.Array] | None = None,
+        types: Mapping[str, str] | None = None,
     ) -> Statement:
         """One SELECT for another engine.
 
@@ -195,6 +197,7 @@ class Runtime:
             stored=self.in_warehouse(dialect, training=training) if stored is None else stored,
             reads_all_rows=reads_all_rows or training or long,
             for_reading=True,
+            types=types or {},
         )
         text = query.render(self.compile(query, request), header=self._header(dialect, training))
         return Statement(text, list(query.read))

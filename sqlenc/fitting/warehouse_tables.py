@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +19,7 @@ from sqlenc.compiler.counting import regrouped
 from sqlenc.fitting.id_sample import coarse_hash
 from sqlenc.fitting.tables import count_select, fetch_stats
 from sqlenc.sql import Expr
+from sqlenc.sql.dialects import Dialect
 from sqlenc.sql.query import Query
 from sqlenc.sql.relations import qualified, table_named
 from sqlenc.sql.statements import analyze_statements
@@ -38,6 +39,24 @@ def groupings(layout: Layout) -> list[Grouping]:
 
 def _stored(name: str) -> Expr:
     return sql.named(table_named(name), "v")
+
+
+def row_hash(dialect: Dialect, values: Iterable[tuple[Expr, pa.DataType]]) -> Expr:
+    row = sql.cast(0, "BIGINT")
+    for at, (value, kind) in enumerate(values):
+        if pa.types.is_string(kind):
+            value = dialect.apply(dialect.hash, dialect.apply(dialect.text, value))
+        elif pa.types.is_floating(kind):
+            value = coarse_hash(sql.double(value), digits=9)
+        else:
+            value = sql.cast(value, "BIGINT")
+        row = row + sql.coalesce(value, -1) % PRIME * (at + 1)
+    return row % PRIME
+
+
+def hash_total(row: Expr) -> Expr:
+    """Squared, so that the sum depends on which values share a row."""
+    return sql.coalesce(sql.total(row * row % PRIME), 0)
 
 
 @dataclass(frozen=True)
@@ -135,20 +154,10 @@ class Builder:
     def _checksum(self, table: str, *, dated: bool) -> tuple[int, int]:
         """The rows of a table, and the sum of a hash of each."""
         layout, query = self.counts.layout, self.data.query()
-        dialect, row = query.dialect, sql.cast(0, "BIGINT")
-        for at, field in enumerate(layout.schema(self.grouping, dated=dated)):
-            value = sql.column(field.name, "v")
-            if pa.types.is_string(field.type):
-                value = dialect.apply(dialect.hash, dialect.apply(dialect.text, value))
-            elif pa.types.is_floating(field.type):
-                value = coarse_hash(sql.double(value), digits=9)
-            else:
-                value = sql.cast(value, "BIGINT")
-            row = row + sql.coalesce(value, -1) % PRIME * (at + 1)
-        hashes = query.add("row_hashes", sql.select({"h": row % PRIME}, _stored(table)))
-        row = sql.column("h", hashes)
-        # Squared, so that the sum depends on which values share a row.
-        items = {"row_count": sql.count(), "total": sql.coalesce(sql.total(row * row % PRIME), 0)}
+        schema = layout.schema(self.grouping, dated=dated)
+        row = row_hash(query.dialect, [(sql.column(f.name, "v"), f.type) for f in schema])
+        hashes = query.add("row_hashes", sql.select({"h": row}, _stored(table)))
+        items = {"row_count": sql.count(), "total": hash_total(sql.column("h", hashes))}
         rows, checksum = self.data.fetch(query, sql.select(items, hashes)).to_pylist()[0].values()
         return int(rows), int(checksum)
 

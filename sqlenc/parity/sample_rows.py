@@ -17,7 +17,7 @@ from sqlenc.columns.types import LIST_SEPARATOR, ColumnType
 from sqlenc.state.fitted import Fitted
 from sqlenc.stats.measures import WEIGHT
 
-_MOST_LEVELS = 100
+MOST_LEVELS = 100
 _MOST_CELLS = 6000
 _STRANGERS: dict[ColumnType, list[Any]] = {
     ColumnType.BOOLEAN: ["true", "false"],
@@ -160,16 +160,18 @@ def _training_columns(fitted: Fitted, count: int) -> dict[str, list[Any]]:
     return columns
 
 
-def sample_rows(fitted: Fitted, *, training: bool) -> dict[str, list[Any]]:
+def sample_rows(
+    fitted: Fitted, *, training: bool, levels: int = MOST_LEVELS
+) -> dict[str, list[Any]]:
     """Values by column. Dates, times, booleans and lists are in their text form."""
     crosses = 1 + max(
         sum(name in part.columns for g in fitted.stats for part in g.parts)
         for name in fitted.layout.types.keys
     )
     most = _MOST_CELLS // ((fitted.width + len(fitted.layout.types.keys)) * crosses)
-    keys = _keys(fitted, min(max(most, 2), _MOST_LEVELS))
+    keys = _keys(fitted, min(max(most, 2), levels))
     if not training:
         return keys
     # Each row twice, so that a level has other rows to count.
-    keys = {name: values[-60:] * 2 for name, values in keys.items()}
+    keys = {name: values[-min(60, 2 * levels) :] * 2 for name, values in keys.items()}
     return keys | _training_columns(fitted, len(next(iter(keys.values()))))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -16,10 +17,11 @@ from sqlenc.columns.types import ColumnType
 from sqlenc.compiler.context import Request, Training
 from sqlenc.compiler.shipping import ShippedQuery
 from sqlenc.execution.runtime import Runtime, Statement
-from sqlenc.parity.sample_rows import sample_rows
+from sqlenc.parity.sample_rows import MOST_LEVELS, sample_rows
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB, Dialect
 from sqlenc.sql.query import Query
+from sqlenc.sql.statements import sql_type
 from sqlenc.state.fitted import Fitted
 from sqlenc.state.layout import Layout
 from sqlenc.stats.bounds import Bounds, Sizes
@@ -157,13 +159,27 @@ def _differences(
     )
 
 
+def feature_types(runtime: Runtime, *, training: bool) -> dict[str, str]:
+    """INT, BIGINT or DOUBLE, as DuckDB has them."""
+    if runtime.fitted.in_warehouse:  # the types do not depend on the levels
+        runtime = Runtime(replace(runtime.fitted, in_warehouse={}))
+    query, rows = Query(DUCKDB), sample_rows(runtime.fitted, training=training, levels=2)
+    found = evaluate(query, _features(runtime, query, rows, training).limit(0, copy=False))
+    return {field.name: sql_type(field.type) for field in found.schema if field.name != ROW}
+
+
 def check_sql(
-    runtime: Runtime, dialect: Dialect, *, training: bool, located: Mapping[str, Expr] | None = None
+    runtime: Runtime,
+    dialect: Dialect,
+    *,
+    training: bool,
+    located: Mapping[str, Expr] | None = None,
+    levels: int = MOST_LEVELS,
 ) -> tuple[Statement, dict[str, list[Any]]]:
     """A query that returns no rows if the engine agrees with DuckDB, and its sample rows."""
     fitted = runtime.fitted
     fitted.require_stats("A check")
-    rows = sample_rows(fitted, training=training)
+    rows = sample_rows(fitted, training=training, levels=levels)
     local = Query(DUCKDB)
     found = evaluate(local, _features(runtime, local, rows, training)).sort_by(ROW)
     names = [ROW, *(f"feature_{at}" for at in range(fitted.width))]

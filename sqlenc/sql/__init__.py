@@ -269,6 +269,8 @@ def table(name: str | Expr) -> Expr:
 
 def named(relation: Expr, name: str) -> Expr:
     """A table or a SELECT under an alias."""
+    if isinstance(relation, exp.Var):  # some dialects look into a subquery, and expect a tree
+        relation = exp.Table(this=exp.Var(this=f"({relation.name})"))
     result = relation.copy() if isinstance(relation, exp.Table) else exp.Subquery(this=relation)
     result.set("alias", exp.TableAlias(this=identifier(name)))
     return result

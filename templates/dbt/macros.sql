@@ -4,7 +4,31 @@
 {% macro << name >>_encode(relation) %}
 << sql >>
 {% endmacro %}
-<% if in_warehouse %>
+<% if training %>
+
+{# The same with training features. The relation must be <% if options.history %>placed in the history<% else %>the whole training set<% endif %>. #}
+{% macro << name >>_train(relation) %}
+<< training >>
+{% endmacro %}
+<% endif %>
+<% if seed %>
+
+{# Drops the seeds of other exports of this name: dbt run-operation << name >>_drop_old_seeds #}
+{% macro << name >>_drop_old_seeds() %}
+  {% set current = ref('<< seed >>') %}
+  {% for listed in list_relations_without_caching(current) %}
+    {% set table = current.replace_path(identifier=listed[1]) %}
+    {% set model = modules.re.match('<< name >>_([0-9a-f]{12})_', table.identifier | lower) %}
+    {% if model and model[1] != '<< fingerprint >>' %}
+      {# Without cascade, so that a view which still reads it is not dropped too. #}
+      {% call statement(auto_begin=true) %}drop table {{ table }}{% endcall %}
+      {% do adapter.commit() %}
+      {% do log('Dropped ' ~ table, info=true) %}
+    {% endif %}
+  {% endfor %}
+{% endmacro %}
+<% endif %>
+<% if options.fit_in_warehouse %>
 
 {# Whether this run names the stats themselves. Running the whole project refits nothing. #}
 {% macro << name >>_is_refit() %}
@@ -26,9 +50,22 @@
   {{ return((time - epoch) // modules.datetime.timedelta(microseconds=1)) }}
 {% endmacro %}
 
-{% macro << name >>_clear_stats(appends) %}
-  {%- if is_incremental() and << name >>_is_refit() and (flags.FULL_REFRESH or not appends) -%}
-    delete from {{ this }} where 1 = 1
+{# The oldest and the newest count in this table of stats, or 0. #}
+{% macro << name >>_generations() %}
+  {% set found = run_query('select coalesce(min(generation), 0) as oldest, coalesce(max(generation), 0) as newest from ' ~ this) %}
+  {{ return(found[0] | map('int') | list) }}
+{% endmacro %}
+
+{% macro << name >>_drop_old_stats() %}
+  {%- set oldest, newest = << name >>_generations() if execute else (0, 0) -%}
+  {%- if oldest < newest -%}
+    delete from {{ this }} where generation < {{ newest }}
   {%- endif -%}
 {% endmacro %}
+<% for model, sql in changes.items() %>
+
+{% macro << model >>_changes(stats) %}
+<< sql >>
+{% endmacro %}
+<% endfor %>
 <% endif %>

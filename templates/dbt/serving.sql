@@ -1,30 +1,23 @@
 <% include "dbt/notice.sql" %>
-<% if options.materialize == "incremental" %>
+<% if pending %>
 {% set key %}
 << key >>
 {% endset %}
-{{ config(materialized='incremental', unique_key=key | trim, on_schema_change='sync_all_columns') }}
+{{ config(materialized='incremental', unique_key=key | trim) }}
 
-{# Rows that an earlier model encoded are encoded again. #}
+{# The rows that are new, have changed, or were encoded by another model. #}
+{% set held = adapter.get_columns_in_relation(this) | map(attribute='name') | map('lower') | list if is_incremental() else [] %}
 {% set pending %}
 (
-  select given.*, '<< fingerprint >>' as << name >>_model
-  from {{ << options.rows >> }} as given
-  {% if is_incremental() %}
-  where not exists (
-    select 1 from {{ this }} as done
-    where done.{{ key | trim }} = given.{{ key | trim }} and done.<< name >>_model = '<< fingerprint >>'
-  )
-  {% endif %}
+{% if << compared >> | reject('in', held) | list %}
+<< every >>
+{% else %}
+<< pending >>
+{% endif %}
 )
 {% endset %}
-<% if sql %>
-<< sql >>
-<% else %>
-{{ << name >>_encode(pending) }}
-<% endif %>
 <% else %>
 {{ config(materialized='<< options.materialize >>') }}
-
-{{ << name >>_encode(<< options.rows >>) }}
 <% endif %>
+
+<< sql >>

@@ -1,5 +1,8 @@
 <% include "dbt/notice.sql" %>
--- Fails if << model >> << what >>.
+<% if severity %>
+{{ config(severity=<< severity >>) }}
+<% endif %>
+-- Finds out whether << model >> << what >>.
 -- depends_on: {{ ref('<< model >>') }}
 
 << sql >>

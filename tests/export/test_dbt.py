@@ -1,119 +1,20 @@
 """A real `dbt build` of the example project, on DuckDB and on PostgreSQL."""
 
-import json
-import os
 import shutil
-import subprocess
-from contextlib import contextmanager
 from pathlib import Path
 
-import duckdb
 import pandas as pd
-import pyarrow as pa
 import pytest
 import yaml
 from click.testing import CliRunner
 
 import sqlenc as se
 from sqlenc.cli import main
-from tests.support import catalog, data, servers
+from tests.support import catalog, data
 from tests.support.compare import assert_same
-from tests.support.engines import DuckDB, skip_or_fail
+from tests.support.dbt import EXAMPLE, OPTIONS, PLAN, Warehouse, flights
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "dbt_flights"
-PLAN = se.Plan.read(EXAMPLE / "plan.yml")
-OPTIONS = {"ref": "stg_flights", "name": "features", "dialect": ["duckdb", "postgres"]}
 both_adapters = pytest.mark.engines("duckdb", "postgres")
-
-
-def flights(start=0, count=6000):
-    """Real flights, with awkward levels both in a seed (tailnum) and inline (dest)."""
-    rows = data.flights().iloc[start * 40 : (start + count) * 40 : 40]
-    rows = rows[["id", "origin", "dest", "carrier", "flight", "tailnum", "late"]].astype(
-        {"dest": object, "tailnum": object}
-    )
-    awkward = [*data.AWKWARD, "{% endraw %}", "{# c #}", "{% endmacro %}", "\r", "nUll"] * 3
-    rows.iloc[: len(awkward), [2, 5]] = [[level, level] for level in awkward]
-    return rows.reset_index(drop=True)
-
-
-class Warehouse:
-    """The example project, and the database that one of its targets uses."""
-
-    def __init__(self, engine, folder):
-        self.engine, self.folder = engine, folder
-        self.is_duckdb = engine.dialect == "duckdb"
-        self.schema = "main" if self.is_duckdb else "analytics"
-        try:
-            self.program = servers.find_program(
-                "dbt", [servers.INSTALLED / "dbt/bin/dbt"], "install dbt: see docs/contributing.md"
-            )
-        except servers.Missing as error:
-            skip_or_fail("dbt", error)
-        shutil.copytree(EXAMPLE, folder)
-        self.execute(
-            "DROP SCHEMA IF EXISTS raw CASCADE; DROP SCHEMA IF EXISTS analytics CASCADE; CREATE "
-            "SCHEMA raw"
-        )
-
-    @contextmanager
-    def _open(self):
-        if not self.is_duckdb:
-            yield self.engine
-            return
-        file = DuckDB()
-        with duckdb.connect(
-            self.folder / "flights.duckdb"
-        ) as file.con:  # dbt needs the file for itself
-            yield file
-
-    def execute(self, sql):
-        with self._open() as engine:
-            engine.execute(sql.format(schema=self.schema))
-
-    def add(self, rows):
-        with self._open() as engine:
-            engine.create(
-                "raw.more", pa.Table.from_pandas(rows, preserve_index=False), engine.types
-            )
-        self.execute("CREATE TABLE IF NOT EXISTS raw.flights AS SELECT * FROM raw.more LIMIT 0")
-        self.execute("INSERT INTO raw.flights SELECT * FROM raw.more; DROP TABLE raw.more")
-
-    def dbt(self, *arguments):
-        """The names of the nodes that failed."""
-        settings = {
-            "DO_NOT_TRACK": "1",
-            "PGPORT": str(getattr(self.engine, "port", 0)),
-            "PGUSER": "postgres",
-            "PGDATABASE": "postgres",
-        }
-        command = [
-            self.program,
-            *arguments,
-            "--no-version-check",
-            "--target",
-            "dev" if self.is_duckdb else "prod",
-        ]
-        (results := self.folder / "target" / "run_results.json").unlink(missing_ok=True)
-        run = subprocess.run(
-            command, cwd=self.folder, env=os.environ | settings, capture_output=True, text=True
-        )
-        assert results.exists(), run.stdout
-        statuses = {
-            r["unique_id"].split(".")[2]: r["status"]
-            for r in json.loads(results.read_text())["results"]
-        }
-        assert statuses, run.stdout
-        assert "error" not in statuses.values(), run.stdout
-        return {name for name, status in statuses.items() if status == "fail"}
-
-    def check(self, name, model, rows, *, training=False, rtol=1e-9):
-        with self._open() as engine:
-            found = engine.query(f"SELECT * FROM {self.schema}.{name} ORDER BY id")
-        expected = model.transform(
-            rows, training=training, keep=["id"], history=rows if training else None
-        )
-        assert_same(found[expected.columns], expected, rtol=rtol)
 
 
 @pytest.fixture
@@ -135,71 +36,146 @@ def test_build_and_each_test_can_fail(warehouse):
         warehouse.check(name, model, rows, rtol=0)
     warehouse.check("features_training", model, rows, training=True)
 
-    seed = "{schema}.features_tailnum_target_lookup"
+    assert not [name for name in warehouse.run("build", "-s", "stg_flights") if "features" in name]
+
+    seed = f"{{schema}}.features_{model.fingerprint}_tailnum_target_lookup"
     warehouse.execute(
-        f"UPDATE {seed} SET tailnum_target = tailnum_target + 1e-15 WHERE tailnum__key = ':007'"
+        f"UPDATE {seed} SET tailnum_target = tailnum_target + 1e-15 WHERE tailnum__key < ':N'"
     )
-    warehouse.execute("UPDATE raw.flights SET dest = 'new' WHERE id % 3 = 0")
+    warehouse.execute("UPDATE {schema}.features SET dest = 'new' WHERE id % 3 = 0")
     warehouse.execute("DELETE FROM {schema}.features_training WHERE id = 0")
-    assert warehouse.dbt("test") == {
-        "features_parity",
-        "features_drift",
-        "features_training_row_count",
+    statuses = warehouse.run("test")
+    assert {name: status for name, status in statuses.items() if status != "pass"} == {
+        "features_parity": "fail",
+        "features_stored": "fail",
+        "features_drift": "warn",
+        "features_training_row_count": "fail",
+        "features_training_stored": "fail",
     }
 
     warehouse.execute(f"INSERT INTO {seed} SELECT * FROM {seed} WHERE tailnum__key = ':null'")
     warehouse.execute(
-        "DELETE FROM {schema}.features WHERE id = 0; UPDATE raw.flights SET carrier = NULL WHERE "
-        "id % 3 = 0"
+        "DELETE FROM {schema}.features WHERE id = 0; UPDATE {schema}.features SET carrier = NULL "
+        "WHERE id % 3 = 0"
     )
     parity = warehouse.folder / "tests/sqlenc/features/features_training_parity.sql"
-    parity.write_bytes(
-        parity.read_bytes().replace(b"% 5", b"% 4")
-    )  # as an engine with other folds would
-    failed = warehouse.dbt("test", "--vars", "features_unseen_margin: 1")
-    assert failed >= {
+    # As an engine with other folds would.
+    parity.write_bytes(parity.read_bytes().replace(b"2147483647", b"2147483629"))
+    statuses = warehouse.run(
+        "test", "--vars", "{features_unseen_margin: 1, features_drift_severity: error}"
+    )
+    assert {name for name, status in statuses.items() if status == "fail"} >= {
         "features_tailnum_target_lookup_unique",
         "features_row_count",
         "features_drift",
         "features_training_parity",
     }
-    assert (
-        warehouse.dbt(
-            "test",
-            "-s",
-            "features_drift",
-            "--vars",
-            "{features_unseen_margin: 1, features_null_margin: 0.4}",
-        )
-        == set()
-    )
+    margins = "{features_unseen_margin: 1, features_null_margin: 0.4}"
+    assert warehouse.dbt("test", "-s", "features_drift", "--vars", margins) == set()
+    warehouse.execute(f"DELETE FROM {seed}")
+    assert warehouse.run("run", "-s", "features") == {"features": "error"}
+    assert "is empty, stale" in warehouse.output
 
 
 @both_adapters
 def test_an_incremental_model_follows_new_rows_and_a_refit(warehouse):
     first, second = flights(0, 1500), flights(1500, 500)
     both, model = pd.concat([first, second]), PLAN.replace(drop="flight").fit(first)
-    options = OPTIONS | {
-        "ref": None,
-        "source": "raw.flights",
-        "materialize": "incremental",
-        "lookups": "seeds",
-    }
+    options = OPTIONS | {"ref": None, "source": "raw.flights", "lookups": "seeds"}
     warehouse.add(first)
-    model.to_dbt(warehouse.folder, **options)
+    model.to_dbt(warehouse.folder, materialize="incremental", **options)
     assert warehouse.dbt("build", "-s", "+features", "--exclude", "resource_type:test") == set()
     warehouse.add(second)
-    warehouse.execute("UPDATE {schema}.features SET origin_ewr = 7 WHERE id = 0")
-    warehouse.dbt("run", "-s", "features")
-    warehouse.execute(
-        "UPDATE {schema}.features SET origin_ewr = origin_ewr - 7 + "
-        f"{int(first.origin[0] == 'EWR')} WHERE id = 0"
-    )
+    warehouse.execute("UPDATE {schema}.features SET origin_ewr = origin_ewr + 7 WHERE id = 0")
+    warehouse.execute("UPDATE raw.flights SET dest = 'ATL' WHERE id = 40")
+    both.loc[both.id == 40, "dest"] = "ATL"
+    assert warehouse.dbt("build", "-s", "features", "--exclude", "features_drift") == {
+        "features_stored"
+    }
+    warehouse.execute("UPDATE {schema}.features SET origin_ewr = origin_ewr - 7 WHERE id = 0")
     warehouse.check("features", model, both, rtol=0)
+
+    shutil.copytree(warehouse.folder / "target", warehouse.folder / "state")
     updated = model.update(second)
-    updated.to_dbt(warehouse.folder, **options)
-    assert warehouse.dbt("build") == set()
+    updated.to_dbt(warehouse.folder, name="features")
+    assert warehouse.run("run", "-s", "features") == {
+        "features": "error"
+    }  # its seeds are not loaded
+    warehouse.check("features", model, both, rtol=0)
+    assert warehouse.dbt("build", "-s", "state:modified+", "--state", "state") == set()
     warehouse.check("features", updated, both, rtol=0)
+    warehouse.run("run-operation", "features_drop_old_seeds")
+    tables = " ".join(
+        warehouse.query(
+            "SELECT table_name FROM information_schema.tables WHERE table_schema = '{schema}'"
+        ).table_name
+    )
+    assert [own.fingerprint in tables for own in (model, updated)] == [False, True]
+
+
+@both_adapters
+def test_changed_rows_late_labels_and_a_spine(warehouse):
+    rows = data.table(200)[["id", "city", "ts", "late"]].sort_values("id", ignore_index=True)
+    rows = rows.assign(note=0)
+    plan = se.Plan([se.Target("city")], target="late", row_id="id", scheme=se.PointInTime("ts"))
+    (warehouse.folder / "models/stg_flights.sql").write_text(
+        "select * from {{ source('raw', 'flights') }}"
+    )
+    (warehouse.folder / "models/spine.sql").write_text(
+        "select id, city, ts from {{ ref('stg_flights') }} where id % 2 = 0"
+    )
+    options = {"materialize": "incremental", "training_ref": "spine", "history": "stg_flights"}
+    (model := plan.fit(rows[:150])).to_dbt(
+        warehouse.folder, updated_at="ts", lookback="2d", **OPTIONS, **options
+    )
+    warehouse.add(rows)
+    assert warehouse.dbt("build", "--exclude", "features_drift") == set()
+    found = warehouse.query("SELECT id, city_target FROM {schema}.features_training ORDER BY id")
+    assert_same(
+        found, model.transform(rows[rows.id % 2 == 0], training=True, history=rows, keep=["id"])
+    )
+    touched = rows.id[rows.ts.idxmin()]
+    warehouse.execute("UPDATE raw.flights SET note = 1")
+    warehouse.execute(f"UPDATE raw.flights SET ts = ts + INTERVAL '1 second' WHERE id = {touched}")
+    warehouse.dbt("run", "-s", "features")
+    recent = rows.id[rows.ts >= rows.ts.max() - pd.Timedelta("2D")]
+    assert 0 < len(recent) < 100
+    assert set(warehouse.query("SELECT id FROM {schema}.features WHERE note = 1").id) == {
+        touched,
+        *recent,
+    }
+
+
+@both_adapters
+def test_a_contract_and_the_users_own_tests(warehouse):
+    rows = flights(0, 800)[["id", "dest", "carrier", "late"]]
+    encoders = [
+        se.OneHot("carrier", max_levels=3),
+        se.Binary("dest", max_levels=6),
+        se.Ordinal("dest"),
+    ]
+    encoders += [
+        se.Count("dest"),
+        se.Target("dest"),
+        se.BinCounts("dest"),
+        se.Helmert("carrier", max_levels=3),
+    ]
+    encoders += [se.Hashing("dest", buckets=2), se.Hashing("carrier", buckets=9, output="index")]
+    model = se.Plan(encoders, target="late", row_id="id").fit(rows)
+    options = OPTIONS | {"ref": None, "source": "raw.flights", "materialize": "incremental"}
+    (warehouse.folder / "models/stg_flights.sql").unlink()
+    warehouse.add(rows)
+    model.to_dbt(warehouse.folder, **options)
+    path = warehouse.folder / "models/sqlenc/features/features.yml"
+    described = yaml.safe_load(path.read_text())
+    for entry in described["models"]:
+        entry["config"] = {"contract": {"enforced": True}, "on_schema_change": "fail"}
+        types = {"id": "bigint", "dest": "text", "carrier": "text", "late": "bigint"}
+        entry["columns"][:0] = [{"name": name, "data_type": own} for name, own in types.items()]
+    described["models"][0]["columns"][-1]["data_tests"] = ["unique"]
+    path.write_text(yaml.dump(described))
+    model.plan.fit(rows[:700], base=model).to_dbt(warehouse.folder, name="features")
+    assert warehouse.dbt("build") == {"unique_features_carrier_hash"}
 
 
 @both_adapters
@@ -232,7 +208,7 @@ def test_fitting_in_the_warehouse(warehouse):
     warehouse.check("features", plan.fit(both), both)
 
     warehouse.add(late := first.iloc[[200]].assign(id=-1))
-    (stats,) = warehouse.folder.glob("models/sqlenc/features/features_stats_tailnum_*")
+    (stats,) = warehouse.folder.glob("models/sqlenc/features/features_stats_tailnum_????.sql")
     warehouse.execute(
         f"INSERT INTO {{schema}}.{stats.stem} SELECT * FROM {{schema}}.{stats.stem} LIMIT 1"
     )
@@ -242,6 +218,39 @@ def test_fitting_in_the_warehouse(warehouse):
     assert warehouse.dbt("build", "-s", "tag:features_fit+", "--full-refresh") == set()
     every = pd.concat([late, both])
     warehouse.check("features", plan.fit(every), every)
+
+
+@both_adapters
+def test_stats_in_the_warehouse_count_late_labels_and_survive_a_failed_recount(warehouse):
+    rows, plan = flights(0, 400), se.Plan([se.MEstimate("dest")], target="late", row_id="id")
+    plan.fit(rows).to_dbt(warehouse.folder, fit_in_warehouse=True, **OPTIONS)
+    (stats,) = (p.stem for p in warehouse.folder.glob("models/*/*/features_stats_dest_????.sql"))
+    warehouse.add(rows)
+    warehouse.execute("UPDATE raw.flights SET late = NULL WHERE id % 80 = 0")
+    assert warehouse.dbt("build") == set()
+    warehouse.execute("DELETE FROM raw.flights")
+    warehouse.add(rows)
+    assert f"{stats}_coverage" in warehouse.dbt("test", "-s", "tag:features_fit")
+    assert warehouse.dbt("build", "-s", "tag:features_fit+") == set()
+    warehouse.check("features", plan.fit(rows), rows)
+
+    # As on an adapter without transactions, where nothing undoes a step that has run.
+    path = warehouse.folder / "models/sqlenc/features" / f"{stats}.sql"
+    text = path.read_text()
+    path.write_text(text.replace("post_hook=", "post_hook=['commit', 'select fail'], meta_note="))
+    warehouse.add(more := flights(400, 100))
+    both = pd.concat([rows, more])
+    assert warehouse.run("run", "-s", "tag:features_fit", "--full-refresh")[stats] == "error"
+    warehouse.check("features", plan.fit(both), both)
+    path.write_text(text)
+
+    warehouse.add(flights(500, 100))
+    assert warehouse.dbt("build", "-s", stats, "features_refitted_together") == {
+        "features_refitted_together"
+    }
+    warehouse.execute(f"DELETE FROM {{schema}}.{stats}")
+    with pytest.raises(Exception, match="is empty, stale"):
+        warehouse.query("SELECT * FROM {schema}.features")
 
 
 @both_adapters
@@ -308,10 +317,36 @@ def test_exporting_again_changes_nothing_and_a_refit_little(project, tmp_path):
         for line in set(content.splitlines()) - set(before[path].splitlines())
         if "_parity" not in path and ".sqlenc" not in path
     ]
-    assert 0 < len(changed) <= 6
+    assert 0 < len(changed) <= 12
     changes = se.Plan([se.OneHot("origin")]).fit(flights()).to_dbt(project, **OPTIONS)
     assert "seeds/sqlenc/features/features_tailnum_count_lookup.csv" in changes.removed
     assert not list(project.glob("seeds/**/*.*"))
+
+
+def test_options_are_remembered_until_they_are_changed(project):
+    model, path = PLAN.fit(flights(0, 300)), project / ".sqlenc/features.yml"
+    model.to_dbt(project, materialize="incremental", updated_at="id", **OPTIONS)
+    assert model.to_dbt(project, name="features").written == []
+    model.to_dbt(project, name="features", updated_at="", source="raw.flights")
+    expected = OPTIONS | {"source": "raw.flights", "materialize": "incremental"}
+    assert yaml.safe_load(path.read_text()) == {k: v for k, v in expected.items() if k != "ref"}
+
+
+def test_the_users_part_of_the_yaml_stays(project):
+    rows, path = flights(0, 300), project / "models/sqlenc/features/features.yml"
+    plan = se.Plan([se.Count(["dest", "origin", "carrier"])])
+    plan.fit(rows).to_dbt(project, **OPTIONS)
+    text = path.read_text().replace("How common this dest was", "'Mine' is how common dest was", 1)
+    text = text.replace("'Mine' is", "Mine is")
+    tested = "  - name: origin_count\n    data_tests: [not_null]  # asked for by the fraud team\n"
+    path.write_text(text.replace("  - name: origin_count\n", tested))
+    assert plan.fit(rows[:200]).to_dbt(project, name="features").notes == ()
+    changes = se.Plan([se.Count(["flight", "dest"])]).fit(rows).to_dbt(project, name="features")
+    assert "still describes 'origin_count'" in str(changes)
+    assert tested in path.read_text()
+    columns = yaml.safe_load(path.read_text())["models"][0]["columns"]
+    assert [own["name"] for own in columns] == ["flight_count", "dest_count", "origin_count"]
+    assert columns[1]["description"].startswith("Mine is")
 
 
 def test_the_users_files_are_never_overwritten(project):
@@ -359,6 +394,14 @@ def test_every_feature_is_described(project):
         ({"source": "raw.flights"}, "either ref= or source="),
         ({"fit_in_warehouse": True}, "OneHot.*fitted levels.*allow_levels"),
         ({"materialize": "incremental"}, "row_id="),
+        ({"ref": "stg_flight"}, "no model 'stg_flight'. Did you mean 'stg_flights'"),
+        ({"ref": None, "source": "raw.trips"}, "no source 'raw.trips'"),
+        (
+            {"ref": None, "source": "raw.flights", "name": "stg_flights"},
+            "has a model 'stg_flights'",
+        ),
+        ({"lookback": "3d"}, "for materialize='incremental'"),
+        ({"history": "stg_flights"}, "history= would do nothing"),
         ({"project": "nowhere"}, "no readable dbt_project.yml"),
     ],
 )

@@ -16,6 +16,7 @@ import pytest
 
 import sqlenc as se
 from sqlenc.export.deploying.registry import tag_of
+from sqlenc.sql.dialects import get_dialect
 from tests.support import data
 from tests.support.breaking import cut_off
 from tests.support.compare import assert_same
@@ -202,21 +203,14 @@ def test_a_lookup_that_is_not_whole_fails_the_query(engine):
     old, new = (lookup_of(model, options) for model in (first, second))
     damages = [f"SELECT * FROM {new} WHERE 1 = 0", f"SELECT * FROM {old}"]
     damages += [f"SELECT * FROM {new} UNION ALL SELECT * FROM {new}"]
+    create = get_dialect(engine.dialect).loading.create_as.format
     for at, select in enumerate(damages[: 1 if engine.dialect in ("spark", "trino") else None]):
-        copy = f"{options['name']}_copy_{at}"
-        engine.execute(
-            f"CREATE TABLE {copy} AS {select}".replace(
-                " AS ",
-                " ENGINE = Memory AS "
-                if engine.dialect == "clickhouse"
-                else " USING parquet AS "
-                if engine.dialect == "spark"
-                else " AS ",
-                1,
-            )
-        )
-        engine.execute(f"{'DELETE FROM' if engine.dialect == 'sqlite' else 'TRUNCATE TABLE'} {new}")
-        engine.execute(f"INSERT INTO {new} SELECT * FROM {copy}")
+        engine.execute(create(table=(copy := f"{options['name']}_copy_{at}"), select=select))
+        if engine.dialect == "postgres":  # where the view is tied to the table
+            engine.execute(f"TRUNCATE {new}; INSERT INTO {new} SELECT * FROM {copy}")
+        else:
+            engine.execute(f"DROP TABLE {new}")
+            engine.execute(create(table=new, select=f"SELECT * FROM {copy}"))
         with pytest.raises(Exception, match="empty, stale|out of range"):
             engine.query(f"SELECT city_target FROM {options['name']} WHERE id = {rows.id[0]}")
         assert "does not hold the model's rows" in str(
@@ -407,7 +401,7 @@ def test_an_open_snapshot_finds_a_whole_table(engine, before):
     assert [value for (value,) in found] == expected.tolist()
 
 
-@pytest.mark.engines("duckdb", "sqlite", "postgres", "trino")
+@pytest.mark.engines("duckdb", "sqlite", "postgres", "mysql")
 def test_a_source_may_gain_a_column(engine):
     rows, second, first, options = deployed(engine)
     engine.execute(f"ALTER TABLE {options['source']} ADD COLUMN note INTEGER")

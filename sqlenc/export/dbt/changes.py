@@ -10,6 +10,7 @@ class Changes:
     """The files that `Model.to_dbt` has `written`, `removed` or left `unchanged`, and any `notes`.
 
     >>> _ = Path("dbt_project.yml").write_text("name: shops")
+    >>> Path("models").mkdir(); _ = Path("models/sales.sql").write_text("select 'a' as shop")
     >>> model.to_dbt(".", dialect="duckdb", name="features", ref="sales").removed
     []
     """

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import yaml
 
 from sqlenc.export.dbt import jinja
 from sqlenc.export.dbt.descriptions import descriptions
+from sqlenc.sql.dialects import Dialect
 from sqlenc.state.fitted import Fitted
 
 
-def feature_columns(fitted: Fitted) -> list[dict[str, str]]:
+def feature_columns(
+    fitted: Fitted, types: Mapping[str, str], dialects: Sequence[Dialect]
+) -> list[dict[str, str]]:
     return [
-        {"name": name, "description": jinja.escaped(text)}
+        {
+            "name": name,
+            "description": jinja.escaped(text),
+            "data_type": jinja.data_type(types[name], dialects),
+        }
         for group, names in fitted.names.items()
         for name, text in zip(names, descriptions(fitted, group), strict=True)
     ]
@@ -24,12 +32,6 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
-def as_yaml(section: str, entries: list[dict[str, Any]]) -> str:
-    body = yaml.dump(
-        {"version": 2, section: entries},
-        Dumper=_Dumper,
-        sort_keys=False,
-        allow_unicode=True,
-        width=2**30,
-    )
-    return f"# Written by sqlenc. Change the plan and export again, rather than editing.\n{body}"
+def as_yaml(notice: str, content: Mapping[str, Any]) -> str:
+    body = yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
+    return f"# {notice}\n{body}"

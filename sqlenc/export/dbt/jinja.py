@@ -45,3 +45,14 @@ def dispatched(dialects: Sequence[Dialect], write: Callable[[Dialect], str]) -> 
     """The SQL of whichever dialect dbt's target speaks."""
     branches = [(adapters(dialect), escaped(write(dialect))) for dialect in dialects]
     return templating.render("dbt/dispatch.sql", branches=branches).rstrip()
+
+
+def data_type(kind: str, dialects: Sequence[Dialect]) -> str:
+    """For YAML: TEXT, DOUBLE, BIGINT or INT as dbt's target spells it."""
+    by_adapter = {
+        adapter: dialect.loading.types.get(kind, kind).partition(" COLLATE")[0]
+        for dialect in dialects
+        for adapter in adapters(dialect)
+    }
+    first, *others = dict.fromkeys(by_adapter.values())
+    return f"{{{{ {by_adapter!r}.get(target.type, {first!r}) }}}}" if others else first

@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 
 import yaml
 
-from sqlenc.errors import FormatError, PlanError, brief, listing
+from sqlenc.errors import FormatError, PlanError, brief, listing, nearest
+from sqlenc.export.dbt import properties
 from sqlenc.export.dbt.changes import Changes
+from sqlenc.export.dbt.docs import as_yaml
+from sqlenc.export.dbt.properties import Entry
 from sqlenc.paths import replacing
+
+_NODES, _NODE_ENDINGS = ("model", "seed", "snapshot"), (".sql", ".py", ".csv")
 
 
 def _checksum(content: bytes) -> str:
@@ -31,10 +38,66 @@ class Project:
         self._root, self._name = root, name
         self._manifest = root / ".sqlenc" / f"{name}.json"
 
+    def _folders(self, kind: str) -> list[str]:
+        return list(self._settings.get(f"{kind}-paths") or [f"{kind}s"])
+
     def path(self, kind: str, file: str) -> str:
         """Where a model, seed, test or macro goes."""
-        folder = (self._settings.get(f"{kind}-paths") or [f"{kind}s"])[0]
-        return Path(folder, "sqlenc", self._name, file).as_posix()
+        return Path(self._folders(kind)[0], "sqlenc", self._name, file).as_posix()
+
+    def note(self, ending: str) -> str:
+        """Where a file about the export goes, which dbt does not read."""
+        return f".sqlenc/{self._name}.{ending}"
+
+    def remembered(self) -> dict[str, Any]:
+        """The options of the last export."""
+        path = self._root / self.note("yml")
+        try:
+            return dict(yaml.safe_load(path.read_bytes())) if path.exists() else {}
+        except (yaml.YAMLError, TypeError, ValueError):
+            raise FormatError(
+                f"{brief(str(path))} is damaged. Restore it, or delete it and give all options."
+            ) from None
+
+    def _files(self, *kinds: str) -> list[Path]:
+        """The project's own, but for this export's."""
+        folders = (self._root / own for kind in kinds for own in self._folders(kind))
+        found = (path for folder in folders for path in folder.rglob("*") if path.is_file())
+        return [path for path in found if path.parent.parts[-2:] != ("sqlenc", self._name)]
+
+    def check_has(self, refs: Sequence[str], source: str | None) -> None:
+        packages = self._root / self._settings.get("packages-install-path", "dbt_packages")
+        lists = ("packages.yml", "dependencies.yml")
+        if not packages.exists() and any((self._root / name).exists() for name in lists):
+            return  # they may be in a package that is not installed yet
+        files = [*self._files(*_NODES), *packages.rglob("*")]
+        nodes = {path.stem for path in files if path.suffix in _NODE_ENDINGS}
+        # YAML names sources, snapshots and models that have versions.
+        texts = [p.read_text("utf-8", "replace") for p in files if p.suffix in (".yml", ".yaml")]
+
+        def is_named(*names: str) -> bool:
+            patterns = [rf"""\bname["']?: *["']?{name}\b""" for name in names]
+            return any(all(re.search(own, text) for own in patterns) for text in texts)
+
+        texts += [
+            f"name: {n}"
+            for p in self._files("snapshot")
+            for n in re.findall(r"snapshot +(\w+)", p.read_text("utf-8", "replace"))
+        ]
+        for name in refs:
+            if name not in nodes and not is_named(name):
+                hint = nearest(name, nodes) if nodes else "Add it first."
+                raise PlanError(f"The project has no model {brief(name)}. {hint}")
+        if source and not is_named(*source.split(".")):
+            raise PlanError(f"The project has no source {brief(source)}. Declare it in YAML first.")
+
+    def check_lacks(self, names: Iterable[str]) -> None:
+        taken = {path.stem: path for path in self._files(*_NODES) if path.suffix in _NODE_ENDINGS}
+        for path in filter(None, map(taken.get, names)):
+            raise PlanError(
+                f"The project has a model {brief(path.stem)} already, in "
+                f"{brief(path.relative_to(self._root).as_posix())}. Choose another name=."
+            )
 
     def _ours(self) -> dict[str, list[str]]:
         """The checksums that each generated file may have."""
@@ -44,6 +107,7 @@ class Project:
                 path: list(sums)
                 for path, sums in listed.items()
                 if Path(path).parent.parts[-2:] == ("sqlenc", self._name)
+                or path == self.note("txt")
             }
         except (ValueError, TypeError, AttributeError):
             raise FormatError(
@@ -51,7 +115,10 @@ class Project:
             ) from None
 
     def _remember(self, checksums: Mapping[str, list[str]]) -> None:
-        content = (json.dumps(checksums, indent=1, sort_keys=True) + "\n").encode()
+        lines = (
+            f" {json.dumps(path)}: {json.dumps(own)}" for path, own in sorted(checksums.items())
+        )
+        content = ("{\n" + ",\n".join(lines) + "\n}\n").encode()
         if not self._manifest.exists() or _checksum(self._manifest.read_bytes()) != _checksum(
             content
         ):
@@ -59,8 +126,40 @@ class Project:
             with replacing(self._manifest) as partial:
                 partial.write_bytes(content)
 
-    def write(self, files: Mapping[str, str], *, force: bool) -> Changes:
-        ours, contents = self._ours(), {path: text.encode() for path, text in files.items()}
+    def _shared(
+        self, path: str, models: Sequence[Entry], ours: list[str] | None, *, force: bool
+    ) -> tuple[str, list[str]] | None:
+        """The models' YAML with the user's edits, if there are any to keep, and notes on it."""
+        content = (self._root / path).read_bytes() if (self._root / path).exists() else None
+        if content is None or ours is None or _checksum(content) in ours:
+            return None
+        merger = properties.Merger(ours)
+        try:
+            text = merger.merged(content.decode(), models)
+        except ValueError as error:
+            if force:
+                return None
+            raise FormatError(
+                f"{brief(path)} is not YAML that describes models: {error}. Correct it, or "
+                "overwrite it with force=True (--force)."
+            ) from None
+        left = f"{path} still describes {listing(merger.left)}, which is gone. Remove that."
+        return text, [left] * bool(merger.left)
+
+    def write(
+        self, files: Mapping[str, str], models: Sequence[Entry], options: Any, *, force: bool
+    ) -> Changes:
+        ours, shared = self._ours(), self.path("model", f"{self._name}.yml")
+        plain = properties.fresh(models)
+        edits = self._shared(shared, models, ours.get(shared), force=force)
+        notice = "The options that the next export starts from."
+        texts = {
+            **files,
+            shared: edits[0] if edits else plain,
+            self.note("yml"): as_yaml(notice, options),
+        }
+        contents = {path: text.encode() for path, text in texts.items()}
+        editable = [self.note("yml"), *[shared] * bool(edits)]
         wanted = {path: _checksum(content) for path, content in contents.items()}
         paths = sorted(ours.keys() | wanted)
         present = {
@@ -71,7 +170,7 @@ class Project:
         edited = [
             path
             for path, own in present.items()
-            if own not in (*ours.get(path, ()), wanted.get(path))
+            if own not in (*ours.get(path, ()), wanted.get(path)) and path not in editable
         ]
         if edited and not force:
             raise FormatError(
@@ -80,17 +179,18 @@ class Project:
             )
         changed = [path for path in wanted if present.get(path) != wanted[path]]
         stale = [path for path in present if path not in wanted]
+        final = {path: [own] for path, own in wanted.items() if path != self.note("yml")}
+        final[shared] = sorted({_checksum(plain.encode()), *properties.checksums(models)})
         if changed or stale:
             # Both versions count as ours until the end, so an interrupted export can be run again.
+            old = {path: [own] for path, own in present.items() if path not in editable}
             self._remember(
-                {
-                    path: sorted({*filter(None, (present.get(path), wanted.get(path)))})
-                    for path in paths
-                }
+                {p: sorted({*ours.get(p, ()), *old.get(p, ()), *final.get(p, ())}) for p in paths}
             )
             self._replace({path: contents[path] for path in changed}, stale)
-        self._remember({path: [checksum] for path, checksum in wanted.items()})
-        return Changes(changed, stale, [path for path in wanted if path not in changed])
+        self._remember(final)
+        unchanged = [path for path in wanted if path not in changed]
+        return Changes(changed, stale, unchanged, tuple(edits[1] if edits else ()))
 
     def _replace(self, contents: Mapping[str, bytes], stale: list[str]) -> None:
         """No file takes its place until all have been written."""

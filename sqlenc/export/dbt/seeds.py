@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import hashlib
 import io
 import re
 from collections.abc import Sequence
@@ -20,9 +21,10 @@ from sqlenc.export.dbt import jinja
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import Dialect
 from sqlenc.sql.query import Query
-from sqlenc.sql.statements import column_type, in_key_order, key_columns, repeats_select
+from sqlenc.sql.statements import in_key_order, key_columns, sql_type
 from sqlenc.state.layout import Layout
 
+_LONGEST_NAME = 63
 _SURVIVES = re.compile(r"([\w.+/&@-]+( [\w.+/&@-]+)*)?", re.ASCII)
 
 
@@ -63,35 +65,40 @@ def as_csv(table: pa.Table) -> str:
 
 def column_types(table: pa.Table, dialects: Sequence[Dialect]) -> dict[str, str]:
     """Left to guess, dbt would turn 007 into 7, and a double into a float."""
-
-    def spelled(arrow_type: pa.DataType) -> str:
-        by_adapter = {
-            a: column_type(d, arrow_type).partition(" COLLATE")[0]
-            for d in dialects
-            for a in jinja.adapters(d)
-        }
-        first, *others = dict.fromkeys(by_adapter.values())
-        return f"{{{{ {by_adapter!r}.get(target.type, {first!r}) }}}}" if others else first
-
-    return {
-        name: spelled(field.type) for name, field in zip(header(table), table.schema, strict=True)
-    }
-
-
-def repeats_sql(seed: str, table: pa.Table, dialect: Dialect) -> str:
-    query = Query(dialect)
     fields = zip(header(table), table.schema, strict=True)
+    return {name: jinja.data_type(sql_type(field.type), dialects) for name, field in fields}
+
+
+def alias(prefix: str, seed: str, fingerprint: str) -> str:
+    """Each model has tables of its own, so that its SQL can never read another's values."""
+    name = f"{prefix}_{fingerprint}{seed.removeprefix(prefix)}"
+    digest = hashlib.sha256(seed.encode()).hexdigest()[:6]
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 7]}_{digest}"
+
+
+def miscount_sql(seed: str, table: pa.Table, dialect: Dialect) -> str:
+    """A row unless the table has as many rows, and as many levels, as the file."""
+    query = Query(dialect)
     keys = {
-        name: pa.types.is_string(field.type)
-        for name, field in fields
-        if field.name in key_columns(table)
+        name: dialect.key(dialect.apply(dialect.text, cell))
+        if pa.types.is_string(own.type)
+        else cell
+        for (name, cell), own in zip(
+            sql.columns(header(table), "v").items(), table.schema, strict=True
+        )
+        if own.name in key_columns(table)
     }
-    return query.render(repeats_select(query, jinja.relation(f"ref({seed!r})"), keys))
+    rows = sql.named(jinja.relation(f"ref({seed!r})"), "v")
+    levels = query.add("levels", sql.select({"copies": sql.count()}, rows, group=keys.values()))
+    figures = {"level_total": sql.count(), "row_total": sql.total(sql.column("copies", levels))}
+    found = query.add("compared", sql.select(figures, levels))
+    wrong = (own.neq(len(table)) for own in sql.columns(figures, found).values())
+    return query.render(sql.select([exp.Star()], found, where=sql.any_of(wrong)))
 
 
 @dataclass
 class Seeds:
-    """The lookups that become seeds. Their names stay the same across refits."""
+    """The lookups that become seeds. Their files keep their names across refits."""
 
     prefix: str
     layout: Layout

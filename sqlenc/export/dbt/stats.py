@@ -6,6 +6,7 @@ import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
+import pyarrow as pa
 from sqlglot import exp
 
 from sqlenc import sql
@@ -14,25 +15,44 @@ from sqlenc.columns.source import ALIAS, Source
 from sqlenc.columns.types import ColumnType
 from sqlenc.compiler.ageing import Ledger
 from sqlenc.compiler.context import StoredStats
-from sqlenc.compiler.counting import regrouped, stats_select
+from sqlenc.compiler.counting import amounts, regrouped, stats_select
 from sqlenc.export.dbt import jinja
+from sqlenc.fitting.warehouse_tables import hash_total, row_hash
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import Dialect
 from sqlenc.sql.identifiers import ascii_slug
-from sqlenc.sql.query import Query
+from sqlenc.sql.query import Query, extended
 from sqlenc.sql.statements import repeats_select
 from sqlenc.state.fitted import Fitted
 from sqlenc.state.layout import Grouping
 from sqlenc.stats.horizon import Horizon, just_after, just_after_sql
+from sqlenc.stats.measures import N
 
-THROUGH, COUNTED = "counted_through", "counted_rows"
+THROUGH, COUNTED, HASH = "counted_through", "counted_rows", "counted_hash"
+GENERATION, IS_LEVEL, SOURCE_ROWS = "generation", "is_level", "source_rows"
+
+
+def _current(table: Expr, *tests: Expr) -> exp.Select:
+    newest = sql.select([exp.Max(this=sql.column(GENERATION))], table)
+    is_current = sql.equal(sql.column(GENERATION), exp.Subquery(this=newest))
+    return sql.select([exp.Star()], table, where=sql.all_of([is_current, *tests]))
+
+
+def _ref(name: str) -> Expr:
+    return jinja.relation(f"ref({name!r})")
+
+
+def _levels(name: str) -> exp.Select:
+    return _current(_ref(name), sql.equal(sql.column(IS_LEVEL), 1))
 
 
 @dataclass(frozen=True)
 class StatsModels:
-    """Each selected run appends the stats of the rows past a watermark, and readers add them up.
+    """Each refit appends the stats of the rows past a watermark, and readers add them up.
 
-    Stats that do not add up, or that have no watermark, are counted again in full.
+    A recount appends a new generation, and readers take the newest. So it appears all at once,
+    also where there are no transactions. A run that finds no level still leaves a row, and so an
+    empty table is one that has been lost.
     """
 
     fitted: Fitted
@@ -115,10 +135,35 @@ class StatsModels:
 
     def model_sql(self, grouping: Grouping, dialect: Dialect) -> str:
         query, reader = Query(dialect), self._reader(dialect)
+        whole = {SOURCE_ROWS: sql.count(), IS_LEVEL: sql.cast(1, "INT")}
+        run = query.add(
+            "this_run", sql.select(whole, reader.source.table), "The size of the source"
+        )
+        marks = {
+            GENERATION: sql.cast(jinja.value(GENERATION), "INT"),
+            **sql.columns([SOURCE_ROWS], run),
+        }
+        joins = []
         if self.appends(grouping):
-            return query.render(self._new_batch(query, reader, grouping))
+            reader = self._new_rows(query, reader, grouping)
+            end = self._counted(query, reader, grouping, "batch_end")
+            marks, joins = marks | sql.columns([THROUGH, COUNTED, HASH], end), [sql.cross_join(end)]
+            sums = self._sums(query, reader, grouping)
+        else:
+            sums = self._served(query, reader, grouping)
+        plain = query.add("level_sums", sums, "The sums of each level")
+        levels = query.add(
+            "levels", extended(plain, {IS_LEVEL: sql.cast(1, "INT")}), "The same, marked"
+        )
+        joins.append(
+            sql.left_join(levels, [sql.equal(*(sql.column(IS_LEVEL, t) for t in (run, levels)))])
+        )
+        items = sql.columns([*sums.named_selects, IS_LEVEL], levels) | marks
+        return query.render(sql.select(items, run, joins, where=sql.column(SOURCE_ROWS, run) > 0))
+
+    def _served(self, query: Query, reader: Reader, grouping: Grouping) -> exp.Select:
         if grouping.horizon is None:
-            return query.render(self._sums(query, reader, grouping))
+            return self._sums(query, reader, grouping)
         layout, measures = self.fitted.layout, self.fitted.layout.served_measures(grouping)
         now, clock = self._clock(query, reader, grouping.horizon)
         ledger = query.add(
@@ -127,17 +172,10 @@ class StatsModels:
             "The sums of each level and time",
         )
         served = Ledger(query, layout, grouping, ledger, measures).served(now, [clock])
-        return query.render(
-            regrouped(
-                query,
-                layout,
-                grouping,
-                query.add("served", served, "Those that count at that instant"),
-                measures,
-            )
-        )
+        table = query.add("served", served, "Those that count at that instant")
+        return regrouped(query, layout, grouping, table, measures)
 
-    def _new_batch(self, query: Query, reader: Reader, grouping: Grouping) -> exp.Select:
+    def _new_rows(self, query: Query, reader: Reader, grouping: Grouping) -> Reader:
         """Under a delay, a row is left for a later batch until it counts."""
         conditions: list[Expr] = [self._watermark(reader) > jinja.value("watermark")]
         joins = []
@@ -148,18 +186,31 @@ class StatsModels:
         rows = sql.select(
             [sql.star(ALIAS)], reader.source.table, joins, where=sql.all_of(conditions)
         )
-        reader = self._reader(
-            query.dialect,
-            sql.table(query.add("new_rows", rows, "The rows that no earlier run has counted")),
-        )
-        sums = self._sums(query, reader, grouping)
-        stats = query.add("batch_stats", sums, "Their sums")
-        marks = {THROUGH: exp.Max(this=self._watermark(reader)), COUNTED: sql.count()}
-        mark = query.add(
-            "batch_end", sql.select(marks, reader.source.table), "How far this run has counted"
-        )
-        items = sql.columns(sums.named_selects, stats) | sql.columns(marks, mark)
-        return sql.select(items, stats, [sql.cross_join(mark)], where=sql.column(COUNTED, mark) > 0)
+        table = query.add("new_rows", rows, "The rows that no earlier run has counted")
+        return self._reader(query.dialect, sql.table(table))
+
+    def _counted(self, query: Query, reader: Reader, grouping: Grouping, name: str) -> str:
+        """A CTE of how far some rows reach, how many they are, and a hash of what they add."""
+        layout = self.fitted.layout
+        columns = dict.fromkeys(name for part in grouping.parts for name in part.columns)
+        kinds = {name: layout.types.keys[name] for name in columns}
+        values = [
+            (reader.source.read(name, kind), pa.string() if kind.is_text else pa.float64())
+            for name, kind in kinds.items()
+        ]
+        added = amounts(layout, reader)
+        values += [
+            (added[n], pa.float64()) for n in added if n == "w" or N in layout.measures[grouping]
+        ]
+        each = {"mark": self._watermark(reader), "h": row_hash(query.dialect, values)}
+        rows = query.add("row_hashes", sql.select(each, reader.source.table), "A hash of each row")
+        mark, own = sql.columns(each, rows).values()
+        figures = {
+            THROUGH: exp.Max(this=mark),
+            COUNTED: sql.count(),
+            HASH: sql.cast(hash_total(own), "BIGINT"),
+        }
+        return query.add(name, sql.select(figures, rows), "Those rows as a whole")
 
     def stray_sql(self, column: str, dialect: Dialect) -> str:
         """A row if the latest time stands nearly alone, far beyond the others."""
@@ -182,7 +233,7 @@ class StatsModels:
     @property
     def stored(self) -> dict[Grouping, StoredStats]:
         return {
-            grouping: StoredStats(jinja.relation(f"ref({name!r})"), self.appends(grouping))
+            grouping: StoredStats(_levels(name), self.appends(grouping), never_empty=_ref(name))
             for grouping, name in self.names.items()
         }
 
@@ -191,35 +242,52 @@ class StatsModels:
         layout, query = self.fitted.layout, Query(dialect)
         texts = (part.column_type(layout.types).is_text for part in grouping.parts)
         keys = dict(zip(layout.aliases(grouping.parts), texts, strict=True))
-        relation = jinja.relation(f"ref({self.names[grouping]!r})")
+        relation = _levels(self.names[grouping])
         return query.render(
             repeats_select(
                 query, relation, keys | ({THROUGH: False} if self.appends(grouping) else {})
             )
         )
 
-    def coverage_sql(self, grouping: Grouping, dialect: Dialect) -> str:
-        """A row if the source, up to the watermark, no longer has as many rows as were counted."""
+    def changes_sql(self, grouping: Grouping, dialect: Dialect) -> str:
+        """A row if the source, up to the watermark of the table `stats`, has changed."""
         query, reader = Query(dialect), self._reader(dialect)
-        stats = sql.named(jinja.relation(f"ref({self.names[grouping]!r})"), "v")
-        batches = query.add(
-            "batches",
-            sql.select(sql.columns([THROUGH, COUNTED], "v"), stats, distinct=True),
-            "Each run so far",
-        )
-        totals = {
-            THROUGH: exp.Max(this=sql.column(THROUGH, batches)),
-            COUNTED: sql.total(sql.column(COUNTED, batches)),
+        runs = sql.named(_current(jinja.relation("stats")), "v")
+        each = sql.select(sql.columns([THROUGH, COUNTED, HASH], "v"), runs, distinct=True)
+        batches = query.add("batches", each, "Each run so far")
+        totals: dict[str, Expr] = {
+            name: sql.total(sql.column(name, batches)) for name in (COUNTED, HASH)
         }
-        counted = query.add("counted", sql.select(totals, batches), "What those runs have counted")
-        is_later = sql.indicator(self._watermark(reader) > sql.column(THROUGH, counted))
-        both = {"source_rows": sql.count(), COUNTED: exp.Max(this=sql.column(COUNTED, counted))}
-        found = query.add(
-            "compared",
-            sql.select(
-                both, reader.source.table, [sql.cross_join(counted)], where=sql.equal(is_later, 0)
-            ),
-            "The two figures to compare",
+        totals[THROUGH] = exp.Max(this=sql.column(THROUGH, batches))
+        then = query.add("counted", sql.select(totals, batches), "What those runs have counted")
+        mark = self._watermark(reader)
+        is_due = sql.any_of([mark <= sql.column(THROUGH, then), sql.is_null(mark)])
+        due = sql.select(
+            [sql.star(ALIAS)], reader.source.table, [sql.cross_join(then)], where=is_due
         )
-        source_rows, counted_rows = sql.columns(both, found).values()
-        return query.render(sql.select([exp.Star()], found, where=source_rows.neq(counted_rows)))
+        table = query.add("due_rows", due, "The rows that they should have counted")
+        now = self._counted(query, self._reader(dialect, sql.table(table)), grouping, "present")
+        differ = (
+            sql.column(name, now).neq(sql.coalesce(sql.column(name, then), -1))
+            for name in (COUNTED, HASH)
+        )
+        items = {"present_rows": sql.column(COUNTED, now), COUNTED: sql.column(COUNTED, then)}
+        return query.render(
+            sql.select(items, now, [sql.cross_join(then)], where=sql.any_of(differ))
+        )
+
+    def disagreement_sql(self, dialect: Dialect) -> str:
+        """A row if the tables were counted from sources that differ in size by over a hundredth."""
+        query = Query(dialect)
+        size = {"size": exp.Max(this=sql.column(SOURCE_ROWS))}
+        each = [
+            sql.select(size, sql.named(_current(_ref(name)), "v")) for name in self.names.values()
+        ]
+        sizes = query.add("sizes", sql.union_all(each), "The source's rows when each was counted")
+        ends = {
+            "fewest": exp.Min(this=sql.column("size")),
+            "most": exp.Max(this=sql.column("size")),
+        }
+        found = query.add("compared", sql.select(ends, sizes), "The two figures to compare")
+        fewest, most = sql.columns(ends, found).values()
+        return query.render(sql.select([exp.Star()], found, where=most * 100 > fewest * 101))

@@ -1,0 +1,10 @@
+{% set stored %}
+(
+<< rows >>
+)
+{% endset %}
+select * from (
+<< encoded >>
+) as compared
+where
+<< is_wrong >>
