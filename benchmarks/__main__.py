@@ -14,6 +14,8 @@ SECTIONS = {
     "readings": "engines",
     "one_row": "engines",
     "deploy": "engines",
+    "view_row": "deployments",
+    "dbt": "deployments",
     "cluster": "engines",
     "leakage": "quality",
     "suggestions": "quality",

@@ -16,6 +16,7 @@ import pytest
 import sqlenc as se
 from tests.support import data
 from tests.support.compare import assert_same
+from tests.support.dbt import empty_project
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, signals and /proc")
 PLAN = se.Plan([se.Target("tailnum"), se.OneHot("origin")], target="late", row_id="id")
@@ -46,8 +47,7 @@ def before(tmp_path_factory):
     first, second = rows.iloc[:3000], rows.iloc[3000:6000]
     second.to_parquet(folder / "second.parquet")
     (folder / "plan.yml").write_text(PLAN.to_yaml())
-    (folder / "project").mkdir()
-    (folder / "project" / "dbt_project.yml").write_text("name: project")
+    empty_project(folder / "project")
     model = PLAN.fit(first)
     model.save(folder / "model")
     model.write(first, folder / "features.csv", training=False)

@@ -155,7 +155,13 @@ class FoundFiles:
 
 def find_files(file: File) -> FoundFiles:
     patterns = [str(readable(pattern)) for pattern in file.path]
-    paths = [found for pattern in patterns for found in _expand(pattern)]
+    paths = []
+    for given, pattern in zip(file.path, patterns, strict=True):
+        if not (found := _expand(pattern)):
+            raise DataError(
+                f"There is no data file at {brief(given)}. To read a table, pass con= as well."
+            )
+        paths += found
     named = map(os.path.abspath, patterns)
     roots = (p if os.path.isdir(p) else os.path.dirname(re.split(r"[*?[]", p)[0]) for p in named)
     return FoundFiles(file, paths, _format_of(file, paths), os.path.commonpath(list(roots)))
@@ -191,10 +197,6 @@ def _expand(pattern: str) -> list[str]:
         found = list(filter(os.path.isfile, matched)) or [
             p for own in matched for p in _expand(own)
         ]
-    if not found:
-        raise DataError(
-            f"There is no data file at {brief(pattern)}. To read a table, pass con= as well."
-        )
     return sorted(os.path.abspath(path) for path in found)
 
 

@@ -210,7 +210,7 @@ def open_input(
         text = DUCKDB.render(
             sql.select([exp.Star()], sql.named(parse_source(data, DUCKDB).relation, "given"))
         )
-        return open_input(engine.relation(text, {}), wanted)
+        return open_input(engine.relation(text, {}), wanted, con)
     if not isinstance(data, File | str | os.PathLike | list | tuple):
         raise DataError(
             f"Cannot read data of type {type(data).__name__}. Pass a pandas or Polars DataFrame, "

@@ -28,7 +28,7 @@ class Views:
 
     def add(self, frame: Any) -> str:
         # Dropping a view of the frame itself would take that out of the cache.
-        name, own = temporary_name(), frame.select("*")
+        name, own = temporary_name(), frame.where("true")
         own.createTempView(name)
         self._frames[name] = own
         return name

@@ -49,7 +49,9 @@ def _known_levels(c: Context, group: FeatureGroup) -> str:
         lookup = marked(c.lookups.features[group], group)
     else:
         return sums_table(c, group, 0)[0]
-    return c.query.add_table(lookup.name, lookup.table, "The fitted levels")
+    keys = lookup.table.select(range(len(lookup.parts)))
+    rows = lookup.table if lookup.name in c.query.located else keys
+    return c.query.add_table(lookup.name, rows, "The fitted levels")
 
 
 def _shares(c: Context, group: FeatureGroup) -> str:

@@ -72,7 +72,7 @@ class ShippedQuery(Query):
         if name in self.located:
             self.read[name] = None
             return self.once((name, "located"), lambda: self._add_located(name, table, comment))
-        for key in self._met.keys() & table.column_names if table.num_rows > FEW_ROWS else ():
+        for key in self._met.keys() & table.column_names:
             met = self._met[key]
             table = table.filter(pc.is_in(table[key].cast(met.type, safe=False), met))
         return self.add_inline(name, table, comment)

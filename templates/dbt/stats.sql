@@ -3,7 +3,7 @@
     materialized='incremental',
     full_refresh=false,
     tags=['<< name >>_fit'],
-    post_hook="{{ << name >>_drop_old_stats() }}"
+    post_hook=["{{ << name >>_drop_old_stats() }}", "{{ 'analyze ' ~ this if target.type == 'postgres' }}"]
 ) }}
 -- depends_on: {{ << options.counted_rows >> }}
 

@@ -179,6 +179,7 @@ def test_commands_and_sqlalchemy(engine, tmp_path):
         (f"update {tmp_path}/m {engine.load(MORE)}", engine.url, 0),
         (f"deploy {tmp_path}/m --from {table} --name from_cli --serving", engine.url, 0),
         (f"verify {tmp_path}/m --from {table}", engine.url, 0),
+        (f"verify {tmp_path}/m", engine.url.replace("postgresql+", "postgres+"), 0),
         (f"verify {tmp_path}/m --from missing", engine.url, 2),
         (f"verify {tmp_path}/m", closed, 2),
         (f"verify {tmp_path}/m", "postgres ://me:hunter@2@127.0.0.1", 2),

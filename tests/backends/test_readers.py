@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import sqlenc as se
+from tests.support.dbt import empty_project
 
 COUNT = se.Plan([se.Count("k")])
 
@@ -111,8 +112,8 @@ def test_one_column_of_tags(file):
 def test_a_project_that_must_hold_no_level_gets_no_alias(file, tmp_path):
     model = COUNT.fit(pd.DataFrame({"k": ["+4455501", "12", "13"]}))
     assert "+4455501" in model.sql("t", dialect="duckdb")
-    file("dbt_project.yml", "name: shops")
-    model.to_dbt(tmp_path, dialect="duckdb", name="f", ref="t", fit_in_warehouse=True)
+    empty_project(tmp_path)
+    model.to_dbt(tmp_path, dialect="duckdb", name="f", ref="rows", fit_in_warehouse=True)
     assert not any(b"4455501" in own.read_bytes() for own in tmp_path.rglob("*") if own.is_file())
 
 

@@ -1,8 +1,11 @@
 """The commands, against the Python API."""
 
 import io
+import json
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -18,8 +21,8 @@ ROWS = data.table()
 PLAN = catalog.plan([e for e in catalog.EVERY if catalog.suits(e, "binary")])
 
 
-def run(command, *more, code=0):
-    result = CliRunner().invoke(main, [*command.split(), *more], catch_exceptions=False)
+def run(command, *more, code=0, **options):
+    result = CliRunner().invoke(main, [*command.split(), *more], **options, catch_exceptions=False)
     assert result.exit_code == code, result.output
     return result
 
@@ -72,8 +75,52 @@ def test_show():
 def test_update():
     data.table(seed=2).to_parquet("more.parquet")
     assert "320 rows" in run("update model more.parquet").stderr
-    assert "--allow-repeat" in run("update model more.parquet", code=1).stderr
+    assert "--allow-repeat" in run("update model more.parquet", code=2).stderr
     assert se.load("model").summary().rows == 320
+
+
+def test_a_dash_is_stdin_or_stdout():
+    text = ROWS[["id", "shop"]].to_csv(index=False)
+    run("fit rows.parquet --plan - -o piped", input="encoders: [{encoder: count, columns: shop}]")
+    printed = pd.read_csv(io.StringIO(run("transform piped - -o -", input=text).stdout))
+    assert (
+        printed.shop_count.tolist()
+        == ROWS.groupby("shop", dropna=False).id.transform("size").tolist()
+    )
+    assert run("report piped - -o -", input=text).stdout.startswith("<!doctype html>")
+    assert "Only one input" in run("fit - --plan - -o twice", input=text, code=2).stderr
+
+
+def test_a_scheduler_gets_json_and_tells_a_failed_check_from_an_error():
+    with closing(sqlite3.connect("db")) as con:
+        ROWS.to_sql("t", con)
+
+    def reported(command, code=0):
+        printed = run(command, "--json", code=code, env={"SQLENC_URL": "sqlite:///db"}).stdout
+        return json.loads(printed, parse_constant=pytest.fail)
+
+    first = reported("fit rows.parquet --plan plan.yml -o model")
+    assert (first["rows"], first) == (160, reported("show model"))
+    (fewer := ROWS.sort_values("city", na_position="first")[:100]).to_parquet("fewer.parquet")
+    assert reported("fit fewer.parquet --plan plan.yml -o other")["rows"] == 100
+    assert reported("fit t --plan plan.yml -o there")["rows"] == 160
+    assert sum(level["rows"] for level in reported("show model city")) == 160
+    assert reported("diff model other --fail-on any", code=1)["rows"] == [160, 100]
+    unseen = (~ROWS.city.isin(fewer.city)).mean()
+    (moved,) = reported("drift other t --max-unseen 0", code=1)
+    assert (moved["ok"], moved["unseen_share"]) == (False, pytest.approx(unseen))
+
+    deploy = "--url sqlite:///db --from t --name f --serving --keep id --keep city"
+    assert "CREATE VIEW f" in run(f"deploy model {deploy} --dry-run").stdout
+    assert reported("status") == []
+    run(f"deploy model {deploy}")
+    run(f"deploy other {deploy} --materialize table --index city,id --lock-timeout 1s")
+    assert not reported("verify model --name f", code=1)["ok"]
+    run("rollback --url sqlite:///db --name f")
+    assert reported("verify model --name f")["ok"]
+    assert [(own["version"], own["live"]) for own in reported("status")] == [(1, True), (2, False)]
+    run("undeploy --url sqlite:///db --name f")
+    assert "no view or table" in run("verify model --url sqlite:///db --name f", code=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -98,7 +145,7 @@ def test_update():
 )
 def test_a_mistake_is_one_message(command, message):
     before = Path("rows.parquet").read_bytes()
-    result = run(command, code=1)
+    result = run(command, code=2)
     assert result.stdout == ""
     assert result.stderr.startswith("Error: ")
     assert message in result.stderr

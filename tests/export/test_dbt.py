@@ -237,7 +237,7 @@ def test_stats_in_the_warehouse_count_late_labels_and_survive_a_failed_recount(w
     # As on an adapter without transactions, where nothing undoes a step that has run.
     path = warehouse.folder / "models/sqlenc/features" / f"{stats}.sql"
     text = path.read_text()
-    path.write_text(text.replace("post_hook=", "post_hook=['commit', 'select fail'], meta_note="))
+    path.write_text(text.replace("post_hook=[", "post_hook=['commit', 'select fail', "))
     warehouse.add(more := flights(400, 100))
     both = pd.concat([rows, more])
     assert warehouse.run("run", "-s", "tag:features_fit", "--full-refresh")[stats] == "error"

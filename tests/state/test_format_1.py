@@ -10,6 +10,7 @@ import pytest
 
 import sqlenc as se
 from tests.support.compare import assert_same
+from tests.support.dbt import empty_project
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "format_1"
 ROWS = pd.read_parquet(FOLDER / "rows.parquet")
@@ -68,7 +69,7 @@ def test_stats_in_a_database_still_serve(load, database):
 @pytest.mark.parametrize("name", TABLE_NAMES)
 def test_table_names_stay(load, name, tmp_path):
     model = load(name)
-    (tmp_path / "dbt_project.yml").write_text("name: project")
+    empty_project(tmp_path)
     options = {"ref": "rows", "name": "f", "dialect": "sqlite"}
     model.to_dbt(tmp_path, fit_in_warehouse=True, allow_levels=True, **options)
     stats = {path.stem for path in tmp_path.glob("models/sqlenc/f/f_stats_*")}

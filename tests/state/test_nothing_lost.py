@@ -77,10 +77,10 @@ def test_write_keeps_an_index_that_labels_the_rows(rows, columns):
 
 def test_a_url_is_never_taken_for_a_folder():
     for attempt in (
-        lambda: MODEL.save("s3://bucket/model"),
-        lambda: se.load("s3://bucket/model"),
-        lambda: MODEL.write(ROWS, "gs://bucket/out.csv"),
-        lambda: MODEL.export_lookups("s3://bucket/lookups", dialect="duckdb"),
+        lambda: MODEL.save("nosuch://bucket/model"),
+        lambda: se.load("nosuch://bucket/model"),
+        lambda: MODEL.write(ROWS, "nosuch://bucket/out.csv"),
+        lambda: MODEL.export_lookups("nosuch://bucket/lookups", dialect="duckdb"),
     ):
         with pytest.raises(se.PlanError, match="is a URL"):
             attempt()
@@ -132,6 +132,7 @@ def fit(*encoders, **options):
     ],
 )
 def test_an_option_that_would_do_nothing_is_refused(attempt, message):
+    Path("dbt_project.yml").write_text("name: project")
     with pytest.raises(se.SqlencError, match=message):
         attempt()
 

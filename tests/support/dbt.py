@@ -84,6 +84,7 @@ class Warehouse:
             )
         self.execute("CREATE TABLE IF NOT EXISTS raw.flights AS SELECT * FROM raw.more LIMIT 0")
         self.execute("INSERT INTO raw.flights SELECT * FROM raw.more; DROP TABLE raw.more")
+        self.execute("ANALYZE raw.flights")
 
     def run(self, *arguments):
         """The status of each node. `output` then has what dbt printed."""
@@ -119,3 +120,10 @@ class Warehouse:
             rows, training=training, keep=["id"], history=rows if training else None
         )
         assert_same(found[expected.columns], expected, rtol=rtol)
+
+
+def empty_project(folder):
+    """With one model, `rows`."""
+    (folder / "models").mkdir(parents=True)
+    (folder / "models" / "rows.sql").write_text("select 1")
+    (folder / "dbt_project.yml").write_text("name: project")

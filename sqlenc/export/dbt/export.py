@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from sqlenc import templating
 from sqlenc.errors import DataError, PlanError, listing
 from sqlenc.execution.runtime import Runtime
 from sqlenc.export.dbt import docs, jinja, seeds
@@ -16,6 +17,7 @@ from sqlenc.export.dbt.incremental import Increment
 from sqlenc.export.dbt.options import NAME, merged
 from sqlenc.export.dbt.project import Project
 from sqlenc.export.dbt.queries import File, Queries
+from sqlenc.sql.dialects.postgres import POSTGRES
 
 _COLLAPSED = (
     "# Written by sqlenc. Reviews show these files folded.\n* linguist-generated gitlab-generated\n"
@@ -47,6 +49,9 @@ def export(
         if name.endswith((".sql", ".csv")) and kind in ("model", "seed")
     )
     files = {project.path(kind, name): text for kind, name, text in made}
+    on_postgres = q.seeds.tables and POSTGRES in q.dialects
+    if on_postgres and not project.has_macro("postgres__load_csv_rows"):
+        files[project.shared_macro("load_seeds.sql")] = templating.render("dbt/load_seeds.sql")
     files[project.note("txt")] = f"{summary}\n"
     changes = project.write(
         files, _properties(q, increment), q.options.to_plain(defaults=False), force=force
@@ -164,6 +169,7 @@ def _seeds(q: Queries) -> Iterator[File]:
         yield "seed", f"{seed}.csv", seeds.as_csv(table)
         config = {
             "alias": seeds.alias(q.options.name, seed, q.fitted.fingerprint),
+            "meta": {"sqlenc_model": q.fitted.fingerprint},
             "quote_columns": False,
             "column_types": seeds.column_types(table, q.dialects),
         }

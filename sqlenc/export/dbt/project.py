@@ -45,6 +45,13 @@ class Project:
         """Where a model, seed, test or macro goes."""
         return Path(self._folders(kind)[0], "sqlenc", self._name, file).as_posix()
 
+    def shared_macro(self, file: str) -> str:
+        """Where a macro goes that belongs to no one export, and so is never replaced or removed."""
+        return Path(self._folders("macro")[0], "sqlenc", file).as_posix()
+
+    def has_macro(self, name: str) -> bool:
+        return any(name.encode() in path.read_bytes() for path in self._files("macro"))
+
     def note(self, ending: str) -> str:
         """Where a file about the export goes, which dbt does not read."""
         return f".sqlenc/{self._name}.{ending}"
@@ -63,7 +70,7 @@ class Project:
         """The project's own, but for this export's."""
         folders = (self._root / own for kind in kinds for own in self._folders(kind))
         found = (path for folder in folders for path in folder.rglob("*") if path.is_file())
-        return [path for path in found if path.parent.parts[-2:] != ("sqlenc", self._name)]
+        return [path for path in found if not self._is_own(path)]
 
     def check_has(self, refs: Sequence[str], source: str | None) -> None:
         packages = self._root / self._settings.get("packages-install-path", "dbt_packages")
@@ -99,16 +106,14 @@ class Project:
                 f"{brief(path.relative_to(self._root).as_posix())}. Choose another name=."
             )
 
+    def _is_own(self, path: str | Path) -> bool:
+        return Path(path).parent.parts[-2:] == ("sqlenc", self._name) or path == self.note("txt")
+
     def _ours(self) -> dict[str, list[str]]:
         """The checksums that each generated file may have."""
         try:
             listed = json.loads(self._manifest.read_bytes()) if self._manifest.exists() else {}
-            return {
-                path: list(sums)
-                for path, sums in listed.items()
-                if Path(path).parent.parts[-2:] == ("sqlenc", self._name)
-                or path == self.note("txt")
-            }
+            return {path: list(sums) for path, sums in listed.items() if self._is_own(path)}
         except (ValueError, TypeError, AttributeError):
             raise FormatError(
                 f"{brief(str(self._manifest))} is damaged. Restore it, or delete it and use force."
@@ -179,7 +184,7 @@ class Project:
             )
         changed = [path for path in wanted if present.get(path) != wanted[path]]
         stale = [path for path in present if path not in wanted]
-        final = {path: [own] for path, own in wanted.items() if path != self.note("yml")}
+        final = {path: [own] for path, own in wanted.items() if self._is_own(path)}
         final[shared] = sorted({_checksum(plain.encode()), *properties.checksums(models)})
         if changed or stale:
             # Both versions count as ours until the end, so an interrupted export can be run again.

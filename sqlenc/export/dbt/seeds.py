@@ -38,7 +38,7 @@ def _cell(value: Any) -> Any:
 
 def _text(dialect: Dialect, unhex: str, cell: Expr) -> Expr:
     rest = exp.Substring(this=cell, start=sql.literal(2))
-    is_hex = exp.Like(this=cell, expression=sql.literal("x%"))
+    is_hex = sql.equal(sql.substring(cell, 1, 1), "x")
     return sql.case(
         (is_hex, dialect.apply(unhex, rest)), otherwise=dialect.apply(dialect.text, rest)
     )

@@ -269,7 +269,7 @@ class Dialect:
         names = (node for node in tree.find_all(exp.Identifier) if node.quoted)
         for name in list(names) if self.escape_name else ():
             if self.escape_name and (escaped := self.escape_name(name.this)):
-                name.replace(exp.Identifier(this=escaped, quoted=False))
+                name.replace(exp.Var(this=escaped))
         for rewrite in self.rewrites:
             for node in list(tree.find_all(exp.Case, exp.Cast, exp.Mod)):
                 if better := rewrite(node):
