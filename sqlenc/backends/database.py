@@ -6,12 +6,11 @@ import decimal
 import io
 import os
 import re
-import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from typing import IO, Any
+from typing import Any
 from urllib.parse import quote
 
 import pyarrow as pa
@@ -140,32 +139,39 @@ class _Postgres(Database):
         labels = f"SELECT enumlabel FROM pg_enum WHERE enumtypid = {oid} ORDER BY enumsortorder"
         return self.fetch(labels)[0].to_pylist() or None
 
-    def _copy(self, statement: str, file: IO[bytes]) -> None:
-        """From the file for FROM STDIN, and otherwise into it."""
+    def _copy_in(self, statement: str, chunks: Iterable[bytes]) -> None:
         with self._explained(), closing(self.connection.cursor()) as cursor:
-            if not hasattr(cursor, "copy"):  # psycopg2
-                cursor.copy_expert(statement, file)
-                return
-            with cursor.copy(statement) as copy:
-                if "FROM STDIN" in statement:
-                    shutil.copyfileobj(file, copy, 1 << 20)
-                else:
-                    file.writelines(copy)
+            if hasattr(cursor, "copy"):
+                with cursor.copy(statement) as copy:
+                    for chunk in chunks:
+                        copy.write(chunk)
+            else:  # psycopg2
+                cursor.copy_expert(statement, io.BytesIO(b"".join(chunks)))
 
     def freeze(self, table: str) -> None:
         """Only COPY can do that, so the rows pass through a file here."""
+        statement = f"COPY {table} TO STDOUT (FORMAT binary)"
         with tempfile.TemporaryFile() as rows:
-            self._copy(f"COPY {table} TO STDOUT (FORMAT binary)", rows)
+            with self._explained(), closing(self.connection.cursor()) as cursor:
+                if hasattr(cursor, "copy"):
+                    with cursor.copy(statement) as copy:
+                        rows.writelines(copy)
+                else:
+                    cursor.copy_expert(statement, rows)
             rows.seek(0)
             self.execute(f"TRUNCATE {table}")
-            self._copy(f"COPY {table} FROM STDIN (FORMAT binary, FREEZE)", rows)
+            chunks = iter(lambda: rows.read(1 << 20), b"")
+            self._copy_in(f"COPY {table} FROM STDIN (FORMAT binary, FREEZE)", chunks)
 
     def fill(self, table: str, rows: pa.Table) -> None:
         from pyarrow import csv
 
-        csv.write_csv(rows, text := io.BytesIO(), csv.WriteOptions(include_header=False))
-        text.seek(0)
-        self._copy(f"COPY {table} FROM STDIN WITH (FORMAT csv, ENCODING 'UTF8')", text)
+        def chunks() -> Iterator[bytes]:
+            for batch in rows.to_batches(20_000):
+                csv.write_csv(batch, sink := io.BytesIO(), csv.WriteOptions(include_header=False))
+                yield sink.getvalue()
+
+        self._copy_in(f"COPY {table} FROM STDIN WITH (FORMAT csv, ENCODING 'UTF8')", chunks())
 
 
 class _DuckDB(Database):

@@ -61,4 +61,4 @@ def one_row_or_fail(dialect: Dialect, rows: Expr, name: str, where: Expr | None)
         value = dialect.apply(dialect.fail, sql.case((is_whole, "1"), otherwise=message))
     else:
         value = sql.case((is_whole, 1), otherwise=dialect.apply(dialect.fail, message))
-    return sql.select({"is_whole": value}, rows, where=where)
+    return sql.select([value], rows, where=where)

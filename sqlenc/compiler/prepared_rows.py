@@ -32,6 +32,7 @@ class PreparedRows:
         self._steps = Steps(name.lower() for name in taken)
         self._columns: dict[Expr, Expr] = {}
         self._used: set[str] = set()
+        self._readers: list[Expr] = []
         self._table = reader.source.table
         self.reader = replace(reader, let=self.let)
 
@@ -69,8 +70,10 @@ class PreparedRows:
         """A SELECT from these rows, or from a `table` that has all of their columns."""
         select = sql.select(items, table or self._table, joins, where=where, distinct=distinct)
         hidden = (node.meta["reads"] for node in select.find_all(exp.Var) if "reads" in node.meta)
-        used = self._steps.columns_read([select, *hidden])
+        readers = [select, *hidden]
+        used = self._steps.columns_read(readers)
         self._used |= used
+        self._readers += readers
         if not self._in_cte:
             laterals = [
                 self._lateral(at, stage) for at, stage in enumerate(self._steps.stages(used), 1)
@@ -87,9 +90,24 @@ class PreparedRows:
         )
         return exp.Join(this=lateral) if applies else sql.cross_join(lateral)
 
+    def _write_out(self, values: Mapping[str, Expr]) -> bool:
+        """If each value is read once. SQLite takes longer to plan a CTE than to find a row."""
+        select, *others = self._readers
+        uses = [
+            own for own in select.find_all(exp.Column) if own.table == ALIAS and own.name in values
+        ]
+        if others or len(uses) > len(values) or not self._query.dialect.is_dynamic:
+            return False
+        for column in uses:  # changed in place, since a shared node does not know its parent
+            column.set("this", exp.Paren(this=values[column.name]))
+            column.set("table", None)
+        return True
+
     def finish(self) -> list[str]:
         """Write the CTEs, once all that reads them is known. Returns the columns that they add."""
         stages = self._steps.stages(self._used) if self._in_cte else []
+        if len(stages) == 1 and self._write_out(stages[0]):
+            return []
         table, hint = self._source.table, None if self._source.is_query else False
         for at, stage in enumerate(stages):
             select = sql.select([sql.star(ALIAS), *sql.aliased(stage)], table)

@@ -65,7 +65,8 @@ class ShippedQuery(Query):
         self.located, self._can_locate = located or {}, located is not None
         self.read: dict[str, None] = {}
         """The names of the located lookups that the query reads."""
-        self._met, self._checks = met or {}, list[str]()
+        self._met, self._checks = met or {}, list[Expr]()
+        self._indexed: dict[str, Expr] = {}
         self._layout, self._keys = layout, _key_types(layout)
 
     def add_table(self, name: str, table: pa.Table, comment: str = "") -> str:
@@ -107,8 +108,7 @@ class ShippedQuery(Query):
     def _add_located(self, name: str, table: pa.Table, comment: str) -> str:
         relation, dialect = self.located[name], self.dialect
         if isinstance(relation, exp.Table) and dialect.loading.index:  # a cast would hide the index
-            select = sql.select(sql.columns(table.column_names), relation)
-            lookup = self.add(name, select, comment, materialized=False)
+            self._indexed[lookup := self.reserve(name)] = relation
         else:
             lookup = self.add_stored(name, relation, table, comment)
         keys, rows = key_columns(table), table.cast(shipped_schema(self._layout, table.schema))
@@ -133,8 +133,8 @@ class ShippedQuery(Query):
 
     def _add_check(self, name: str, rows: Expr, where: Expr | None = None) -> None:
         select = load_checks.one_row_or_fail(self.dialect, rows, name, where)
-        comment = "Stops the query unless that table is loaded"
-        self._checks.append(self.add(f"{name}_check", select, comment))
+        select.comments = ["Stops the query unless this table is loaded"]
+        self._checks.append(sql.equal(exp.Subquery(this=select), 1))
 
     def add_stored(self, name: str, relation: Expr, table: pa.Table, comment: str = "") -> str:
         items = {
@@ -164,11 +164,21 @@ class ShippedQuery(Query):
         size = pc.max(pc.binary_length(levels)).as_py() if self.dialect.bounded_key != "x" else None
         return self.dialect.apply(self.dialect.bounded_key, key, size=size + 1) if size else key
 
+    def finish(self, select: Expr) -> Expr:
+        """An indexed table is read as it is, since a CTE around it would slow the planning."""
+
+        def direct(node: Expr) -> Expr:
+            is_ours = isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier)
+            if not (is_ours and node.name in self._indexed):
+                return node
+            return sql.named(self._indexed[node.name], node.alias_or_name)
+
+        tree = super().finish(select)
+        return tree.transform(direct) if self._indexed else tree
+
     def render(self, select: Expr, header: str = "") -> str:
         if self._checks:
-            each = (sql.select([sql.column("is_whole")], name) for name in self._checks)
-            tests = [sql.equal(exp.Subquery(this=own), 1) for own in each]
-            tests += [where.this] if (where := select.args.get("where")) else []
+            tests = [*self._checks, *([where.this] if (where := select.args.get("where")) else [])]
             select.set("where", exp.Where(this=sql.all_of(tests)))
         text = header + super().render(select)
         size, most = len(text.encode()), self.dialect.limits.sql_bytes

@@ -495,7 +495,7 @@ def test_one_row_of_a_view_scans_no_lookup(engine, key):
     explain = "EXPLAIN QUERY PLAN" if engine.dialect == "sqlite" else "EXPLAIN"
     plan = "\n".join(engine.query(f"{explain} SELECT * FROM {name} WHERE id = 7").iloc[:, -1])
     assert "sqlenc_" in plan
-    assert not any(word in plan for word in ("Seq Scan", "SCAN sqlenc", "AUTOMATIC")), plan
+    assert not any(word in plan for word in ("Seq Scan", "SCAN", "AUTOMATIC")), plan
 
 
 def test_a_mistyped_file_is_not_made(tmp_path):

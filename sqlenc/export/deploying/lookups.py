@@ -46,14 +46,16 @@ def load(script: Script, tables: Mapping[str, pa.Table]) -> None:
         table = script.place.schema_dot + name
         if name in present and holds(database, table, rows):
             continue
+        # The last row stands for all, unless they appear together anyway.
+        rows = rows if dialect.loading.has_transactions else in_key_order(rows)
         with script.transaction():
             if name in present and script.place.deploying.binds_views:
                 script.run(f"DELETE FROM {table}")
-                script.fill(table, in_key_order(rows))
+                script.fill(table, rows)
                 continue
             script.run(*[f"DROP TABLE {table}"] * (name in present))
             script.run(create_statement(dialect, table, rows.schema))
-            script.fill(table, in_key_order(rows))
+            script.fill(table, rows)
             script.run(*index_statements(dialect, table, rows))
 
 
