@@ -71,80 +71,89 @@ SELECT
     ELSE 0
   END AS "city_null",
   CAST(FLOOR(
-    CAST(CASE
-      WHEN CASE
-        WHEN CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END IS NULL
-        THEN 3
-        ELSE size_levels.code
-      END IS NOT NULL
-      THEN CASE
-        WHEN CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END IS NULL
-        THEN 3
-        ELSE size_levels.code
-      END
-      ELSE CAST(FAIL(
-        'sqlenc: A level was not fitted: ''size'' is (' || COALESCE(
-          CAST(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS VARCHAR),
-          'NULL'
-        ) || '). Fit again, or leave out unseen=error.'
-      ) AS INTEGER)
-    END % 9 AS DOUBLE) / 3
+    CAST(MOD(
+      CASE
+        WHEN CASE
+          WHEN CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END IS NULL
+          THEN 3
+          ELSE size_levels.code
+        END IS NOT NULL
+        THEN CASE
+          WHEN CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END IS NULL
+          THEN 3
+          ELSE size_levels.code
+        END
+        ELSE CAST(FAIL(
+          'sqlenc: A level was not fitted: ''size'' is (' || COALESCE(
+            CAST(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS VARCHAR),
+            'NULL'
+          ) || '). Fit again, or leave out unseen=error.'
+        ) AS INTEGER)
+      END,
+      9
+    ) AS DOUBLE) / 3
   ) AS INTEGER) AS "size_digit_0",
   CAST(FLOOR(
-    CAST(CASE
-      WHEN CASE
-        WHEN CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END IS NULL
-        THEN 3
-        ELSE size_levels.code
-      END IS NOT NULL
-      THEN CASE
-        WHEN CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END IS NULL
-        THEN 3
-        ELSE size_levels.code
-      END
-      ELSE CAST(FAIL(
-        'sqlenc: A level was not fitted: ''size'' is (' || COALESCE(
-          CAST(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS VARCHAR),
-          'NULL'
-        ) || '). Fit again, or leave out unseen=error.'
-      ) AS INTEGER)
-    END % 3 AS DOUBLE) / 1
+    CAST(MOD(
+      CASE
+        WHEN CASE
+          WHEN CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END IS NULL
+          THEN 3
+          ELSE size_levels.code
+        END IS NOT NULL
+        THEN CASE
+          WHEN CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END IS NULL
+          THEN 3
+          ELSE size_levels.code
+        END
+        ELSE CAST(FAIL(
+          'sqlenc: A level was not fitted: ''size'' is (' || COALESCE(
+            CAST(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS VARCHAR),
+            'NULL'
+          ) || '). Fit again, or leave out unseen=error.'
+        ) AS INTEGER)
+      END,
+      3
+    ) AS DOUBLE) / 1
   ) AS INTEGER) AS "size_digit_1",
   COALESCE(zip_levels.zip_count, 0) AS "zip_count",
   COALESCE(is_open_day_levels.is_open_day_count, 0) AS "is_open_day_count",
   CASE
-    WHEN CAST(FROM_BASE(
-      SUBSTR(
-        TO_HEX(
-          MD5(
-            TO_UTF8(
-              COALESCE(
-                REPLACE(
+    WHEN CAST(MOD(
+      FROM_BASE(
+        SUBSTR(
+          TO_HEX(
+            MD5(
+              TO_UTF8(
+                COALESCE(
                   REPLACE(
-                    CASE
-                      WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
-                      THEN NULL
-                      ELSE CAST(src."city" AS VARCHAR)
-                    END,
-                    '~',
-                    '~~'
+                    REPLACE(
+                      CASE
+                        WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+                        THEN NULL
+                        ELSE CAST(src."city" AS VARCHAR)
+                      END,
+                      '~',
+                      '~~'
+                    ),
+                    '|',
+                    '~|'
                   ),
-                  '|',
-                  '~|'
-                ),
-                '~0'
-              ) || '|' || COALESCE(
-                CAST(CAST(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS BIGINT) AS VARCHAR),
-                '~0'
+                  '~0'
+                ) || '|' || COALESCE(
+                  CAST(CAST(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS BIGINT) AS VARCHAR),
+                  '~0'
+                )
               )
             )
-          )
+          ),
+          1,
+          8
         ),
-        1,
-        8
+        16
       ),
-      16
-    ) % 2 AS BIGINT) = 0
+      2
+    ) AS BIGINT) = 0
     THEN CASE
       WHEN SUBSTR(
         LOWER(
@@ -183,38 +192,41 @@ SELECT
     ELSE 0
   END AS "city_size_hash_0",
   CASE
-    WHEN CAST(FROM_BASE(
-      SUBSTR(
-        TO_HEX(
-          MD5(
-            TO_UTF8(
-              COALESCE(
-                REPLACE(
+    WHEN CAST(MOD(
+      FROM_BASE(
+        SUBSTR(
+          TO_HEX(
+            MD5(
+              TO_UTF8(
+                COALESCE(
                   REPLACE(
-                    CASE
-                      WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
-                      THEN NULL
-                      ELSE CAST(src."city" AS VARCHAR)
-                    END,
-                    '~',
-                    '~~'
+                    REPLACE(
+                      CASE
+                        WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+                        THEN NULL
+                        ELSE CAST(src."city" AS VARCHAR)
+                      END,
+                      '~',
+                      '~~'
+                    ),
+                    '|',
+                    '~|'
                   ),
-                  '|',
-                  '~|'
-                ),
-                '~0'
-              ) || '|' || COALESCE(
-                CAST(CAST(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS BIGINT) AS VARCHAR),
-                '~0'
+                  '~0'
+                ) || '|' || COALESCE(
+                  CAST(CAST(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS BIGINT) AS VARCHAR),
+                  '~0'
+                )
               )
             )
-          )
+          ),
+          1,
+          8
         ),
-        1,
-        8
+        16
       ),
-      16
-    ) % 2 AS BIGINT) = 1
+      2
+    ) AS BIGINT) = 1
     THEN CASE
       WHEN SUBSTR(
         LOWER(
@@ -295,10 +307,10 @@ LEFT JOIN size_levels
   ON CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END = size_levels.size__key
 LEFT JOIN zip_levels
   ON CASE
-    WHEN NOT TYPEOF(src."zip") LIKE '%char%'
+    WHEN NOT TYPEOF(src."zip") LIKE (CHR(37) || 'char' || CHR(37))
     THEN RTRIM(RTRIM(CAST(CAST(NULLIF(CAST(src."zip" AS VARCHAR), 'NaN') AS DECIMAL(38, 18)) AS VARCHAR), '0'), '.')
     ELSE CASE
-      WHEN CAST(src."zip" AS VARCHAR) LIKE '%.0'
+      WHEN CAST(src."zip" AS VARCHAR) LIKE (CHR(37) || '.0')
       THEN SUBSTR(CAST(src."zip" AS VARCHAR), 1, LENGTH(CAST(src."zip" AS VARCHAR)) - 2)
       ELSE CAST(src."zip" AS VARCHAR)
     END
@@ -325,7 +337,8 @@ LEFT JOIN is_open_day_levels
   AND (COALESCE(CASE WHEN LOWER(REPLACE(TRIM(CAST(src."Is Open" AS VARCHAR)), 'E0', '')) IN ('true', 't', 'yes', 'y', '1', '1.0') THEN 'true' WHEN LOWER(REPLACE(TRIM(CAST(src."Is Open" AS VARCHAR)), 'E0', '')) IN ('false', 'f', 'no', 'n', '0', '0.0') THEN 'false' END, CAST(CASE WHEN src."Is Open" IS NULL THEN NULL ELSE CAST(FAIL('sqlenc: Column ''Is Open'' holds ' || COALESCE(REPLACE(TRIM(CAST(src."Is Open" AS VARCHAR)), 'E0', ''), 'NULL') || ', which is not true or false. Correct it.') AS INTEGER) END AS VARCHAR)) IS NULL) = (is_open_day_levels.is_open__key IS NULL)
   AND COALESCE(
     CASE
-      WHEN NOT TYPEOF(src."day") LIKE '%char%' OR CAST(src."day" AS VARCHAR) LIKE '____-__-__%'
+      WHEN NOT TYPEOF(src."day") LIKE (CHR(37) || 'char' || CHR(37))
+      OR CAST(src."day" AS VARCHAR) LIKE ('____-__-__' || CHR(37))
       THEN CAST(CAST(src."day" AS DATE) AS VARCHAR)
     END,
     CAST(CASE
@@ -349,16 +362,20 @@ WITH training_rows AS (
       ELSE CAST(src."city" AS VARCHAR)
     END AS city__key,
     CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS size__key,
-    ABS(
-      ((FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16) % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16) % 2147483647) + 327538629) % 2147483647
-    ) % 5 AS fold,
+    MOD(
+      ABS(
+        MOD(
+          (MOD((MOD(FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16), 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16), 2147483647)) + 327538629,
+          2147483647
+        )
+      ),
+      5
+    ) AS fold,
     FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16) AS row_serial,
     CASE WHEN NOT IS_NAN(CAST(src."y" AS DOUBLE)) THEN CAST(src."y" AS DOUBLE) END AS y
   FROM analytics.shops AS src
   WHERE
-    ABS(
-      ((FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16) % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16) % 2147483647) + 327538629) % 2147483647
-    ) % 5 IS NOT NULL
+    (MOD(ABS(MOD((MOD((MOD(FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16), 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16), 2147483647)) + 327538629, 2147483647)), 5)) IS NOT NULL
 ), city_sigmoid_targ_sizes AS (
   /* The size of each level */
   SELECT
@@ -460,8 +477,11 @@ WITH training_rows AS (
       WHEN sums_0.n > 0
       THEN sums_0.s + LN(
         CAST(ABS(
-          ((cell.row_serial % 2147483647 * 1119211633 + 752163594) % 2147483647 * (cell.row_serial % 2147483647) + 1001772138) % 2147483647
-        ) + 1 AS DOUBLE) / (ABS(((cell.row_serial % 2147483647 * 1454931153 + 302573031) % 2147483647 * (cell.row_serial % 2147483647) + 1101686426) % 2147483647) + 1)
+          MOD(
+            (MOD((MOD(cell.row_serial, 2147483647)) * 1119211633 + 752163594, 2147483647)) * (MOD(cell.row_serial, 2147483647)) + 1001772138,
+            2147483647
+          )
+        ) + 1 AS DOUBLE) / (ABS(MOD((MOD((MOD(cell.row_serial, 2147483647)) * 1454931153 + 302573031, 2147483647)) * (MOD(cell.row_serial, 2147483647)) + 1101686426, 2147483647)) + 1)
       ) * 1.0e0
       ELSE 0
     END AS s,
@@ -670,7 +690,8 @@ WITH training_rows AS (
     CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS size__key,
     COALESCE(
       CASE
-        WHEN NOT TYPEOF(src."ts") LIKE '%char%' OR CAST(src."ts" AS VARCHAR) LIKE '____-__-__%'
+        WHEN NOT TYPEOF(src."ts") LIKE (CHR(37) || 'char' || CHR(37))
+        OR CAST(src."ts" AS VARCHAR) LIKE ('____-__-__' || CHR(37))
         THEN CAST(1000000 * TO_UNIXTIME(
           CASE
             WHEN REGEXP_LIKE(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' '), '[ T][0-9:.]+ ?[-+A-Z]')
@@ -692,7 +713,8 @@ WITH training_rows AS (
   WHERE
     COALESCE(
       CASE
-        WHEN NOT TYPEOF(src."ts") LIKE '%char%' OR CAST(src."ts" AS VARCHAR) LIKE '____-__-__%'
+        WHEN NOT TYPEOF(src."ts") LIKE (CHR(37) || 'char' || CHR(37))
+        OR CAST(src."ts" AS VARCHAR) LIKE ('____-__-__' || CHR(37))
         THEN CAST(1000000 * TO_UNIXTIME(
           CASE
             WHEN REGEXP_LIKE(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' '), '[ T][0-9:.]+ ?[-+A-Z]')
@@ -812,22 +834,19 @@ LEFT JOIN city_features
     ''
   ) = COALESCE(city_features.city__key, '')
   AND (CASE WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None') THEN NULL ELSE CAST(src."city" AS VARCHAR) END IS NULL) = (city_features.city__key IS NULL)
-  AND ABS(
-    ((FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16) % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16) % 2147483647) + 327538629) % 2147483647
-  ) % 5 = city_features.fold
+  AND (MOD(ABS(MOD((MOD((MOD(FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16), 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16), 2147483647)) + 327538629, 2147483647)), 5)) = city_features.fold
   AND FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16) = city_features.row_serial
 LEFT JOIN size_features
   ON COALESCE(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END, 0) = COALESCE(size_features.size__key, 0)
   AND (CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END IS NULL) = (size_features.size__key IS NULL)
-  AND ABS(
-    ((FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16) % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16) % 2147483647) + 327538629) % 2147483647
-  ) % 5 = size_features.fold
+  AND (MOD(ABS(MOD((MOD((MOD(FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16), 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16), 2147483647)) + 327538629, 2147483647)), 5)) = size_features.fold
 LEFT JOIN size_features_2
   ON COALESCE(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END, 0) = COALESCE(size_features_2.size__key, 0)
   AND (CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END IS NULL) = (size_features_2.size__key IS NULL)
   AND COALESCE(
     CASE
-      WHEN NOT TYPEOF(src."ts") LIKE '%char%' OR CAST(src."ts" AS VARCHAR) LIKE '____-__-__%'
+      WHEN NOT TYPEOF(src."ts") LIKE (CHR(37) || 'char' || CHR(37))
+      OR CAST(src."ts" AS VARCHAR) LIKE ('____-__-__' || CHR(37))
       THEN CAST(1000000 * TO_UNIXTIME(
         CASE
           WHEN REGEXP_LIKE(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' '), '[ T][0-9:.]+ ?[-+A-Z]')

@@ -11,10 +11,10 @@ WITH keyed_rows AS (
     END COLLATE UTF8_BINARY AS city__key,
     NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS size__key,
     CASE
-      WHEN NOT TYPEOF(src.`zip`) LIKE 'string%'
+      WHEN NOT TYPEOF(src.`zip`) LIKE 'string\u0025'
       THEN FORMAT_NUMBER(CAST(NULLIF(CAST(src.`zip` AS STRING), 'NaN') AS DECIMAL(38, 18)), '0.##################')
       ELSE CASE
-        WHEN CAST(src.`zip` AS STRING) COLLATE UTF8_BINARY LIKE '%.0'
+        WHEN CAST(src.`zip` AS STRING) COLLATE UTF8_BINARY LIKE '\u0025.0'
         THEN SUBSTRING(CAST(src.`zip` AS STRING), 1, LENGTH(CAST(src.`zip` AS STRING)) - 2)
         ELSE CAST(src.`zip` AS STRING)
       END
@@ -36,8 +36,8 @@ WITH keyed_rows AS (
     ) COLLATE UTF8_BINARY AS is_open__key,
     COALESCE(
       CASE
-        WHEN NOT TYPEOF(src.`day`) LIKE 'string%'
-        OR CAST(src.`day` AS STRING) COLLATE UTF8_BINARY LIKE '____-__-__%'
+        WHEN NOT TYPEOF(src.`day`) LIKE 'string\u0025'
+        OR CAST(src.`day` AS STRING) COLLATE UTF8_BINARY LIKE '____-__-__\u0025'
         THEN CAST(CAST(src.`day` AS DATE) AS STRING)
       END,
       CAST(CASE
@@ -55,7 +55,7 @@ WITH keyed_rows AS (
   /* Each row, with what the steps below need of it */
   SELECT
     src.*,
-    CAST(CAST(CONV(SUBSTRING(MD5(src.city_size__text), 1, 8), 16, 10) AS BIGINT) % 2 AS BIGINT) AS city_size__bucket,
+    CAST(MOD(CAST(CONV(SUBSTRING(MD5(src.city_size__text), 1, 8), 16, 10) AS BIGINT), 2) AS BIGINT) AS city_size__bucket,
     CASE
       WHEN SUBSTRING(MD5(src.city_size__text), 9, 1) IN ('1', '3', '5', '7', '9', 'b', 'd', 'f')
       THEN 1
@@ -101,22 +101,28 @@ SELECT
   CASE WHEN src.city__key = '東京 ' THEN 1 ELSE 0 END AS `city_東京`,
   CASE WHEN src.city__key IS NULL THEN 1 ELSE 0 END AS `city_null`,
   CAST(FLOOR(
-    CAST(CASE
-      WHEN size_levels.code IS NOT NULL
-      THEN size_levels.code
-      ELSE CAST(RAISE_ERROR(
-        'sqlenc: A level was not fitted: \'size\' is (' || COALESCE(CAST(src.size__key AS STRING), 'NULL') || '). Fit again, or leave out unseen=error.'
-      ) AS INT)
-    END % 9 AS DOUBLE) / 3
+    CAST(MOD(
+      CASE
+        WHEN size_levels.code IS NOT NULL
+        THEN size_levels.code
+        ELSE CAST(RAISE_ERROR(
+          'sqlenc: A level was not fitted: \'size\' is (' || COALESCE(CAST(src.size__key AS STRING), 'NULL') || '). Fit again, or leave out unseen=error.'
+        ) AS INT)
+      END,
+      9
+    ) AS DOUBLE) / 3
   ) AS INT) AS `size_digit_0`,
   CAST(FLOOR(
-    CAST(CASE
-      WHEN size_levels.code IS NOT NULL
-      THEN size_levels.code
-      ELSE CAST(RAISE_ERROR(
-        'sqlenc: A level was not fitted: \'size\' is (' || COALESCE(CAST(src.size__key AS STRING), 'NULL') || '). Fit again, or leave out unseen=error.'
-      ) AS INT)
-    END % 3 AS DOUBLE) / 1
+    CAST(MOD(
+      CASE
+        WHEN size_levels.code IS NOT NULL
+        THEN size_levels.code
+        ELSE CAST(RAISE_ERROR(
+          'sqlenc: A level was not fitted: \'size\' is (' || COALESCE(CAST(src.size__key AS STRING), 'NULL') || '). Fit again, or leave out unseen=error.'
+        ) AS INT)
+      END,
+      3
+    ) AS DOUBLE) / 1
   ) AS INT) AS `size_digit_1`,
   COALESCE(zip_levels.zip_count, 0) AS `zip_count`,
   COALESCE(is_open_day_levels.is_open_day_count, 0) AS `is_open_day_count`,
@@ -149,11 +155,11 @@ WITH keyed_rows AS (
     NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS size__key,
     COALESCE(
       CASE
-        WHEN NOT TYPEOF(src.`ts`) LIKE 'string%'
-        OR CAST(src.`ts` AS STRING) COLLATE UTF8_BINARY LIKE '____-__-__%'
+        WHEN NOT TYPEOF(src.`ts`) LIKE 'string\u0025'
+        OR CAST(src.`ts` AS STRING) COLLATE UTF8_BINARY LIKE '____-__-__\u0025'
         THEN CASE
           WHEN TYPEOF(src.`ts`) = 'timestamp'
-          OR (TYPEOF(src.`ts`) LIKE 'string%' AND REGEXP_LIKE(CAST(src.`ts` AS STRING), '[ T][0-9:.]+ ?[-+A-Z]'))
+          OR (TYPEOF(src.`ts`) LIKE 'string\u0025' AND REGEXP_LIKE(CAST(src.`ts` AS STRING), '[ T][0-9:.]+ ?[-+A-Z]'))
           THEN UNIX_MICROS(TIMESTAMP(src.`ts`))
           ELSE UNIX_MICROS(TIMESTAMP(CONCAT(CAST(CAST(src.`ts` AS TIMESTAMP_NTZ) AS STRING), 'Z')))
         END
@@ -171,9 +177,15 @@ WITH keyed_rows AS (
   /* Each row, with what the steps below need of it */
   SELECT
     src.*,
-    ABS(
-      ((src.id__serial % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (src.id__serial % 2147483647) + 327538629) % 2147483647
-    ) % 5 AS row__fold
+    MOD(
+      ABS(
+        MOD(
+          (MOD((MOD(src.id__serial, 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(src.id__serial, 2147483647)) + 327538629,
+          2147483647
+        )
+      ),
+      5
+    ) AS row__fold
   FROM keyed_rows AS src
 ), training_rows AS (
   /* The rows to count, with the target as y */
@@ -286,8 +298,11 @@ WITH keyed_rows AS (
       WHEN sums_0.n > 0
       THEN sums_0.s + LN(
         CAST(ABS(
-          ((cell.row_serial % 2147483647 * 1119211633 + 752163594) % 2147483647 * (cell.row_serial % 2147483647) + 1001772138) % 2147483647
-        ) + 1 AS DOUBLE) / (ABS(((cell.row_serial % 2147483647 * 1454931153 + 302573031) % 2147483647 * (cell.row_serial % 2147483647) + 1101686426) % 2147483647) + 1)
+          MOD(
+            (MOD((MOD(cell.row_serial, 2147483647)) * 1119211633 + 752163594, 2147483647)) * (MOD(cell.row_serial, 2147483647)) + 1001772138,
+            2147483647
+          )
+        ) + 1 AS DOUBLE) / (ABS(MOD((MOD((MOD(cell.row_serial, 2147483647)) * 1454931153 + 302573031, 2147483647)) * (MOD(cell.row_serial, 2147483647)) + 1101686426, 2147483647)) + 1)
       ) * 1.0e0
       ELSE 0
     END AS s,

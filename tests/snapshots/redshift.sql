@@ -131,61 +131,70 @@ SELECT
     ELSE 0
   END AS "city_null",
   CAST(FLOOR(
-    CAST(CASE
-      WHEN CASE
-        WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
-        THEN 3
-        ELSE size_levels.code
-      END IS NOT NULL
-      THEN CASE
-        WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
-        THEN 3
-        ELSE size_levels.code
-      END
-      ELSE CAST('sqlenc: A level was not fitted: ''size'' is (' || COALESCE(
-        CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS VARCHAR(MAX)),
-        'NULL'
-      ) || '). Fit again, or leave out unseen=error.' AS INTEGER)
-    END % 9 AS DOUBLE PRECISION) / 3
+    CAST(MOD(
+      CASE
+        WHEN CASE
+          WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
+          THEN 3
+          ELSE size_levels.code
+        END IS NOT NULL
+        THEN CASE
+          WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
+          THEN 3
+          ELSE size_levels.code
+        END
+        ELSE CAST('sqlenc: A level was not fitted: ''size'' is (' || COALESCE(
+          CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS VARCHAR(MAX)),
+          'NULL'
+        ) || '). Fit again, or leave out unseen=error.' AS INTEGER)
+      END,
+      9
+    ) AS DOUBLE PRECISION) / 3
   ) AS INTEGER) AS "size_digit_0",
   CAST(FLOOR(
-    CAST(CASE
-      WHEN CASE
-        WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
-        THEN 3
-        ELSE size_levels.code
-      END IS NOT NULL
-      THEN CASE
-        WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
-        THEN 3
-        ELSE size_levels.code
-      END
-      ELSE CAST('sqlenc: A level was not fitted: ''size'' is (' || COALESCE(
-        CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS VARCHAR(MAX)),
-        'NULL'
-      ) || '). Fit again, or leave out unseen=error.' AS INTEGER)
-    END % 3 AS DOUBLE PRECISION) / 1
+    CAST(MOD(
+      CASE
+        WHEN CASE
+          WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
+          THEN 3
+          ELSE size_levels.code
+        END IS NOT NULL
+        THEN CASE
+          WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
+          THEN 3
+          ELSE size_levels.code
+        END
+        ELSE CAST('sqlenc: A level was not fitted: ''size'' is (' || COALESCE(
+          CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS VARCHAR(MAX)),
+          'NULL'
+        ) || '). Fit again, or leave out unseen=error.' AS INTEGER)
+      END,
+      3
+    ) AS DOUBLE PRECISION) / 1
   ) AS INTEGER) AS "size_digit_1",
   COALESCE(zip_levels.zip_count, 0) AS "zip_count",
   COALESCE(is_open_day_levels.is_open_day_count, 0) AS "is_open_day_count",
   CASE
-    WHEN CAST(STRTOL(
-      SUBSTRING(MD5(
-        LEFT(
-          COLLATE(
-            (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
-            'case_sensitive'
-          ),
-          LEN(
+    WHEN CAST(MOD(
+      STRTOL(
+        SUBSTRING(MD5(
+          LEFT(
             COLLATE(
               (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
               'case_sensitive'
-            )
-          ) - 1
-        )
-      ) FROM 1 FOR 8),
-      16
-    ) % 2 AS BIGINT) = 0
+            ),
+            LEN(
+              COLLATE(
+                (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+                'case_sensitive'
+              )
+            ) - 1
+          )
+        ) FROM 1 FOR 8),
+        16
+      ),
+      2
+    ) AS BIGINT) = 0
     THEN CASE
       WHEN SUBSTRING(MD5(
         LEFT(
@@ -207,23 +216,26 @@ SELECT
     ELSE 0
   END AS "city_size_hash_0",
   CASE
-    WHEN CAST(STRTOL(
-      SUBSTRING(MD5(
-        LEFT(
-          COLLATE(
-            (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
-            'case_sensitive'
-          ),
-          LEN(
+    WHEN CAST(MOD(
+      STRTOL(
+        SUBSTRING(MD5(
+          LEFT(
             COLLATE(
               (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
               'case_sensitive'
-            )
-          ) - 1
-        )
-      ) FROM 1 FOR 8),
-      16
-    ) % 2 AS BIGINT) = 1
+            ),
+            LEN(
+              COLLATE(
+                (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+                'case_sensitive'
+              )
+            ) - 1
+          )
+        ) FROM 1 FOR 8),
+        16
+      ),
+      2
+    ) AS BIGINT) = 1
     THEN CASE
       WHEN SUBSTRING(MD5(
         LEFT(
@@ -253,7 +265,7 @@ LEFT JOIN zip_levels
       WHEN CAST(COALESCE(NULLIF(src."zip", src."zip"), '00') AS VARCHAR(40)) <> '00'
       THEN RTRIM(RTRIM(CAST(CAST(src."zip" AS DECIMAL(38, 9)) AS VARCHAR(40)), '0'), '.')
       ELSE CASE
-        WHEN COLLATE(CAST(src."zip" AS VARCHAR(MAX)), 'case_sensitive') LIKE '%.0'
+        WHEN COLLATE(CAST(src."zip" AS VARCHAR(MAX)), 'case_sensitive') LIKE (CHR(37) || '.0')
         THEN SUBSTRING(CAST(src."zip" AS VARCHAR(MAX)) FROM 1 FOR LENGTH(CAST(src."zip" AS VARCHAR(MAX))) - 2)
         ELSE CAST(src."zip" AS VARCHAR(MAX))
       END
@@ -360,7 +372,7 @@ LEFT JOIN is_open_day_levels
     COALESCE(
       CASE
         WHEN CAST(COALESCE(NULLIF(src."day", src."day"), '20000101') AS VARCHAR(40)) <> '20000101'
-        OR COLLATE(CAST(src."day" AS VARCHAR(MAX)), 'case_sensitive') LIKE '____-__-__%'
+        OR COLLATE(CAST(src."day" AS VARCHAR(MAX)), 'case_sensitive') LIKE ('____-__-__' || CHR(37))
         THEN TO_CHAR(CAST(src."day" AS DATE), 'YYYY-MM-DD')
       END,
       CAST(CASE
@@ -407,16 +419,20 @@ WITH training_rows AS (
       'case_sensitive'
     ) AS city__key,
     NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS size__key,
-    ABS(
-      ((STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) % 2147483647) + 327538629) % 2147483647
-    ) % 5 AS fold,
+    MOD(
+      ABS(
+        MOD(
+          (MOD((MOD(STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16), 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16), 2147483647)) + 327538629,
+          2147483647
+        )
+      ),
+      5
+    ) AS fold,
     STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) AS row_serial,
     NULLIF(CAST(src."y" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS y
   FROM analytics.shops AS src
   WHERE
-    ABS(
-      ((STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) % 2147483647) + 327538629) % 2147483647
-    ) % 5 IS NOT NULL
+    (MOD(ABS(MOD((MOD((MOD(STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16), 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16), 2147483647)) + 327538629, 2147483647)), 5)) IS NOT NULL
 ), city_sigmoid_targ_sizes AS (
   /* The size of each level */
   SELECT
@@ -518,8 +534,11 @@ WITH training_rows AS (
       WHEN sums_0.n > 0
       THEN sums_0.s + LN(
         CAST(ABS(
-          ((cell.row_serial % 2147483647 * 1119211633 + 752163594) % 2147483647 * (cell.row_serial % 2147483647) + 1001772138) % 2147483647
-        ) + 1 AS DOUBLE PRECISION) / (ABS(((cell.row_serial % 2147483647 * 1454931153 + 302573031) % 2147483647 * (cell.row_serial % 2147483647) + 1101686426) % 2147483647) + 1)
+          MOD(
+            (MOD((MOD(cell.row_serial, 2147483647)) * 1119211633 + 752163594, 2147483647)) * (MOD(cell.row_serial, 2147483647)) + 1001772138,
+            2147483647
+          )
+        ) + 1 AS DOUBLE PRECISION) / (ABS(MOD((MOD((MOD(cell.row_serial, 2147483647)) * 1454931153 + 302573031, 2147483647)) * (MOD(cell.row_serial, 2147483647)) + 1101686426, 2147483647)) + 1)
       ) * CAST('1.0' AS DOUBLE PRECISION)
       ELSE 0
     END AS s,
@@ -733,7 +752,7 @@ WITH training_rows AS (
     COALESCE(
       CASE
         WHEN CAST(COALESCE(NULLIF(src."ts", src."ts"), '20000101') AS VARCHAR(40)) <> '20000101'
-        OR COLLATE(CAST(src."ts" AS VARCHAR(MAX)), 'case_sensitive') LIKE '____-__-__%'
+        OR COLLATE(CAST(src."ts" AS VARCHAR(MAX)), 'case_sensitive') LIKE ('____-__-__' || CHR(37))
         THEN DATEDIFF(
           microsecond,
           CAST('1970-01-01' AS TIMESTAMP),
@@ -764,7 +783,7 @@ WITH training_rows AS (
     COALESCE(
       CASE
         WHEN CAST(COALESCE(NULLIF(src."ts", src."ts"), '20000101') AS VARCHAR(40)) <> '20000101'
-        OR COLLATE(CAST(src."ts" AS VARCHAR(MAX)), 'case_sensitive') LIKE '____-__-__%'
+        OR COLLATE(CAST(src."ts" AS VARCHAR(MAX)), 'case_sensitive') LIKE ('____-__-__' || CHR(37))
         THEN DATEDIFF(
           microsecond,
           CAST('1970-01-01' AS TIMESTAMP),
@@ -930,9 +949,7 @@ LEFT JOIN city_features
     THEN 1
     ELSE 0
   END = CASE WHEN city_features.city__key IS NULL THEN 1 ELSE 0 END
-  AND ABS(
-    ((STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) % 2147483647) + 327538629) % 2147483647
-  ) % 5 = city_features.fold
+  AND (MOD(ABS(MOD((MOD((MOD(STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16), 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16), 2147483647)) + 327538629, 2147483647)), 5)) = city_features.fold
   AND STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) = city_features.row_serial
 LEFT JOIN size_features
   ON COALESCE(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)), 0) = COALESCE(size_features.size__key, 0)
@@ -941,9 +958,7 @@ LEFT JOIN size_features
     THEN 1
     ELSE 0
   END = CASE WHEN size_features.size__key IS NULL THEN 1 ELSE 0 END
-  AND ABS(
-    ((STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) % 2147483647) + 327538629) % 2147483647
-  ) % 5 = size_features.fold
+  AND (MOD(ABS(MOD((MOD((MOD(STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16), 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16), 2147483647)) + 327538629, 2147483647)), 5)) = size_features.fold
 LEFT JOIN size_features_2
   ON COALESCE(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)), 0) = COALESCE(size_features_2.size__key, 0)
   AND CASE
@@ -954,7 +969,7 @@ LEFT JOIN size_features_2
   AND COALESCE(
     CASE
       WHEN CAST(COALESCE(NULLIF(src."ts", src."ts"), '20000101') AS VARCHAR(40)) <> '20000101'
-      OR COLLATE(CAST(src."ts" AS VARCHAR(MAX)), 'case_sensitive') LIKE '____-__-__%'
+      OR COLLATE(CAST(src."ts" AS VARCHAR(MAX)), 'case_sensitive') LIKE ('____-__-__' || CHR(37))
       THEN DATEDIFF(
         microsecond,
         CAST('1970-01-01' AS TIMESTAMP),

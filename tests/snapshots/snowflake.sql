@@ -18,7 +18,7 @@ WITH keyed_rows AS (
         WHEN TYPEOF(TO_VARIANT(src."ZIP")) <> 'VARCHAR'
         THEN RTRIM(RTRIM(CAST(src."ZIP"::DECIMAL(38, 9) AS VARCHAR), '0'), '.')
         ELSE CASE
-          WHEN COLLATE(src."ZIP"::VARCHAR, '') LIKE '%.0'
+          WHEN COLLATE(src."ZIP"::VARCHAR, '') LIKE '\x25.0'
           THEN SUBSTRING(src."ZIP"::VARCHAR, 1, LENGTH(src."ZIP"::VARCHAR) - 2)
           ELSE src."ZIP"::VARCHAR
         END
@@ -53,13 +53,13 @@ WITH keyed_rows AS (
     COLLATE(
       COALESCE(
         CASE
-          WHEN TYPEOF(TO_VARIANT(src."DAY")) <> 'VARCHAR' OR COLLATE(src."DAY"::VARCHAR, '') LIKE '____-__-__%'
+          WHEN TYPEOF(TO_VARIANT(src."DAY")) <> 'VARCHAR' OR COLLATE(src."DAY"::VARCHAR, '') LIKE '____-__-__\x25'
           THEN TO_CHAR(src."DAY"::DATE, 'YYYY-MM-DD')
         END,
         CAST(NULLIF(
           CAST(CASE
             WHEN CASE
-              WHEN TYPEOF(TO_VARIANT(src."DAY")) <> 'VARCHAR' OR COLLATE(src."DAY"::VARCHAR, '') LIKE '____-__-__%'
+              WHEN TYPEOF(TO_VARIANT(src."DAY")) <> 'VARCHAR' OR COLLATE(src."DAY"::VARCHAR, '') LIKE '____-__-__\x25'
               THEN TO_CHAR(src."DAY"::DATE, 'YYYY-MM-DD')
             END IS NOT NULL
             OR COALESCE(LOWER(TRIM(src."DAY"::VARCHAR)), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', '\\n')
@@ -116,7 +116,7 @@ WITH keyed_rows AS (
   /* Each row, with what the steps below need of it */
   SELECT
     src.*,
-    CAST(TO_NUMBER(SUBSTRING(MD5(src.city_size__text), 1, 8), 'XXXXXXXX') % 2 AS BIGINT) AS city_size__bucket,
+    CAST(MOD(TO_NUMBER(SUBSTRING(MD5(src.city_size__text), 1, 8), 'XXXXXXXX'), 2) AS BIGINT) AS city_size__bucket,
     CASE
       WHEN SUBSTRING(MD5(src.city_size__text), 9, 1) IN ('1', '3', '5', '7', '9', 'b', 'd', 'f')
       THEN 1
@@ -162,18 +162,24 @@ SELECT
   IFF(src.city__key = '東京 ', 1, 0) AS "city_東京",
   IFF(src.city__key IS NULL, 1, 0) AS "CITY_NULL",
   CAST(FLOOR(
-    CAST(CASE
-      WHEN size_levels.code IS NOT NULL
-      THEN size_levels.code
-      ELSE CAST('sqlenc: A level was not fitted: \'size\' is (' || COALESCE(src.size__key::VARCHAR, 'NULL') || '). Fit again, or leave out unseen=error.' AS INT)
-    END % 9 AS DOUBLE) / 3
+    CAST(MOD(
+      CASE
+        WHEN size_levels.code IS NOT NULL
+        THEN size_levels.code
+        ELSE CAST('sqlenc: A level was not fitted: \'size\' is (' || COALESCE(src.size__key::VARCHAR, 'NULL') || '). Fit again, or leave out unseen=error.' AS INT)
+      END,
+      9
+    ) AS DOUBLE) / 3
   ) AS INT) AS "SIZE_DIGIT_0",
   CAST(FLOOR(
-    CAST(CASE
-      WHEN size_levels.code IS NOT NULL
-      THEN size_levels.code
-      ELSE CAST('sqlenc: A level was not fitted: \'size\' is (' || COALESCE(src.size__key::VARCHAR, 'NULL') || '). Fit again, or leave out unseen=error.' AS INT)
-    END % 3 AS DOUBLE) / 1
+    CAST(MOD(
+      CASE
+        WHEN size_levels.code IS NOT NULL
+        THEN size_levels.code
+        ELSE CAST('sqlenc: A level was not fitted: \'size\' is (' || COALESCE(src.size__key::VARCHAR, 'NULL') || '). Fit again, or leave out unseen=error.' AS INT)
+      END,
+      3
+    ) AS DOUBLE) / 1
   ) AS INT) AS "SIZE_DIGIT_1",
   COALESCE(zip_levels.zip_count, 0) AS "ZIP_COUNT",
   COALESCE(is_open_day_levels.is_open_day_count, 0) AS "IS_OPEN_DAY_COUNT",
@@ -209,13 +215,13 @@ WITH keyed_rows AS (
     NULLIF(src."SIZE"::DOUBLE, 'NaN'::DOUBLE) AS size__key,
     COALESCE(
       CASE
-        WHEN TYPEOF(TO_VARIANT(src."TS")) <> 'VARCHAR' OR COLLATE(src."TS"::VARCHAR, '') LIKE '____-__-__%'
+        WHEN TYPEOF(TO_VARIANT(src."TS")) <> 'VARCHAR' OR COLLATE(src."TS"::VARCHAR, '') LIKE '____-__-__\x25'
         THEN DATE_PART('epoch_microsecond', DATEADD('microsecond', 0, src."TS"))
       END,
       NULLIF(
         CAST(CASE
           WHEN CASE
-            WHEN TYPEOF(TO_VARIANT(src."TS")) <> 'VARCHAR' OR COLLATE(src."TS"::VARCHAR, '') LIKE '____-__-__%'
+            WHEN TYPEOF(TO_VARIANT(src."TS")) <> 'VARCHAR' OR COLLATE(src."TS"::VARCHAR, '') LIKE '____-__-__\x25'
             THEN DATE_PART('epoch_microsecond', DATEADD('microsecond', 0, src."TS"))
           END IS NOT NULL
           OR COALESCE(LOWER(TRIM(src."TS"::VARCHAR)), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', '\\n')
@@ -230,9 +236,15 @@ WITH keyed_rows AS (
   /* Each row, with what the steps below need of it */
   SELECT
     src.*,
-    ABS(
-      ((src.id__serial % 2147483647 * 1813694098 + 2102784856) % 2147483647 * (src.id__serial % 2147483647) + 327538629) % 2147483647
-    ) % 5 AS row__fold
+    MOD(
+      ABS(
+        MOD(
+          (MOD((MOD(src.id__serial, 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(src.id__serial, 2147483647)) + 327538629,
+          2147483647
+        )
+      ),
+      5
+    ) AS row__fold
   FROM keyed_rows AS src
 ), training_rows AS (
   /* The rows to count, with the target as y */
@@ -343,8 +355,11 @@ WITH keyed_rows AS (
       WHEN sums_0.n > 0
       THEN sums_0.s + LN(
         CAST(ABS(
-          ((cell.row_serial % 2147483647 * 1119211633 + 752163594) % 2147483647 * (cell.row_serial % 2147483647) + 1001772138) % 2147483647
-        ) + 1 AS DOUBLE) / (ABS(((cell.row_serial % 2147483647 * 1454931153 + 302573031) % 2147483647 * (cell.row_serial % 2147483647) + 1101686426) % 2147483647) + 1)
+          MOD(
+            (MOD((MOD(cell.row_serial, 2147483647)) * 1119211633 + 752163594, 2147483647)) * (MOD(cell.row_serial, 2147483647)) + 1001772138,
+            2147483647
+          )
+        ) + 1 AS DOUBLE) / (ABS(MOD((MOD((MOD(cell.row_serial, 2147483647)) * 1454931153 + 302573031, 2147483647)) * (MOD(cell.row_serial, 2147483647)) + 1101686426, 2147483647)) + 1)
       ) * '1.0'::DOUBLE
       ELSE 0
     END AS s,

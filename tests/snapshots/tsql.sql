@@ -62,9 +62,9 @@ FROM analytics.shops AS src CROSS APPLY (
   SELECT
     (CASE WHEN (CAST(src.[city] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 IN (NCHAR(1), (N'NA' + NCHAR(1)), (N'N/A' + NCHAR(1)), (N'n/a' + NCHAR(1)), (N'#N/A' + NCHAR(1)), (N'<NA>' + NCHAR(1)), (N'NaN' + NCHAR(1)), (N'nan' + NCHAR(1)), (N'NULL' + NCHAR(1)), (N'null' + NCHAR(1)), (N'None' + NCHAR(1))) THEN NULL ELSE CAST(src.[city] AS NVARCHAR(4000)) END + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS city__key,
     CAST(src.[size] AS FLOAT) AS size__key,
-    (CASE WHEN CAST(COALESCE(NULLIF(src.[zip], src.[zip]), N'00') AS VARCHAR(40)) <> N'00' THEN RTRIM(RTRIM(CAST(CAST(src.[zip] AS NUMERIC(38, 9)) AS NVARCHAR(40)), N'0'), N'.') ELSE CASE WHEN CAST(src.[zip] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2 LIKE N'%.0' THEN SUBSTRING(CAST(src.[zip] AS NVARCHAR(4000)), 1, LEN(CAST(src.[zip] AS NVARCHAR(4000))) - 2) ELSE CAST(src.[zip] AS NVARCHAR(4000)) END END + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS zip__key,
+    (CASE WHEN CAST(COALESCE(NULLIF(src.[zip], src.[zip]), N'00') AS VARCHAR(40)) <> N'00' THEN RTRIM(RTRIM(CAST(CAST(src.[zip] AS NUMERIC(38, 9)) AS NVARCHAR(40)), N'0'), N'.') ELSE CASE WHEN CAST(src.[zip] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2 LIKE (NCHAR(37) + N'.0') THEN SUBSTRING(CAST(src.[zip] AS NVARCHAR(4000)), 1, LEN(CAST(src.[zip] AS NVARCHAR(4000))) - 2) ELSE CAST(src.[zip] AS NVARCHAR(4000)) END END + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS zip__key,
     (COALESCE(CASE WHEN LOWER(TRIM(CAST(src.[Is Open] AS NVARCHAR(4000)))) COLLATE Latin1_General_100_BIN2 IN (N'true', N't', N'yes', N'y', N'1', N'1.0') THEN N'true' WHEN LOWER(TRIM(CAST(src.[Is Open] AS NVARCHAR(4000)))) COLLATE Latin1_General_100_BIN2 IN (N'false', N'f', N'no', N'n', N'0', N'0.0') THEN N'false' END, CAST(CASE WHEN COALESCE(LOWER(TRIM(CAST(src.[Is Open] AS NVARCHAR(4000)))), N'') IN (N'', N'na', N'n/a', N'#n/a', N'nan', N'null', N'none', N'nat', N'<na>', N'\n') THEN NULL ELSE CAST(N'sqlenc: Column ''Is Open'' holds ' + COALESCE(CAST(src.[Is Open] AS NVARCHAR(4000)), N'NULL') + N', which is not true or false. Correct it.' AS INTEGER) END AS NVARCHAR(4000))) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS is_open__key,
-    (COALESCE(CASE WHEN CAST(COALESCE(NULLIF(src.[day], src.[day]), N'20000101') AS VARCHAR(40)) <> N'20000101' OR CAST(src.[day] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2 LIKE N'____-__-__%' THEN CAST(CAST(src.[day] AS DATE) AS NVARCHAR(10)) END, CAST(CASE WHEN COALESCE(LOWER(TRIM(CAST(src.[day] AS NVARCHAR(4000)))), N'') IN (N'', N'na', N'n/a', N'#n/a', N'nan', N'null', N'none', N'nat', N'<na>', N'\n') THEN NULL ELSE CAST(N'sqlenc: Column ''day'' holds ' + COALESCE(CAST(src.[day] AS NVARCHAR(4000)), N'NULL') + N', which is not a date. Write it as 2024-01-31.' AS INTEGER) END AS NVARCHAR(4000))) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS day__key,
+    (COALESCE(CASE WHEN CAST(COALESCE(NULLIF(src.[day], src.[day]), N'20000101') AS VARCHAR(40)) <> N'20000101' OR CAST(src.[day] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2 LIKE (N'____-__-__' + NCHAR(37)) THEN CAST(CAST(src.[day] AS DATE) AS NVARCHAR(10)) END, CAST(CASE WHEN COALESCE(LOWER(TRIM(CAST(src.[day] AS NVARCHAR(4000)))), N'') IN (N'', N'na', N'n/a', N'#n/a', N'nan', N'null', N'none', N'nat', N'<na>', N'\n') THEN NULL ELSE CAST(N'sqlenc: Column ''day'' holds ' + COALESCE(CAST(src.[day] AS NVARCHAR(4000)), N'NULL') + N', which is not a date. Write it as 2024-01-31.' AS INTEGER) END AS NVARCHAR(4000))) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS day__key,
     ((COALESCE(REPLACE(REPLACE(CASE WHEN (CAST(src.[city] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 IN (NCHAR(1), (N'NA' + NCHAR(1)), (N'N/A' + NCHAR(1)), (N'n/a' + NCHAR(1)), (N'#N/A' + NCHAR(1)), (N'<NA>' + NCHAR(1)), (N'NaN' + NCHAR(1)), (N'nan' + NCHAR(1)), (N'NULL' + NCHAR(1)), (N'null' + NCHAR(1)), (N'None' + NCHAR(1))) THEN NULL ELSE CAST(src.[city] AS NVARCHAR(4000)) END COLLATE Latin1_General_100_BIN2, N'~', N'~~'), N'|', N'~|'), N'~0') + N'|' + COALESCE(CAST(CAST(CAST(src.[size] AS FLOAT) AS BIGINT) AS NVARCHAR(4000)), N'~0')) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS city_size__text,
     (N' ' + REPLACE(COALESCE(CASE WHEN (CAST(src.[text] AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 IN ((N'NA' + NCHAR(1)), (N'N/A' + NCHAR(1)), (N'n/a' + NCHAR(1)), (N'#N/A' + NCHAR(1)), (N'<NA>' + NCHAR(1)), (N'NaN' + NCHAR(1)), (N'nan' + NCHAR(1)), (N'NULL' + NCHAR(1)), (N'null' + NCHAR(1)), (N'None' + NCHAR(1))) THEN NULL ELSE CAST(src.[text] AS NVARCHAR(4000)) END, N'') COLLATE Latin1_General_100_BIN2, N' ', N'  ') + N' =') COLLATE Latin1_General_100_BIN2 AS text__words
 ) AS row__1 CROSS APPLY (
@@ -450,7 +450,7 @@ WITH training_rows AS (
       COALESCE(
         CASE
           WHEN CAST(COALESCE(NULLIF(src.[ts], src.[ts]), N'20000101') AS VARCHAR(40)) <> N'20000101'
-          OR CAST(src.[ts] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2 LIKE N'____-__-__%'
+          OR CAST(src.[ts] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2 LIKE (N'____-__-__' + NCHAR(37))
           THEN DATEDIFF_BIG(
             MICROSECOND,
             CAST(N'1970-01-01' AS DATETIME2),
@@ -570,7 +570,7 @@ FROM analytics.shops AS src CROSS APPLY (
     COALESCE(
       CASE
         WHEN CAST(COALESCE(NULLIF(src.[ts], src.[ts]), N'20000101') AS VARCHAR(40)) <> N'20000101'
-        OR CAST(src.[ts] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2 LIKE N'____-__-__%'
+        OR CAST(src.[ts] AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2 LIKE (N'____-__-__' + NCHAR(37))
         THEN DATEDIFF_BIG(
           MICROSECOND,
           CAST(N'1970-01-01' AS DATETIME2),

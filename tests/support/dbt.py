@@ -98,7 +98,7 @@ class Warehouse:
             flush=True,
         )
         assert server.stdout.readline()
-        self.output = (self.folder / "dbt.out").read_text()
+        self.output = (self.folder.parent / "dbt.out").read_text()
         assert results.exists(), self.output
         found = json.loads(results.read_text())["results"]
         return {own["unique_id"].split(".")[2]: own["status"] for own in found}

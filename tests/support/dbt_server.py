@@ -22,7 +22,7 @@ for line in sys.stdin:
         continue
     os.chdir(folder)
     os.environ.update(environment)
-    log = os.open("dbt.out", os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+    log = os.open("../dbt.out", os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
     os.dup2(log, 1)
     os.dup2(log, 2)
     sys.argv = ["dbt", *arguments]

@@ -58,7 +58,8 @@ POSTGRES_DEPLOYING = Deploying(
   CASE WHEN relkind = 'v' THEN 'VIEW' ELSE 'TABLE' END AS table_type,
   OBJ_DESCRIPTION(c.oid, 'pg_class') AS comment
 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace
-WHERE relkind IN ('r', 'p', 'v', 'm', 'f')""",
+WHERE relkind IN ('r', 'p', 'v', 'm', 'f')
+  AND HAS_SCHEMA_PRIVILEGE(n.oid, 'USAGE') AND HAS_TABLE_PRIVILEGE(c.oid, 'SELECT')""",
         dependents="""SELECT DISTINCT relname, NULL
 FROM pg_depend JOIN pg_rewrite AS r ON r.oid = objid JOIN pg_class AS c ON c.oid = ev_class
 WHERE refobjid = CAST({table} AS REGCLASS) AND ev_class <> refobjid""",
