@@ -33,7 +33,7 @@ class Difference:
     """One feature of one row on which an engine gave `actual`, and DuckDB `expected`.
 
     >>> print(se.Difference({"shop": "a"}, "shop_count", expected=2, actual=3))
-    shop_count is 3, and 2 in DuckDB, for shop='a'
+    shop_count is 3, and should be 2, for shop='a'
     """
 
     row: Mapping[str, Any]
@@ -44,7 +44,7 @@ class Difference:
 
     def __str__(self) -> str:
         row = ", ".join(f"{name}={brief(value)}" for name, value in self.row.items())
-        return f"{self.feature} is {self.actual!r}, and {self.expected!r} in DuckDB, for {row}"
+        return f"{self.feature} is {self.actual!r}, and should be {self.expected!r}, for {row}"
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,8 @@ class Verification:
     differences: Sequence[Difference]
     problems: Sequence[str] = ()
     """What else is wrong with a deployment, such as a lookup that has been changed."""
+    name: str | None = None
+    """The view or table that was read, if any."""
 
     @property
     def ok(self) -> bool:
@@ -69,12 +71,14 @@ class Verification:
         return self.ok
 
     def __str__(self) -> str:
+        if self.ok and self.name:
+            return f"{self.name} has this model's features in all {self.rows:,} rows compared."
         if self.ok:
             return f"{self.dialect} gives DuckDB's features on all {self.rows:,} rows compared."
         lines = list(self.problems)
         if self.differences:
             lines.append(
-                f"{self.dialect} differs from DuckDB in {len(self.differences):,} values of "
+                f"{self.name or self.dialect} differs in {len(self.differences):,} values of "
                 f"{self.rows:,} rows:"
             )
         return "\n".join([*lines, *(f"  {own}" for own in self.differences[:_MOST_SHOWN])])

@@ -113,6 +113,12 @@ def _is_close(a: float | None, b: float | None) -> bool:
 def verify_stored(
     runtime: Runtime, place: Place, training: bool | None, count: int
 ) -> Verification:
+    return replace(_findings(runtime, place, training, count), name=place.table)
+
+
+def _findings(
+    runtime: Runtime, place: Place, training: bool | None, count: int
+) -> Verification:
     fitted, database, found = runtime.fitted, place.database, place.find()
     if found is None:
         raise DatabaseError(f"There is no view or table {brief(place.table)}. Deploy it first.")
