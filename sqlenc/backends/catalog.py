@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -124,8 +124,11 @@ class Place:
     def _is_called(self, name: str) -> bool:
         return self._stored(sql.quoted(name)) == self.name
 
+    def among(self, listed: Iterable[Listed]) -> Listed | None:
+        return next((own for own in listed if self._is_called(own.name)), None)
+
     def find(self) -> Listed | None:
-        return next((own for own in self.neighbours(self.name) if self._is_called(own.name)), None)
+        return self.among(self.neighbours(self.name))
 
     def namesakes(self) -> list[Place]:
         """The tables of this name in all schemas."""

@@ -57,7 +57,7 @@ def history(engine, name):
 def deployed(engine, materialize="view", **options):
     """The rows, a later model of the same columns, the live one, and the options of deploy."""
     rows, first, _ = versions()
-    options |= {"source": engine.load(rows), "name": f"features_{next(_NUMBERS)}"}
+    options |= {"source": engine.load(rows), "name": f"deployed_{next(_NUMBERS)}"}
     options |= {"training": False, "materialize": materialize}
     first.deploy(engine.dbapi, **options)
     return rows, first.plan.fit(rows[:800]), first, options
@@ -70,7 +70,7 @@ def lookup_of(model, options):
 @connectable
 def test_deploy_replaces_its_own_views_and_tables(engine):
     rows, first, second = versions()
-    source, name = load(engine, rows), f"features_{next(_NUMBERS)}"
+    source, name = load(engine, rows), f"deployed_{next(_NUMBERS)}"
     steps = [
         (first, "view", False),
         (second, "view", False),
@@ -223,7 +223,7 @@ def test_a_lookup_that_is_not_whole_fails_the_query(engine):
 @pytest.mark.engines("postgres", "sqlite")
 def test_stats_in_the_database_that_are_emptied_fail_the_query(engine):
     rows, first, _ = versions()
-    source, name = engine.load(rows), f"features_{next(_NUMBERS)}"
+    source, name = engine.load(rows), f"deployed_{next(_NUMBERS)}"
     schema = "main" if engine.dialect == "sqlite" else "public"
     model = first.plan.replace(seed=9, encoders=se.Count("city")).replace(target=None)
     model = model.fit(source, con=engine.con, stats_in=schema)
@@ -239,7 +239,7 @@ def test_stats_in_the_database_that_are_emptied_fail_the_query(engine):
 @pytest.mark.parametrize("keep", [None, ["id"]])
 def test_verify_finds_one_wrong_row_of_a_table(engine, training, keep):
     rows, model, other = versions()
-    name, last = f"features_{next(_NUMBERS)}", rows.id.iloc[-1]
+    name, last = f"deployed_{next(_NUMBERS)}", rows.id.iloc[-1]
     options = {"name": name, "training": training, "materialize": "table", "keep": keep}
     model.deploy(engine.dbapi, source=engine.load(rows), **options)
     result = model.verify(engine.dbapi, name=name, rows=10)
@@ -432,7 +432,7 @@ def test_a_training_set_may_grow_and_a_spine_count_a_history(engine):
     rows = data.table(300)[["id", "city", "ts", "late"]]
     plan = se.Plan([se.Target("city")], target="late", row_id="id")
     source, spine = engine.load(rows), rows[:40].drop(columns="late")
-    options = {"name": f"features_{next(_NUMBERS)}", "training": True, "materialize": "table"}
+    options = {"name": f"deployed_{next(_NUMBERS)}", "training": True, "materialize": "table"}
     for scheme, given in [(se.KFold(), rows), (se.PointInTime("ts", window="5d"), spine)]:
         model = plan.replace(scheme=scheme).fit(rows[:200])
         with pytest.raises(se.DataError, match="there are 300.*history="):
@@ -489,7 +489,7 @@ def test_one_row_of_a_view_scans_no_lookup(engine, key):
     rows = pd.DataFrame({"id": range(30_000)})
     rows = rows.assign(a="a" + rows.id.astype(str), b="b", n=rows.id * 3)
     rows.loc[0, ["a", "b"]] = None
-    source, name = engine.load(rows), f"features_{next(_NUMBERS)}"
+    source, name = engine.load(rows), f"deployed_{next(_NUMBERS)}"
     engine.execute(f"CREATE UNIQUE INDEX {source}_id ON {source} (id)")
     se.Plan([se.Count(key)]).fit(rows).deploy(engine.dbapi, source=source, name=name)
     explain = "EXPLAIN QUERY PLAN" if engine.dialect == "sqlite" else "EXPLAIN"

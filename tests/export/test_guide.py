@@ -6,7 +6,6 @@ import shlex
 import subprocess
 from pathlib import Path
 
-import pandas as pd
 import pytest
 from click.testing import CliRunner
 

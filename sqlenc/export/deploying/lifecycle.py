@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -172,9 +173,12 @@ def undeploy(
 
 def _versions(registry_place: Place) -> Iterator[tuple[Any, ...]]:
     registry = Registry(registry_place)
+    listed = (
+        registry_place.neighbours(os.path.commonprefix(registry.names)) if registry.names else []
+    )
     for name in registry.names:
         place = registry_place.beside(registry_place.spelled(name))
-        found = place.find()
+        found = place.among(listed)
         mark, latest = mark_on(found), {own.number: own for own in registry.entries(name)}
         if found and mark and not registry.live(name, mark):
             latest[mark.version] = Version(name, 0, mark.version, 0, found.kind, mark.fingerprint)

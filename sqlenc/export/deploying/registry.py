@@ -11,6 +11,7 @@ import re
 import textwrap
 import zlib
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -108,7 +109,7 @@ class Registry:
         rows = sorted(place.database.rows(query)) if self.exists else []
         self._entries = [Version(*row) for row in rows]
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [name for name in dict.fromkeys(e.name for e in self._entries) if self.entries(name)]
 

@@ -116,9 +116,7 @@ def verify_stored(
     return replace(_findings(runtime, place, training, count), name=place.table)
 
 
-def _findings(
-    runtime: Runtime, place: Place, training: bool | None, count: int
-) -> Verification:
+def _findings(runtime: Runtime, place: Place, training: bool | None, count: int) -> Verification:
     fitted, database, found = runtime.fitted, place.database, place.find()
     if found is None:
         raise DatabaseError(f"There is no view or table {brief(place.table)}. Deploy it first.")
