@@ -16,7 +16,14 @@ from sqlenc.sql import Expr
 from sqlenc.sql.dialects import Dialect
 from sqlenc.sql.dialects.inline import FEW_ROWS
 from sqlenc.sql.query import Query
-from sqlenc.sql.statements import in_key_order, key_columns, literal_rows, sql_type, typed
+from sqlenc.sql.statements import (
+    in_key_order,
+    is_indexed,
+    key_columns,
+    literal_rows,
+    sql_type,
+    typed,
+)
 from sqlenc.state.layout import Layout
 
 _NUMBERS = (ColumnType.INTEGER, ColumnType.NUMBER)
@@ -107,7 +114,7 @@ class ShippedQuery(Query):
 
     def _add_located(self, name: str, table: pa.Table, comment: str) -> str:
         relation, dialect = self.located[name], self.dialect
-        if isinstance(relation, exp.Table) and dialect.loading.index:  # a cast would hide the index
+        if isinstance(relation, exp.Table) and is_indexed(dialect, table):  # no cast may hide it
             self._indexed[lookup := self.reserve(name)] = relation
         else:
             lookup = self.add_stored(name, relation, table, comment)

@@ -124,7 +124,7 @@ def _write_rows(folder: Path, rows: pa.Table, file_format: str) -> str:
 
 
 def _load(dialect: Dialect, table: str, rows: pa.Table, file: str | None) -> list[str]:
-    create = create_statement(dialect, table, rows.schema)
+    create = create_statement(dialect, table, rows)
     index = index_statements(dialect, table, rows)
     if file is None or not dialect.loading.copy:
         return [create, *insert_statements(dialect, table, rows), *index]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlenc import sql
@@ -48,16 +49,31 @@ def literal_rows(dialect: Dialect, table: pa.Table) -> tuple[Expr, list[Expr]]:
     return dialect.rows(rows or [blank]), columns
 
 
-def column_list(dialect: Dialect, schema: pa.Schema) -> str:
-    names = (dialect.render(sql.identifier(field.name)) for field in schema)
-    return ", ".join(
-        f"{name} {column_type(dialect, field.type)}"
-        for name, field in zip(names, schema, strict=True)
+def column_list(dialect: Dialect, schema: pa.Schema, types: Mapping[str, str] | None = None) -> str:
+    types = {field.name: column_type(dialect, field.type) for field in schema} | dict(types or {})
+    return ", ".join(f"{dialect.render(sql.identifier(name))} {own}" for name, own in types.items())
+
+
+def _key_sizes(rows: pa.Table) -> dict[str, int]:
+    texts = (key for key in key_columns(rows) if pa.types.is_string(rows[key].type))
+    return {key: pc.max(pc.binary_length(rows[key])).as_py() or 1 for key in texts}
+
+
+def is_indexed(dialect: Dialect, rows: pa.Table) -> bool:
+    """Whether a lookup gets an index when it is loaded."""
+    most = dialect.loading.index_bytes
+    fits = most is None or sum(_key_sizes(rows).values()) <= most
+    return bool(dialect.loading.index and key_columns(rows) and fits)
+
+
+def create_statement(dialect: Dialect, table: str, rows: pa.Table) -> str:
+    """A table that can take these rows."""
+    template, types = dialect.loading.indexed_text, {}
+    if template and is_indexed(dialect, rows):
+        types = {key: template.format(size=size) for key, size in _key_sizes(rows).items()}
+    return dialect.loading.create.format(
+        table=table, columns=column_list(dialect, rows.schema, types)
     )
-
-
-def create_statement(dialect: Dialect, table: str, schema: pa.Schema) -> str:
-    return dialect.loading.create.format(table=table, columns=column_list(dialect, schema))
 
 
 def insert_statements(dialect: Dialect, table: str, rows: pa.Table) -> Iterator[str]:
@@ -82,7 +98,7 @@ def insert_statements(dialect: Dialect, table: str, rows: pa.Table) -> Iterator[
 def index_statements(dialect: Dialect, table: str, rows: pa.Table) -> list[str]:
     """For a lookup that has been filled. The last part of its name needs no quotes."""
     keys, loading = key_columns(rows), dialect.loading
-    indexes = [keys] if keys else []
+    indexes = [keys]
     if dialect.null_safe_equal == HASHABLE_EQUAL and any(rows[key].null_count for key in keys):
         blanks = ("''" if pa.types.is_string(rows[key].type) else "0" for key in keys)
         joined = zip(keys, blanks, strict=True)
@@ -94,7 +110,7 @@ def index_statements(dialect: Dialect, table: str, rows: pa.Table) -> list[str]:
         *(
             loading.index.format(table=table, name=name, keys=", ".join(own))
             for own in indexes
-            if loading.index
+            if loading.index and is_indexed(dialect, rows)
         ),
         *analyze_statements(dialect, table),
     ]

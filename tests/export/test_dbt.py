@@ -72,6 +72,8 @@ def test_build_and_each_test_can_fail(warehouse):
     }
     margins = "{features_unseen_margin: 1, features_null_margin: 0.4}"
     assert warehouse.dbt("test", "-s", "features_drift", "--vars", margins) == set()
+    untouched = "{features_drift_where: 'id % 3 > 0'}"
+    assert warehouse.dbt("test", "-s", "features_drift", "--vars", untouched) == set()
     warehouse.execute(f"DELETE FROM {seed}")
     assert warehouse.run("run", "-s", "features") == {"features": "error"}
     assert "is empty, stale" in warehouse.output

@@ -1,6 +1,7 @@
 """A deployment's life: first deploy, redeploys, failures, rollback and removal."""
 
 import itertools
+import random
 import signal
 import sqlite3
 import subprocess
@@ -483,7 +484,7 @@ def test_long_names_of_lookups_stay_apart(engine):
     assert model.verify(engine.dbapi, name="long_names").ok
 
 
-@pytest.mark.engines("postgres", "sqlite")
+@pytest.mark.engines("postgres", "sqlite", "mysql", "mariadb")
 @pytest.mark.parametrize("key", ["a", "n", se.Cross("a", "b")], ids=str)
 def test_one_row_of_a_view_scans_no_lookup(engine, key):
     rows = pd.DataFrame({"id": range(30_000)})
@@ -493,9 +494,22 @@ def test_one_row_of_a_view_scans_no_lookup(engine, key):
     engine.execute(f"CREATE UNIQUE INDEX {source}_id ON {source} (id)")
     se.Plan([se.Count(key)]).fit(rows).deploy(engine.dbapi, source=source, name=name)
     explain = "EXPLAIN QUERY PLAN" if engine.dialect == "sqlite" else "EXPLAIN"
-    plan = "\n".join(engine.query(f"{explain} SELECT * FROM {name} WHERE id = 7").iloc[:, -1])
-    assert "sqlenc_" in plan
-    assert not any(word in plan for word in ("Seq Scan", "SCAN", "AUTOMATIC")), plan
+    plan = engine.query(f"{explain} SELECT * FROM {name} WHERE id = 7").to_csv()
+    assert "sqlenc_" in plan or "level_keys" in plan
+    assert not any(word in plan for word in ("Seq Scan", "SCAN", "AUTOMATIC", ",ALL,")), plan
+    assert engine.query(f"SELECT * FROM {name} WHERE id < 2").iloc[:, -1].tolist() == [1, 1]
+
+
+@pytest.mark.engines("postgres", "mysql")
+def test_levels_too_long_for_an_index_are_served(engine):
+    rows = pd.DataFrame(
+        {"k": [f"{at}" for at in range(300)] + [random.Random(0).randbytes(4000).hex()]}
+    )
+    (model := se.Plan([se.Count("k")]).fit(rows)).deploy(
+        engine.dbapi, source=engine.load(rows), name="long_levels"
+    )
+    assert model.verify(engine.dbapi, name="long_levels").rows == 301
+    assert set(engine.query("SELECT k_count FROM long_levels").k_count) == {1}
 
 
 def test_a_mistyped_file_is_not_made(tmp_path):

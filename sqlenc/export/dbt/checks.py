@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sqlenc import templating
+from sqlglot import exp
+
+from sqlenc import sql, templating
 from sqlenc.columns.source import Source
 from sqlenc.compiler import drift
 from sqlenc.compiler.context import Request
@@ -32,15 +34,15 @@ class Checks:
         name: str,
         model: str,
         what: str,
-        sql: str,
+        text: str,
         *,
         reads_source: bool = False,
         severity: str = "",
     ) -> Iterator[File]:
         if reads_source:
-            yield self.q.file("model", f"{name}_findings", "finding", test=name, sql=sql)
-            sql = f"select * from {{{{ ref('{name}_findings') }}}}"
-        yield self.q.file("test", name, "test", model=model, what=what, sql=sql, severity=severity)
+            yield self.q.file("model", f"{name}_findings", "finding", test=name, sql=text)
+            text = f"select * from {{{{ ref('{name}_findings') }}}}"
+        yield self.q.file("test", name, "test", model=model, what=what, sql=text, severity=severity)
 
     def files(self) -> Iterator[File]:
         q, options = self.q, self.q.options
@@ -94,7 +96,7 @@ class Checks:
             return dialect.render(stored_rows.any_differs(fitted, dialect, training=training))
 
         also = list(stored_rows.stored_names(fitted).values())
-        sql = templating.render(
+        text = templating.render(
             "dbt/stored.sql",
             rows=q.dispatched(rows),
             encoded=q.encoded("stored", training=training, also=also),
@@ -102,13 +104,16 @@ class Checks:
         )
         what = "holds other features than the exported model gives"
         yield from self._test(
-            f"{model}_stored", model, what, sql.rstrip(), reads_source=bool(absent) or has_history
+            f"{model}_stored", model, what, text.rstrip(), reads_source=bool(absent) or has_history
         )
 
     def _drift(self, rows: str, dialect: Dialect) -> str:
         q = self.q
         query = ShippedQuery(dialect, q.fitted.layout, located=q.seeds.located(dialect))
-        request = Request(Source(jinja.relation(rows), dialect), stored=q.stored)
+        chosen = jinja.value(f"var('{q.options.name}_drift_where', '1 = 1')")
+        recent = sql.select([exp.Star()], jinja.relation(rows), where=chosen)
+        table = sql.table(query.add("recent_rows", recent, "The rows to watch"))
+        request = Request(Source(table, dialect), stored=q.stored)
         margins = (
             jinja.value(f"var('{q.options.name}_{what}_margin', {DRIFT_MARGIN}) | float")
             for what in ("unseen", "null")

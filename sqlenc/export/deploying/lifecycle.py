@@ -173,9 +173,8 @@ def undeploy(
 
 def _versions(registry_place: Place) -> Iterator[tuple[Any, ...]]:
     registry = Registry(registry_place)
-    listed = (
-        registry_place.neighbours(os.path.commonprefix(registry.names)) if registry.names else []
-    )
+    start = os.path.commonprefix(registry.names)  # noqa: RUF071 (these are no paths)
+    listed = registry_place.neighbours(start) if registry.names else []
     for name in registry.names:
         place = registry_place.beside(registry_place.spelled(name))
         found = place.among(listed)

@@ -54,7 +54,7 @@ def load(script: Script, tables: Mapping[str, pa.Table]) -> None:
                 script.fill(table, rows)
                 continue
             script.run(*[f"DROP TABLE {table}"] * (name in present))
-            script.run(create_statement(dialect, table, rows.schema))
+            script.run(create_statement(dialect, table, rows))
             script.fill(table, rows)
             script.run(*index_statements(dialect, table, rows))
 

@@ -142,7 +142,7 @@ class Registry:
 
     def add(self, script: Script, version: Version, recipe: Recipe | None) -> None:
         if self._place.find() is None:
-            script.run(create_statement(script.database.dialect, self.table, _SCHEMA))
+            script.run(create_statement(script.database.dialect, self.table, _SCHEMA.empty_table()))
         entry = max((own.entry for own in self._entries), default=0) + 1
         now = dt.datetime.now(dt.UTC).isoformat(" ", "seconds")
         head = asdict(replace(version, entry=entry, deployed_at=now)).values()

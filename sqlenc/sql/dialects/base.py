@@ -62,6 +62,10 @@ class Loading:
     insert_rows: int = 5000
     index: str | None = None
     """For engines whose joins use an index on a lookup's `{keys}`."""
+    indexed_text: str | None = None
+    """The type that a key of up to `{size}` bytes then needs, if it is not TEXT."""
+    index_bytes: int | None = None
+    """The most that the keys of one index may hold."""
     analyze: str | None = None
     rename: str = "ALTER TABLE {table} RENAME TO {name}"
     has_transactions: bool = False

@@ -57,6 +57,9 @@ MYSQL = Dialect(
     limits=Limits(columns=1000, joins=30, ctes=64, name_bytes=192, table_name_bytes=64),
     loading=Loading(
         types={"TEXT": "TEXT CHARACTER SET utf8mb4"},
+        index="CREATE INDEX level_keys ON {table} ({keys})",
+        indexed_text="VARBINARY({size})",
+        index_bytes=3000,
         analyze="ANALYZE TABLE {table}",
         rename="RENAME TABLE {table} TO {qualified}",
     ),

@@ -92,6 +92,7 @@ POSTGRES = Dialect(
         copy=("{create}", "\\copy {table} FROM {file} WITH (FORMAT csv, HEADER, ENCODING 'UTF8')"),
         file_format="csv",
         index="CREATE INDEX ON {table} ({keys})",
+        index_bytes=2500,
         analyze="ANALYZE {table}",
         has_transactions=True,
     ),
