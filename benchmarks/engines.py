@@ -202,18 +202,18 @@ def cluster():
     plan, fetched, fetch = (
         se.Plan([se.Target("k")], target="y", row_id="id"),
         [],
-        database._Spark.fetch,
+        database.SparkDatabase.fetch,
     )
 
     def counted(self, text):
         fetched.append(fetch(self, text))
         return fetched[-1]
 
-    database._Spark.fetch = counted
+    database.SparkDatabase.fetch = counted
     with servers.spark("local-cluster[2,1,1536]") as spark:
         time, there = timed(lambda: plan.fit(rows, con=spark), most=1)
         executors = spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() - 1
-    database._Spark.fetch = fetch
+    database.SparkDatabase.fetch = fetch
     here = plan.fit(duckdb.sql(f"{rows} AS t(id)"))
     pd.testing.assert_frame_equal(there.table("k"), here.table("k"), rtol=1e-9)
     figures = [

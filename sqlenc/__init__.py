@@ -16,7 +16,8 @@ else:
     # nor a fit for pandas and YAML.
     _HOMES = {"from_fitted": "adapters.fitted_encoders", "suggest": "suggestion"}
     _HOMES |= dict.fromkeys(
-        ("deployments", "diff", "load", "register_md5", "rollback", "undeploy"), "api"
+        ("deployments", "diff", "load", "register_md5", "rollback", "undeploy", "verify_engine"),
+        "api",
     )
 
     def __getattr__(name: str) -> Any:

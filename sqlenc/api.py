@@ -2,6 +2,7 @@
 
 from sqlenc.backends.files import File
 from sqlenc.columns.keys import Bucket, Cross
+from sqlenc.diagnosis.engine_check import EngineCheck, verify_engine
 from sqlenc.encoders.codes import BaseN, Binary, Dummy, Effect, Gray, MultiHot, OneHot, Ordinal
 from sqlenc.encoders.contrasts import BackwardDifference, Helmert, Polynomial, RankHot
 from sqlenc.encoders.counts import BinCounts, Count, CountMin
@@ -66,6 +67,7 @@ __all__ = [
     "Difference",
     "Dummy",
     "Effect",
+    "EngineCheck",
     "File",
     "Fixed",
     "FormatError",
@@ -111,4 +113,5 @@ __all__ = [
     "register_md5",
     "rollback",
     "undeploy",
+    "verify_engine",
 ]

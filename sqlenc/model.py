@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
 
 from sqlenc.backends.catalog import Place
-from sqlenc.backends.database import opened
+from sqlenc.backends.connections import opened
 from sqlenc.backends.files import File
 from sqlenc.backends.local import Relation
 from sqlenc.backends.remote import open_rows

@@ -3,6 +3,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.engines import ENGINES, NOT_RUN, skip_or_fail
 from tests.support.servers import Missing
+from tests.support.stand_ins import STAND_INS, Guest
 
 settings.register_profile(
     "seeded",
@@ -22,9 +23,9 @@ def engines():
 
     def get(name):
         if name not in started:
-            engine = ENGINES[name]()
+            engine = (ENGINES | STAND_INS)[name]()
             try:
-                engine.start()
+                engine.join(get(engine.host)) if isinstance(engine, Guest) else engine.start()
             except Missing as error:
                 engine = str(error)
             except ModuleNotFoundError as error:
@@ -51,7 +52,9 @@ def pytest_generate_tests(metafunc):
         mark = metafunc.definition.get_closest_marker("engines")
         # Under pytest-xdist, one worker takes all of an engine's tests and starts it once.
         names = mark.args if mark else ENGINES
-        each = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in names]
+        groups = (getattr(STAND_INS.get(name), "host", name) for name in names)
+        marks = map(pytest.mark.xdist_group, groups)
+        each = [pytest.param(name, marks=own) for name, own in zip(names, marks, strict=True)]
         metafunc.parametrize("engine", each, indirect=True)
 
 

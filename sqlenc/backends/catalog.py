@@ -14,8 +14,9 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.backends.database import Database
 from sqlenc.errors import DatabaseError, PlanError, UnsupportedError, brief
+from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.dialects.deploying import Deploying
-from sqlenc.sql.relations import name_parts
+from sqlenc.sql.relations import name_parts, parse_source
 
 
 class Listed(NamedTuple):
@@ -49,6 +50,8 @@ class Place:
             )
         self.deploying: Deploying = dialect.deploying
         self._parts = name_parts(self.text, dialect)
+        if self.deploying.needs_schemas and len(self._parts) == 1:
+            self._parts.insert(0, sql.quoted(self._current_schema()))
         *above, self.written = (part.sql(dialect.sqlglot_name) for part in self._parts)
         self.schema_dot = "".join(f"{part}." for part in above)
         self._database_dot = "".join(f"{part}." for part in above[:-1])
@@ -74,14 +77,18 @@ class Place:
         is_word = is_plain and words(name)[0].token_type is sqlglot.TokenType.VAR
         return name if is_word else sql.quoted(name).sql(self.database.dialect.sqlglot_name)
 
-    @cached_property
-    def _schema(self) -> str:
-        if len(self._parts) > 1:
-            return self._stored(self._parts[-2])
+    def _current_schema(self) -> str:
         ((current,),) = self.database.rows(self.deploying.catalog.current_schema)
         if current is None:
-            raise DatabaseError("The connection has no current schema. Put one before the name.")
-        return self._stored(sql.quoted(current))
+            raise DatabaseError(
+                f"The connection has no current schema. Put one before {brief(self.text)}."
+            )
+        return str(current)
+
+    @cached_property
+    def _schema(self) -> str:
+        parts = self._parts
+        return self._stored(parts[-2] if len(parts) > 1 else sql.quoted(self._current_schema()))
 
     def literal(self, text: str) -> str:
         return self.database.dialect.render(sql.literal(text))
@@ -168,6 +175,38 @@ class Place:
                 or not (table.db or table.name.lower() in steps)
             )
             for table in tree.find_all(exp.Table)
+        )
+
+    def pinned(self, source: str) -> str:
+        """A name or a SELECT that means in a view here what it means in this session."""
+        dialect, deploying = self.database.dialect, self.deploying
+        if not (deploying.needs_schemas or (deploying.resolves_beside_view and self.schema_dot)):
+            return source
+        start = "SELECT * FROM " * parse_source(source, dialect).is_name
+        try:
+            tree = sqlglot.parse_one(start + source, read=dialect.sqlglot_name)
+        except sqlglot.errors.SqlglotError:
+            raise PlanError(
+                f"Cannot tell which tables {brief(source)} reads. Make a view of it, and name that."
+            ) from None
+        steps = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
+        names = [own.this for own in tree.find_all(exp.Table) if not own.db]
+        names = [n for n in names if isinstance(n, exp.Identifier) and n.name.lower() not in steps]
+        for name in sorted(names, key=lambda name: -name.meta["start"]):
+            at, table = (
+                name.meta["start"] - len(start),
+                Place(self.database, name.sql(dialect.sqlglot_name)),
+            )
+            if dialect is not DUCKDB or table.find():  # where it may also be a file
+                source = source[:at] + table.in_full().schema_dot + source[at:]
+        return source
+
+    def in_full(self) -> Place:
+        """The same name, with its schema."""
+        return (
+            self
+            if self.schema_dot
+            else Place(self.database, f"{self.spelled(self._schema)}.{self.written}")
         )
 
     def dependents(self, own: Listed) -> dict[str, str]:

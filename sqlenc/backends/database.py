@@ -1,42 +1,25 @@
-"""One face for DB-API connections, SQLAlchemy, Spark and DuckDB."""
+"""One face for the connections of all drivers."""
 
 from __future__ import annotations
 
 import decimal
+import importlib
 import io
-import os
+import json
 import re
-import sqlite3
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 from urllib.parse import quote
 
 import pyarrow as pa
 
-from sqlenc.backends.driver_types import described_type, enum_labels
-from sqlenc.backends.local import Connection, Local, is_database_file, open_database
-from sqlenc.errors import DatabaseError, PlanError, SqlencError, brief
-from sqlenc.sql.dialects import DUCKDB, Dialect, get_dialect, register_md5
+from sqlenc.backends.driver_types import SNOWFLAKE_ARRAY, arrow_type, described_type, enum_labels
+from sqlenc.backends.local import Local
+from sqlenc.errors import DatabaseError, SqlencError
+from sqlenc.sql.dialects import Dialect
 from sqlenc.sql.statements import insert_statements
-
-# By the start of a driver's module name, or by SQLAlchemy's name for the database.
-_DIALECTS = {
-    "postgres": ("psycopg", "pg8000", "postgresql"),
-    "sqlite": ("sqlite",),
-    "mysql": ("pymysql", "mysql", "mariadb"),
-    "clickhouse": ("chdb", "clickhouse"),
-    "spark": ("pyspark",),
-    "trino": ("trino",),
-    "bigquery": ("google.cloud.bigquery", "bigquery"),
-    "snowflake": ("snowflake",),
-    "redshift": ("redshift",),
-    "databricks": ("databricks",),
-    "athena": ("pyathena", "awsathena"),
-    "tsql": ("pymssql", "mssql"),
-    "duckdb": ("duckdb", "_duckdb"),
-}
 
 
 class Database:
@@ -54,20 +37,27 @@ class Database:
         except SqlencError:
             raise
         except Exception as error:  # drivers share no base class
-            raise DatabaseError(f"{self.dialect.name}: {_message(error, self._secrets)}") from None
+            raise DatabaseError(
+                f"{self.dialect.name}: {message_of(error, self._secrets)}"
+            ) from None
 
-    def _run(self, text: str) -> tuple[list[str], list[Sequence[Any]]]:
+    def _sent(self, text: str) -> str:
+        return text
+
+    def _run(self, text: str) -> tuple[list[tuple[Any, ...]], list[Sequence[Any]]]:
+        """The description of each column, and the rows."""
         with self._explained(), closing(self.connection.cursor()) as cursor:
-            cursor.execute(text)
+            cursor.execute(self._sent(text))
             rows = list(cursor.fetchall()) if cursor.description else []
-            return [column[0] for column in cursor.description or ()], rows
+            return [tuple(column) for column in cursor.description or ()], rows
 
     def execute(self, *statements: str) -> None:
         for text in statements:
             self._run(text)
 
     def fetch(self, text: str) -> pa.Table:
-        names, rows = self._run(text)
+        described, rows = self._run(text)
+        names = [name for name, *_ in described]
         columns = zip(*rows, strict=True) if rows else [()] * len(names)
         return pa.table([_array(column) for column in columns], names=names)
 
@@ -76,10 +66,7 @@ class Database:
 
     def shape(self, text: str) -> list[tuple[Any, ...]]:
         """The name and exact type of each column of a query, in the driver's own terms."""
-        with self._explained(), closing(self.connection.cursor()) as cursor:
-            cursor.execute(text)
-            cursor.fetchall()
-            return [tuple(column)[:6] for column in cursor.description]
+        return self._run(text)[0]
 
     def describe(self, text: str) -> list[tuple[str, str | None]]:
         """The same in DuckDB's terms, where the driver tells enough."""
@@ -133,7 +120,7 @@ class Database:
         )
 
 
-class _Postgres(Database):
+class PostgresDatabase(Database):
     def categories(self, text: str) -> list[str] | None:
         oid = int(self.shape(text)[0][1])
         labels = f"SELECT enumlabel FROM pg_enum WHERE enumtypid = {oid} ORDER BY enumsortorder"
@@ -174,7 +161,7 @@ class _Postgres(Database):
         self._copy_in(f"COPY {table} FROM STDIN WITH (FORMAT csv, ENCODING 'UTF8')", chunks())
 
 
-class _DuckDB(Database):
+class DuckDBDatabase(Database):
     """Its cursors are connections of their own, which would miss the transaction."""
 
     def execute(self, *statements: str) -> None:
@@ -203,11 +190,11 @@ class _DuckDB(Database):
         )
 
 
-class _Spark(Database):
-    def _run(self, text: str) -> tuple[list[str], list[Sequence[Any]]]:
+class SparkDatabase(Database):
+    def _run(self, text: str) -> tuple[list[tuple[Any, ...]], list[Sequence[Any]]]:
         with self._explained():
             result = self.connection.sql(text)
-            return result.columns, result.collect()
+            return result.dtypes, result.collect()
 
     def fetch(self, text: str) -> pa.Table:
         with self._explained():
@@ -229,6 +216,90 @@ class _Spark(Database):
             self.connection.createDataFrame(rows).write.insertInto(table)
 
 
+class BigQueryDatabase(Database):
+    """Google's DB-API driver, which halves each %% even where there are no parameters."""
+
+    def _sent(self, text: str) -> str:
+        return text.replace("%%", "%%%%")
+
+    def describe(self, text: str) -> list[tuple[str, str | None]]:
+        """It gives a list the type of its items, and says only that it is never NULL."""
+        return [
+            (own[0], described_type("bigquery", own) if own[6] else None)
+            for own in self.shape(text)
+        ]
+
+
+class BigQueryClient(BigQueryDatabase):
+    """The client can also load a table with one job, where INSERTs would take a job each."""
+
+    def __init__(self, client: Any, dialect: Dialect, secrets: Sequence[str] = ()) -> None:
+        self._bigquery = importlib.import_module("google.cloud.bigquery")
+        dbapi = importlib.import_module("google.cloud.bigquery.dbapi")
+        super().__init__(dbapi.connect(client, prefer_bqstorage_client=False), dialect, secrets)
+        self._client = client
+
+    def fill(self, table: str, rows: pa.Table) -> None:
+        from pyarrow import parquet
+
+        parquet.write_table(rows, file := io.BytesIO())
+        options = self._bigquery.LoadJobConfig(
+            source_format="PARQUET",
+            write_disposition="WRITE_APPEND",
+            create_disposition="CREATE_NEVER",
+        )
+        with self._explained():
+            name = table.replace("`", "")
+            self._client.load_table_from_file(file, name, rewind=True, job_config=options).result()
+
+
+class SnowflakeDatabase(Database):
+    def _run(self, text: str) -> tuple[list[tuple[Any, ...]], list[Sequence[Any]]]:
+        """Its driver gives an ARRAY as JSON text."""
+        columns, rows = super()._run(text)
+        lists = {at for at, own in enumerate(columns) if own[1] == SNOWFLAKE_ARRAY}
+        return columns, [
+            [json.loads(value) if value and at in lists else value for at, value in enumerate(row)]
+            for row in rows
+        ]
+
+
+class AdbcDatabase(Database):
+    """Its results are Arrow already, and its types Arrow's."""
+
+    def fetch(self, text: str) -> pa.Table:
+        with self._explained(), closing(self.connection.cursor()) as cursor:
+            cursor.execute(text)
+            found = cursor.fetch_arrow_table()
+        for at, field in enumerate(found.schema):
+            if getattr(field.type, "type_name", None) == "numeric":  # PostgreSQL's, as text
+                texts = found[at].to_pylist()
+                found = found.set_column(
+                    at, field.name, _array([t and decimal.Decimal(t) for t in texts])
+                )
+        return found
+
+    def execute(self, *statements: str) -> None:
+        """Unless it commits each statement, the driver begins and ends transactions itself."""
+        is_manual = (
+            self.connection.adbc_connection.get_option("adbc.connection.autocommit") != "true"
+        )
+        with self._explained(), closing(self.connection.cursor()) as cursor:
+            for text in statements:
+                if not (is_manual and text in ("BEGIN TRANSACTION", "COMMIT", "ROLLBACK")):
+                    cursor.execute(text)
+
+    def commit(self) -> None:
+        if self.connection.adbc_connection.get_option("adbc.connection.autocommit") != "true":
+            super().commit()
+
+    def describe(self, text: str) -> list[tuple[str, str | None]]:
+        with self._explained(), closing(self.connection.cursor()) as cursor:
+            cursor.execute(text)
+            schema = cursor.fetch_arrow_table().schema
+        return [(field.name, arrow_type(field.type)) for field in schema]
+
+
 def _array(values: Sequence[Any]) -> pa.Array:
     """Drivers give Decimal for wide numbers, and SQLite mixes types in a column."""
     if any(isinstance(value, decimal.Decimal) for value in values):
@@ -242,87 +313,8 @@ def _array(values: Sequence[Any]) -> pa.Array:
         return pa.array([None if value is None else str(value) for value in values])
 
 
-def _message(error: Exception, secrets: Sequence[str]) -> str:
+def message_of(error: Exception, secrets: Sequence[str]) -> str:
     text = re.split(r"\n\s*(?:LINE \d+:|\(Background on|at org\.|JVM stacktrace)", str(error))[0]
     for secret in secrets:
         text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
     return " ".join(text.split())[:600]
-
-
-def _wrap(connection: Any, name: str, dialect: str | None, secrets: Sequence[str] = ()) -> Database:
-    known = next(
-        (own for own, starts in _DIALECTS.items() if name.lower().startswith(starts)), None
-    )
-    if (dialect := dialect or known) is None:
-        raise PlanError(
-            f"Cannot tell which SQL a connection from {name!r} speaks. Name it with dialect=."
-        )
-    if isinstance(connection, sqlite3.Connection):
-        register_md5(connection)
-    types = {"psycopg": _Postgres, "psycopg2": _Postgres, "pyspark": _Spark}
-    kind = types.get(type(connection).__module__.partition(".")[0], Database)
-    if isinstance(connection, Connection) or dialect == "redshift":  # which has no COPY FROM STDIN
-        kind = _DuckDB if isinstance(connection, Connection) else Database
-    return kind(connection, get_dialect(dialect), secrets)
-
-
-def _check_exists(file: str | None) -> None:
-    """The engine would make an empty database of a mistyped name."""
-    if file and file != ":memory:" and not os.path.isfile(file):
-        raise DatabaseError(f"There is no database file {brief(file)}. Correct the path.")
-
-
-def _from_sqlalchemy(con: Any, dialect: str | None, stack: ExitStack) -> Database:
-    import sqlalchemy
-
-    secrets: list[str] = []
-    try:
-        if isinstance(con, str | sqlalchemy.URL):
-            url = sqlalchemy.make_url(con)
-            # Hosting services hand out postgres://, which SQLAlchemy no longer takes.
-            url = url.set(drivername=re.sub(r"^postgres\b", "postgresql", url.drivername))
-            if url.get_backend_name() == "sqlite" and not url.query.get("uri"):
-                _check_exists(url.database)
-            given = [
-                url.password,
-                *(
-                    value
-                    for key, value in url.query.items()
-                    if re.search("pass|pwd|token|secret", key, re.I)
-                ),
-            ]
-            secrets += [str(secret) for secret in given if secret]
-            con = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
-        if isinstance(con, sqlalchemy.Engine):
-            con = stack.enter_context(con.connect())
-    except SqlencError:
-        raise
-    except (sqlalchemy.exc.ArgumentError, ValueError):  # the message would quote the URL
-        raise PlanError(
-            "That is no database URL that SQLAlchemy knows. Write it as "
-            "postgresql://user@host/name."
-        ) from None
-    except ImportError as error:
-        raise PlanError(f"The URL needs the driver {error.name}. Install it with pip.") from None
-    except Exception as error:
-        raise DatabaseError(f"Cannot connect: {_message(error, secrets)}") from None
-    return _wrap(con.connection.dbapi_connection, con.dialect.name, dialect, secrets)
-
-
-@contextmanager
-def opened(con: Any, dialect: str | None = None, *, writes: bool = False) -> Iterator[Database]:
-    """What sqlenc opens here, it closes again; the caller's own connection stays open."""
-    with ExitStack() as stack:
-        module, text = type(con).__module__, str(con) if isinstance(con, str | os.PathLike) else ""
-        if text.startswith("duckdb:///") or ("://" not in text and is_database_file(text)):
-            _check_exists(file := text.removeprefix("duckdb:///"))
-            yield _DuckDB(stack.enter_context(open_database(file, writes=writes)), DUCKDB)
-        elif isinstance(con, str) or module.startswith("sqlalchemy"):
-            yield _from_sqlalchemy(con, dialect, stack)
-        elif hasattr(con, "cursor") or module.startswith("pyspark"):
-            yield _wrap(con, module, dialect)
-        else:
-            raise PlanError(
-                "con= must be a DB-API or DuckDB connection, a SQLAlchemy URL or engine, or a "
-                f"SparkSession, not {type(con).__name__}."
-            )

@@ -6,6 +6,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import pyarrow as pa
+
+SNOWFLAKE_ARRAY = 10
+
 
 def _codes(**types: Sequence[int]) -> dict[int, str]:
     return {code: name for name, codes in types.items() for code in codes}
@@ -51,7 +55,8 @@ _BY_CODE = {
         TIMESTAMPTZ=[6, 7],
         TIME=[12],
         BOOLEAN=[13],
-    ),
+    )
+    | {SNOWFLAKE_ARRAY: "VARCHAR[]"},
 }
 _BY_NAME = {
     r"bool(ean)?": "BOOLEAN",
@@ -89,6 +94,14 @@ def described_type(dialect: str, column: Sequence[Any]) -> str | None:
     if found == "DECIMAL" and scale is not None and 0 <= scale <= 38:
         return f"DECIMAL(38,{scale})"
     return found
+
+
+def arrow_type(kind: pa.DataType) -> str | None:
+    """For drivers that describe a column in Arrow's terms."""
+    if pa.types.is_timestamp(kind):
+        return "TIMESTAMPTZ" if kind.tz else "TIMESTAMP"
+    name = {"float": "real", "large_string": "string"}.get(str(kind), str(kind))
+    return described_type("", [None, getattr(kind, "type_name", name).partition("[")[0]])
 
 
 def enum_labels(duckdb_type: str) -> list[str] | None:

@@ -12,7 +12,8 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends import spark
-from sqlenc.backends.database import Database, opened
+from sqlenc.backends.connections import opened
+from sqlenc.backends.database import Database
 from sqlenc.backends.frames import read_stream
 from sqlenc.backends.inputs import Input, open_input
 from sqlenc.backends.local import Connection
@@ -95,11 +96,7 @@ class RemoteRows(Rows):
         self.checks.update(dict.fromkeys(pending, True))
 
         def offenders(source: Source) -> dict[str, Expr]:
-            dialect = source.dialect
-            texts = (
-                sql.coalesce(dialect.apply(dialect.text, source.column(c.name)), "NULL")
-                for c in pending
-            )
+            texts = (source.shown(check.name) for check in pending)
             return {
                 f"bad_{at}": exp.Max(
                     this=sql.case((sql.equal(sql.indicator(check.holds), 0), text))

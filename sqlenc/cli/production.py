@@ -19,6 +19,7 @@ from sqlenc.cli.shared import (
     emit,
     emit_json,
     load_for,
+    refuse_idle,
     say,
     time_option,
     with_options,
@@ -123,8 +124,10 @@ def undeploy(url: str, **options: Any) -> None:
 
 
 @click.command()
-@click.argument("model")
+@click.argument("model", required=False)
 @database_url(required=True)
+@click.option("--full", is_flag=True, help="Without MODEL: try all of sqlenc on this engine.")
+@click.option("--schema", help="With --full: a scratch schema for a few small tables.")
 @click.option("--name", help="Read this deployed view or table, and its lookups.")
 @click.option(
     "--from",
@@ -137,14 +140,24 @@ def undeploy(url: str, **options: Any) -> None:
     "--training/--serving", default=None, help="Compare only these features. Default: both."
 )
 @AS_JSON
-def verify(model: str, url: str, as_json: bool, **options: Any) -> None:
+def verify(
+    model: str | None, url: str, full: bool, schema: str | None, as_json: bool, **options: Any
+) -> None:
     """Compare a database's features with DuckDB's. Exits with 1 if they differ.
 
     \b
-    Example:
+    Examples:
       sqlenc verify model --url postgresql://me@db/prod --name features
+      sqlenc verify --full --url snowflake://me@account/db --schema scratch
     """
-    result = se.load(model).verify(url, **options)
+    if full != (schema is not None) or full == (model is not None):
+        raise click.UsageError("Give either MODEL, or --full and --schema.")
+    result: se.Verification | se.EngineCheck
+    if model is None:
+        refuse_idle(options, "does not go with --full")
+        result = se.verify_engine(url, schema=str(schema))
+    else:
+        result = se.load(model).verify(url, **options)
     if as_json:
         emit_json(result, ok=result.ok)
     else:

@@ -54,6 +54,7 @@ class Source:
         self.is_query = is_query
         """Whether the rows come from a SELECT, which may be costly or differ each time."""
         self._names = names or {}
+        self._read_as: dict[str, ColumnType] = {}
 
     def fitted_as(self, spellings: Mapping[str, Spelling], notation: Notation) -> Self:
         """The same rows, read so that they match a model's levels."""
@@ -98,11 +99,18 @@ class Source:
         """`value`, checked where that is possible. Generated SQL trusts its source."""
         return value
 
+    def shown(self, name: str) -> Expr:
+        """A value as text, for a message. Not every engine casts a boolean to that."""
+        cell = self._cell(name)
+        if cell.family == "boolean":
+            return sql.coalesce(cell.by_truth("true", "false"), "NULL")
+        may_be_boolean = cell.family is None and self._read_as.get(name) is ColumnType.BOOLEAN
+        template = self.dialect.boolean_text if may_be_boolean else None
+        return sql.coalesce(cell.apply(template or self.dialect.text), "NULL")
+
     def insist(self, value: Expr, excused: Expr, name: str, problem: str, *, is_text: bool) -> Expr:
         """`value`, which may be NULL only where `excused`. This stops generated SQL too."""
-        dialect = self.dialect
-        shown = dialect.apply(dialect.boolean_text or dialect.text, self.column(name))
-        message = self._message(name, sql.coalesce(shown, "NULL"), problem)
+        dialect, message = self.dialect, self._message(name, self.shown(name), problem)
         if dialect.is_eager:  # the other rows get a message that is a number, and so fails nothing
             is_fine = sql.any_of([sql.not_null(value), excused])
             harmless = dialect.apply(dialect.fail, sql.case((is_fine, "0"), otherwise=message))
@@ -127,7 +135,7 @@ class Source:
 
     def read(self, name: str, kind: ColumnType) -> Expr:
         """The canonical value of a column that was fitted as `kind`."""
-        cell = self._cell(name)
+        cell, self._read_as[name] = self._cell(name), kind
         if kind in _TYPED:
             return _TYPED[kind](cell)
         if kind is not ColumnType.LIST:

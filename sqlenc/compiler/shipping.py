@@ -35,7 +35,7 @@ _SHIP_AS_TABLES = (
 
 def is_small(dialect: Dialect, layout: Layout, table: pa.Table) -> bool:
     """Whether a lookup reads better inline, and leaves room there for all the others."""
-    share = dialect.limits.sql_bytes / (
+    share = (dialect.limits.view_bytes or dialect.limits.sql_bytes) / (
         2 * sum(max(len(group.groupings), 1) for group in layout.groups)
     )
     return bool(table.num_rows <= FEW_ROWS and 3 * table.nbytes <= share)

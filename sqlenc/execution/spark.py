@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from sqlenc.backends import spark
-from sqlenc.backends.database import opened
+from sqlenc.backends.connections import opened
 from sqlenc.compiler.shipping import is_small
 from sqlenc.errors import PlanError
 from sqlenc.execution.remote_source import checked_source

@@ -134,9 +134,11 @@ class Builder:
         """A table named after its content, so that a fit's SQL is repeatable, and its rows."""
         database, loading = self.data.database, self.data.database.dialect.loading
         draft = qualified(self.schema, f"sqlenc_new_{uuid.uuid4().hex[:12]}", database.dialect)
+        lacks = "cannot make a table of a query, as stats_in= needs. Fit without it."
+        create = database.dialect.require(loading.create_as, lacks)
         self.data.run_checks()
         with database.transaction():
-            database.execute(loading.create_as.format(table=draft, select=query.render(select)))
+            database.execute(create.format(table=draft, select=query.render(select)))
         rows, checksum = self._checksum(draft, dated=dated)
         figures = [self.counts.layout.definition(self.grouping), dated, rows, checksum]
         totals = self.counts.stats[self.grouping.overall]

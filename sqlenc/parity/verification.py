@@ -17,6 +17,7 @@ from sqlenc.backends.inputs import open_input
 from sqlenc.backends.remote import RemoteRows, open_remote
 from sqlenc.backends.rows import folded
 from sqlenc.columns.canonical.spelling import Spelling
+from sqlenc.columns.source import Source
 from sqlenc.errors import DataError, brief
 from sqlenc.execution.runtime import Runtime
 from sqlenc.execution.transform import Call, Transformer
@@ -101,8 +102,8 @@ def _on_made_up_rows(runtime: Runtime, database: Database, *, training: bool) ->
 
 def _sample(rows: RemoteRows, row_id: str | None, count: int) -> GivenSource:
     """The query reads its source several times, so the sample must be the same each time."""
-    query = rows.query()
-    source = rows.source(query)
+    dialect = rows.database.dialect
+    source = Source(rows.given.relation, dialect, rows.actual, rows.fields)
     names = [name for name, field in rows.fields.items() if field.family != "list"]
     order: list[sql.Expr] = [
         source.exact(source.dialect.apply(source.dialect.text, source.column(name)))
@@ -113,8 +114,8 @@ def _sample(rows: RemoteRows, row_id: str | None, count: int) -> GivenSource:
     items = [
         sql.alias(source.column(name), sql.quoted(actual)) for name, actual in rows.actual.items()
     ]
-    text = query.render(sql.select(items, source.table, order=order, limit=count))
-    return GivenSource(sql.verbatim(text), rows.given.names | {"source_rows"})
+    text = dialect.render(sql.select(items, source.table, order=order, limit=count))
+    return GivenSource(sql.verbatim(text), rows.given.names)
 
 
 def _as_typed(values: pa.Table, rows: RemoteRows, fitted: Fitted) -> pa.Table:

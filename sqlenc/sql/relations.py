@@ -8,7 +8,7 @@ import sqlglot
 from sqlglot import TokenType, exp
 
 from sqlenc import sql
-from sqlenc.errors import PlanError, brief
+from sqlenc.errors import PlanError, UnsupportedError, brief
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import Dialect
 from sqlenc.sql.query import Query
@@ -47,6 +47,10 @@ def parse_source(text: str, dialect: Dialect) -> GivenSource:
             raise PlanError(f"{brief(text)} is not one statement. {remedy}")
         names = frozenset(token.text for token in tokens)
         written = sql.verbatim(text[tokens[0].start : tokens[-1].end + 1])
+        if types[0] is TokenType.WITH and not dialect.nests_with:
+            raise UnsupportedError(
+                f"{dialect.name} cannot have a WITH inside a query. Make a view of the source."
+            )
         if types[0] in (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.L_PAREN):
             return GivenSource(written, names)
         table = sqlglot.parse_one(text, read=dialect.sqlglot_name, into=exp.Table)

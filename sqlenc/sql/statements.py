@@ -51,7 +51,8 @@ def literal_rows(dialect: Dialect, table: pa.Table) -> tuple[Expr, list[Expr]]:
 
 def column_list(dialect: Dialect, schema: pa.Schema, types: Mapping[str, str] | None = None) -> str:
     types = {field.name: column_type(dialect, field.type) for field in schema} | dict(types or {})
-    return ", ".join(f"{dialect.render(sql.identifier(name))} {own}" for name, own in types.items())
+    text = ", ".join(f"{dialect.render(sql.identifier(name))} {own}" for name, own in types.items())
+    return text.replace('"', dialect.loading.name_quote or '"')  # our own names hold no quote
 
 
 def _key_sizes(rows: pa.Table) -> dict[str, int]:

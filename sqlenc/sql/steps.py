@@ -51,9 +51,10 @@ class Steps:
             # Engines that inline CTEs would copy a deep chain exponentially often.
             fence = True if number % 2 == 0 else None
             comment = "Values that later steps use more than once"
-            table = query.add(
-                f"{stem}_step_{number}", extended(table, stage), comment, materialized=fence
-            )
+            select = extended(table, stage)
+            if fence and query.dialect.fences_by_distinct:  # the rows are distinct already
+                select.set("distinct", exp.Distinct())
+            table = query.add(f"{stem}_step_{number}", select, comment, materialized=fence)
         return table
 
     def inlined(self, item: Expr, inputs: Mapping[str, Expr]) -> Expr:

@@ -16,13 +16,17 @@ def test_fit_and_transform_collect_no_rows(engine, monkeypatch):
     rows = data.table(3000, levels=LEVELS)[["id", "city", "shop", "late"]]
     rows = rows.assign(shop=rows.shop.mask(rows.id % 9 == 0, "{0} %s"))
     plan = se.Plan([se.Target("city"), se.OneHot("shop")], target="late", row_id="id")
-    frame, sizes, fetch = engine.con.table(engine.load(rows)).cache(), [], database._Spark.fetch
+    frame, sizes, fetch = (
+        engine.con.table(engine.load(rows)).cache(),
+        [],
+        database.SparkDatabase.fetch,
+    )
 
     def counted(self, text):
         sizes.append(len(found := fetch(self, text)))
         return found
 
-    monkeypatch.setattr(database._Spark, "fetch", counted)
+    monkeypatch.setattr(database.SparkDatabase, "fetch", counted)
     model, here = plan.fit(frame), plan.fit(rows)
     for training in (False, True):
         result = model.transform(frame, training=training, keep=["id"])

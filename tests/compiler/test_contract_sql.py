@@ -9,10 +9,13 @@ import pytest
 
 import sqlenc as se
 from sqlenc.encoders.statistic import Statistic
+from sqlenc.sql.dialects import get_dialect
 from tests.support import catalog, data
 from tests.support.compare import assert_same, assert_sql_matches
-from tests.support.engines import QUICK_ENGINES
+from tests.support.engines import ENGINES, QUICK_ENGINES
+from tests.support.stand_ins import STAND_INS
 
+pytestmark = pytest.mark.engines(*ENGINES, *STAND_INS)
 TRAIN = data.table()
 NEW = data.new_rows()
 ENCODERS_IN_A_QUERY = 13
@@ -33,6 +36,10 @@ def loaded(engine, training):
     return engine.load(TRAIN if training else NEW, loose=engine.loose_text is not None)
 
 
+def can_run(engine, encoder):
+    return not encoder.takes_words or get_dialect(engine.dialect).words is not None
+
+
 def is_computed_in_serving(encoder):
     options = encoder.options()
     return bool(options.get("sketch") or options.get("parent"))
@@ -43,6 +50,7 @@ def test_serving_gives_the_same_bits(engine, task):
     chosen = [
         e for e in catalog.EVERY if catalog.suits(e, task) and (e.uses_target or task == "binary")
     ]
+    chosen = [encoder for encoder in chosen if can_run(engine, encoder)]
     stored = [encoder for encoder in chosen if not is_computed_in_serving(encoder)]
     for encoders in batches(stored, 20):
         assert_sql_matches(
@@ -112,6 +120,7 @@ def test_text_ids_and_history(engine):
 def test_long_form(engine):
     encoders = [se.OneHot("city"), se.Effect("size"), se.MultiHot("tags", separator=",")]
     encoders += [se.Hashing("shop", "tags", buckets=3, signed=True, shared=True, separator=",")]
+    encoders = [encoder for encoder in encoders if can_run(engine, encoder)]
     model = catalog.plan([*encoders, se.Target("shop", unseen="null")]).fit(TRAIN)
     sql = model.sql(loaded(engine, False), dialect=engine.dialect, training=False, form="long")
     wide = model.transform(NEW, training=False, keep=[]).to_numpy(float)
@@ -236,6 +245,7 @@ def test_lists(engine):
         assert_sql_matches(engine, model, rows, training=False)
     else:
         with pytest.raises(
-            se.UnsupportedError, match=f"MultiHot.*'tags'.*{engine.dialect}.*separator="
+            se.UnsupportedError,
+            match=f"MultiHot.*'tags'.*{engine.dialect}.*(separator=|word a row)",
         ):
             model.sql("t", dialect=engine.dialect)

@@ -345,7 +345,7 @@ LEFT JOIN is_open_day_levels
       WHEN COALESCE(LOWER(TRIM(CAST(src."day" AS VARCHAR))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
       THEN NULL
       ELSE CAST(FAIL(
-        'sqlenc: Column ''day'' holds ' || COALESCE(REPLACE(TRIM(CAST(src."day" AS VARCHAR)), 'E0', ''), 'NULL') || ', which is not a date. Write it as 2024-01-31.'
+        'sqlenc: Column ''day'' holds ' || COALESCE(CAST(src."day" AS VARCHAR), 'NULL') || ', which is not a date. Write it as 2024-01-31.'
       ) AS INTEGER)
     END AS VARCHAR)
   ) = is_open_day_levels.day__key;
@@ -704,7 +704,7 @@ WITH training_rows AS (
         WHEN COALESCE(LOWER(TRIM(CAST(src."ts" AS VARCHAR))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
         THEN NULL
         ELSE CAST(FAIL(
-          'sqlenc: Column ''ts'' holds ' || COALESCE(REPLACE(TRIM(CAST(src."ts" AS VARCHAR)), 'E0', ''), 'NULL') || ', which is not a time. Write it as 2024-01-31.'
+          'sqlenc: Column ''ts'' holds ' || COALESCE(CAST(src."ts" AS VARCHAR), 'NULL') || ', which is not a time. Write it as 2024-01-31.'
         ) AS INTEGER)
       END
     ) AS moment,
@@ -727,7 +727,7 @@ WITH training_rows AS (
         WHEN COALESCE(LOWER(TRIM(CAST(src."ts" AS VARCHAR))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
         THEN NULL
         ELSE CAST(FAIL(
-          'sqlenc: Column ''ts'' holds ' || COALESCE(REPLACE(TRIM(CAST(src."ts" AS VARCHAR)), 'E0', ''), 'NULL') || ', which is not a time. Write it as 2024-01-31.'
+          'sqlenc: Column ''ts'' holds ' || COALESCE(CAST(src."ts" AS VARCHAR), 'NULL') || ', which is not a time. Write it as 2024-01-31.'
         ) AS INTEGER)
       END
     ) IS NOT NULL
@@ -859,7 +859,7 @@ LEFT JOIN size_features_2
       WHEN COALESCE(LOWER(TRIM(CAST(src."ts" AS VARCHAR))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
       THEN NULL
       ELSE CAST(FAIL(
-        'sqlenc: Column ''ts'' holds ' || COALESCE(REPLACE(TRIM(CAST(src."ts" AS VARCHAR)), 'E0', ''), 'NULL') || ', which is not a time. Write it as 2024-01-31.'
+        'sqlenc: Column ''ts'' holds ' || COALESCE(CAST(src."ts" AS VARCHAR), 'NULL') || ', which is not a time. Write it as 2024-01-31.'
       ) AS INTEGER)
     END
   ) = size_features_2.moment;
@@ -1032,7 +1032,7 @@ WHERE
 
 -- Lookup tables of sqlenc model 1132489af84c, for athena.
 
-CREATE EXTERNAL TABLE analytics.sqlenc_1132489af84c_k_count_lookup (k__key STRING, k_count BIGINT)
+CREATE EXTERNAL TABLE analytics.sqlenc_1132489af84c_k_count_lookup (k__key string, k_count bigint)
 ROW FORMAT SERDE 'org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe'
 STORED AS INPUTFORMAT 'org.apache.hadoop.hive.ql.io.parquet.MapredParquetInputFormat'
 OUTPUTFORMAT 'org.apache.hadoop.hive.ql.io.parquet.MapredParquetOutputFormat'

@@ -16,7 +16,7 @@ WITH size_levels AS (
     COLLATE(CAST(column1 AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') AS zip__key,
     CAST(column2 AS BIGINT) AS zip_count
   FROM (
-    SELECT '10' AS column1, 2 AS column2 UNION ALL
+    SELECT CAST('10' AS VARCHAR(MAX)) AS column1, 2 AS column2 UNION ALL
     SELECT '20', 1 UNION ALL
     SELECT '30', 1
   ) AS v
@@ -27,7 +27,7 @@ WITH size_levels AS (
     COLLATE(CAST(column2 AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') AS day__key,
     CAST(column3 AS BIGINT) AS is_open_day_count
   FROM (
-    SELECT 'false' AS column1, '2024-01-05' AS column2, 1 AS column3 UNION ALL
+    SELECT CAST('false' AS VARCHAR(MAX)) AS column1, CAST('2024-01-05' AS VARCHAR(MAX)) AS column2, 1 AS column3 UNION ALL
     SELECT 'true', '2024-01-05', 2 UNION ALL
     SELECT NULL, '2024-01-05', 1
   ) AS v
@@ -378,15 +378,7 @@ LEFT JOIN is_open_day_levels
       CAST(CASE
         WHEN COALESCE(LOWER(TRIM(CAST(src."day" AS VARCHAR(MAX)))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
         THEN NULL
-        ELSE CAST('sqlenc: Column ''day'' holds ' || COALESCE(
-          CASE
-            WHEN src."day" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
-            THEN 'true'
-            WHEN src."day" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
-            THEN 'false'
-          END,
-          'NULL'
-        ) || ', which is not a date. Write it as 2024-01-31.' AS INTEGER)
+        ELSE CAST('sqlenc: Column ''day'' holds ' || COALESCE(CAST(src."day" AS VARCHAR(MAX)), 'NULL') || ', which is not a date. Write it as 2024-01-31.' AS INTEGER)
       END AS VARCHAR(MAX))
     ) || CHR(1),
     'case_sensitive'
@@ -717,7 +709,7 @@ WITH training_rows AS (
   FROM size_inputs
 ), size_step_2 AS (
   /* Values that later steps use more than once */
-  SELECT
+  SELECT DISTINCT
     *,
     CASE WHEN s2 - mean_y * s > ABS(s2) * CAST('1e-13' AS DOUBLE PRECISION) THEN s2 - mean_y * s ELSE 0 END AS m2,
     CASE
@@ -766,15 +758,7 @@ WITH training_rows AS (
       CASE
         WHEN COALESCE(LOWER(TRIM(CAST(src."ts" AS VARCHAR(MAX)))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
         THEN NULL
-        ELSE CAST('sqlenc: Column ''ts'' holds ' || COALESCE(
-          CASE
-            WHEN src."ts" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
-            THEN 'true'
-            WHEN src."ts" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
-            THEN 'false'
-          END,
-          'NULL'
-        ) || ', which is not a time. Write it as 2024-01-31.' AS INTEGER)
+        ELSE CAST('sqlenc: Column ''ts'' holds ' || COALESCE(CAST(src."ts" AS VARCHAR(MAX)), 'NULL') || ', which is not a time. Write it as 2024-01-31.' AS INTEGER)
       END
     ) AS moment,
     NULLIF(CAST(src."y" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS y
@@ -797,15 +781,7 @@ WITH training_rows AS (
       CASE
         WHEN COALESCE(LOWER(TRIM(CAST(src."ts" AS VARCHAR(MAX)))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
         THEN NULL
-        ELSE CAST('sqlenc: Column ''ts'' holds ' || COALESCE(
-          CASE
-            WHEN src."ts" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
-            THEN 'true'
-            WHEN src."ts" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
-            THEN 'false'
-          END,
-          'NULL'
-        ) || ', which is not a time. Write it as 2024-01-31.' AS INTEGER)
+        ELSE CAST('sqlenc: Column ''ts'' holds ' || COALESCE(CAST(src."ts" AS VARCHAR(MAX)), 'NULL') || ', which is not a time. Write it as 2024-01-31.' AS INTEGER)
       END
     ) IS NOT NULL
 ), size_by_moment AS (
@@ -983,15 +959,7 @@ LEFT JOIN size_features_2
     CASE
       WHEN COALESCE(LOWER(TRIM(CAST(src."ts" AS VARCHAR(MAX)))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
       THEN NULL
-      ELSE CAST('sqlenc: Column ''ts'' holds ' || COALESCE(
-        CASE
-          WHEN src."ts" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
-          THEN 'true'
-          WHEN src."ts" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
-          THEN 'false'
-        END,
-        'NULL'
-      ) || ', which is not a time. Write it as 2024-01-31.' AS INTEGER)
+      ELSE CAST('sqlenc: Column ''ts'' holds ' || COALESCE(CAST(src."ts" AS VARCHAR(MAX)), 'NULL') || ', which is not a time. Write it as 2024-01-31.' AS INTEGER)
     END
   ) = size_features_2.moment;
 
@@ -1122,7 +1090,7 @@ WITH sample_rows AS (
     CAST(column1 AS BIGINT) AS sample_row,
     CAST(column2 AS DOUBLE PRECISION) AS feature_0
   FROM (
-    SELECT 0 AS column1, '1.0' AS column2 UNION ALL
+    SELECT 0 AS column1, CAST('1.0' AS VARCHAR(MAX)) AS column2 UNION ALL
     SELECT 1, '2.0' UNION ALL
     SELECT 2, '1.0' UNION ALL
     SELECT 3, '1.0' UNION ALL

@@ -536,7 +536,7 @@ WITH keyed_rows AS (
   FROM size_inputs
 ), size_step_2 AS (
   /* Values that later steps use more than once */
-  SELECT
+  SELECT DISTINCT
     *,
     CASE WHEN s2 - mean_y * s > ABS(s2) * '1e-13'::DOUBLE THEN s2 - mean_y * s ELSE 0 END AS m2,
     CASE

@@ -414,7 +414,7 @@ WITH training_rows AS (
   FROM size_inputs
 ), size_step_2 AS (
   /* Values that later steps use more than once */
-  SELECT
+  SELECT DISTINCT
     *,
     CASE WHEN s2 - mean_y * s > ABS(s2) * 1e-13 THEN s2 - mean_y * s ELSE 0 END AS m2,
     CASE WHEN all_s2 - mean_y_2 * all_s > ABS(all_s2) * 1e-13 THEN all_s2 - mean_y_2 * all_s ELSE 0 END AS m2_2

@@ -34,9 +34,11 @@ def find_program(name, patterns, remedy):
 
 
 @contextmanager
-def running(command, folder, connect, *, stop=signal.SIGTERM, **options):
+def running(command, folder, connect, *, stop=signal.SIGTERM, memory=None, **options):
     """Start a server, and yield the first connection that it accepts."""
     log = Path(folder, "server.log")
+    if memory and shutil.which("prlimit"):  # for each of its processes
+        command = ["prlimit", f"--as={memory}", *command]
     with log.open("wb") as output:
         server = subprocess.Popen(command, stdout=output, stderr=output, cwd=folder, **options)
     try:
@@ -62,14 +64,15 @@ def running(command, folder, connect, *, stop=signal.SIGTERM, **options):
 
 
 @contextmanager
-def postgres():
-    """Yields a connection and the server's port."""
+def postgres(*, old=False):
+    """Yields a connection and the server's port. The `old` server is 9.6."""
     import psycopg
 
+    patterns = ["/usr/lib/postgresql/*/bin/initdb", "/opt/homebrew/opt/postgresql*/bin/initdb"]
     initdb = find_program(
-        "initdb",
-        ["/usr/lib/postgresql/*/bin/initdb", "/opt/homebrew/opt/postgresql*/bin/initdb"],
-        "install PostgreSQL: apt-get install postgresql, or brew install postgresql",
+        "initdb-9.6" if old else "initdb",
+        [INSTALLED / "postgres96/bin/initdb"] if old else patterns,
+        "install PostgreSQL: apt-get install postgresql, and .ci/install-engines for 9.6",
     )
     user = {"user": "nobody"} if IS_ROOT else {}  # PostgreSQL refuses to run as root
     with tempfile.TemporaryDirectory() as folder:
@@ -86,7 +89,7 @@ def postgres():
             "trust",
             "-E",
             "UTF8",
-            "--no-sync",
+            "-N",
             "--locale=C",
         ]
         subprocess.run(setup, check=True, capture_output=True, cwd=folder, **user)
@@ -104,7 +107,9 @@ def postgres():
             return psycopg.connect(host="127.0.0.1", port=port, user="postgres", autocommit=True)
 
         with (
-            running(command, folder, connect, stop=signal.SIGINT, **user) as connection,
+            running(
+                command, folder, connect, stop=signal.SIGINT, memory=4 << 30, **user
+            ) as connection,
             connection,
         ):
             yield connection, port

@@ -41,10 +41,16 @@ class Session:
         )
 
     def fetch(self, sql):
+        columns, rows = self.described(sql)
+        return [name for name, _ in columns], rows
+
+    def described(self, sql):
+        """The name and the kind of type of each column, and the rows."""
         result = self._evaluate(sql)
         data = result.content and result.content.table_data
         rows = [list(map(_value, row.cell)) for row in (data.row if data else ())]
-        return [column.name for column in result.prepared.columns], rows
+        columns = result.prepared.columns
+        return [(own.name, types.TypeKind(own.type.type_kind).name) for own in columns], rows
 
 
 def _value(cell):

@@ -13,7 +13,7 @@ from sqlenc.execution.runtime import Runtime
 from sqlenc.export.dbt import docs, jinja, seeds
 from sqlenc.export.dbt.changes import Changes
 from sqlenc.export.dbt.checks import Checks
-from sqlenc.export.dbt.incremental import Increment
+from sqlenc.export.dbt.incremental import MERGING, Increment
 from sqlenc.export.dbt.options import NAME, merged
 from sqlenc.export.dbt.project import Project
 from sqlenc.export.dbt.queries import File, Queries
@@ -115,6 +115,8 @@ def _models(q: Queries, increment: Increment | None) -> Iterator[File]:
             name,
             "serving",
             key=q.dispatched(increment.key),
+            dialects=[dialect.name for dialect in q.dialects],
+            merging=MERGING,
             compared=increment.compared,
             every=q.dispatched(increment.rows_sql, pending=False),
             pending=q.dispatched(increment.rows_sql, pending=True),

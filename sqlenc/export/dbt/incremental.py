@@ -18,6 +18,12 @@ from sqlenc.sql.dialects import Dialect
 from sqlenc.state.fitted import Fitted
 
 _DONE = "done"
+MERGING = {
+    "athena": "incremental_strategy='merge', table_type='iceberg'",
+    "trino": "incremental_strategy='delete+insert'",
+    "databricks": "tblproperties={'delta.columnMapping.mode': 'name'}",
+}
+"""What an adapter needs to replace a row instead of appending it, or to drop a column."""
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,8 @@ class Queries:
             stored=self.stored,
             types=self.types(training),
         )
+        if self.options.materialize == "view" and not training:
+            dialect.check_fits_view(statement.text)
         return self.seeds.written(statement)
 
     def macro_body(self, *, training: bool) -> str:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from sqlenc.backends.catalog import Listed, Place
-from sqlenc.backends.database import opened
+from sqlenc.backends.connections import opened
 from sqlenc.columns.times import Duration
 from sqlenc.errors import DatabaseError, brief, listing
 from sqlenc.execution.runtime import Runtime

@@ -69,6 +69,8 @@ def recipe_for(
     """The query, once the source is known to suit it, and the lookups that it reads."""
     fitted, database, dialect = runtime.fitted, place.database, place.database.dialect
     source, history, kind = options.source, options.history, options.materialize.upper()
+    if kind == "VIEW":
+        source, history = place.pinned(source), history and place.pinned(history)
     for text in filter(None, (source, history)):
         if place.is_read_by(
             f"SELECT * FROM {text}" if parse_source(text, dialect).is_name else text
@@ -98,12 +100,8 @@ def recipe_for(
         names=rows.names,
         fields=rows.fields,
     )
-    most = dialect.limits.view_bytes
-    if kind == "VIEW" and most and len(statement.text.encode()) > most:
-        raise UnsupportedError(
-            f"A view on {dialect.name} holds {most:,} bytes of SQL, and this one needs more. Use "
-            "materialize='table'."
-        )
+    if kind == "VIEW":
+        dialect.check_fits_view(statement.text)
     features = (dialect.column_name(name).name for own in fitted.names.values() for name in own)
     columns, needed = [*kept, *features], tables.rows(statement.lookups)
     row_id = next((n for n in kept if n.lower() == str(fitted.plan.row_id).lower()), None)

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from sqlenc.backends.catalog import Place
-from sqlenc.backends.database import opened
+from sqlenc.backends.connections import opened
 from sqlenc.columns.times import DURATION, Duration, span
 from sqlenc.errors import DatabaseError, quantity
 

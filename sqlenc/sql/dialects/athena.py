@@ -19,7 +19,9 @@ ATHENA = replace(
     escape=without_backslashes,
     limits=replace(TRINO.limits, sql_bytes=262_144, inline_rows=10_000),
     loading=Loading(
-        types={"TEXT": "STRING"},
+        # dbt-athena maps only these spellings to the types of its queries.
+        types={"TEXT": "string", "DOUBLE": "double", "BIGINT": "bigint", "INT": "int"},
+        name_quote="`",
         # sqlfluff cannot parse the short form, STORED AS PARQUET.
         copy=(
             "CREATE EXTERNAL TABLE {table} ({columns})\n"

@@ -53,7 +53,9 @@ class Loading:
     types: Mapping[str, str] = field(default_factory=dict)
     """Column types, where they are not TEXT, DOUBLE, BIGINT and INT."""
     create: str = "CREATE TABLE {table} ({columns})"
-    create_as: str = "CREATE TABLE {table} AS\n{select}"
+    create_as: str | None = "CREATE TABLE {table} AS\n{select}"
+    name_quote: str | None = None
+    """For a column's name in `create`, where that is not as in a query."""
     copy: Sequence[str] = ()
     """Statements that make `{table}` and fill it from `{file}`, or from the `{folder}` it is in."""
     file_format: str = "parquet"
@@ -87,6 +89,9 @@ class Dialect:
     limits: Limits
     loading: Loading
     deploying: Deploying | None = None
+
+    session: Sequence[str] = ()
+    """What sqlenc sets on a connection before it reads anything."""
 
     text: str = "CAST(x AS TEXT)"
     printed: str | None = None
@@ -165,6 +170,12 @@ class Dialect:
     """Whether a number with an exponent is still read as a decimal, which has a limited range."""
     rewrites: Sequence[Callable[[Expr], Expr | None]] = ()
     """Each gives the engine's own better way to write a CASE, a cast or a modulo, if it has one."""
+    types_literals: bool = True
+    """Whether a quoted literal that a subquery selects is text. If not, it gets a cast."""
+    nests_with: bool = True
+    """Whether a CTE or a subquery may have CTEs of its own."""
+    loose: str | None = None
+    """Text under a collation that ignores case, for checking that `exact` undoes that."""
     illegal_name: str = "\0"
     """A pattern that no column's name may contain."""
     folds_to_upper: bool = False
@@ -178,6 +189,8 @@ class Dialect:
     """Whether a CTE can be marked MATERIALIZED."""
     materializing_limit: int | None = None
     """A LIMIT that has the same effect."""
+    fences_by_distinct: bool = False
+    """Whether it takes a DISTINCT to stop the planner from copying a CTE's expressions."""
     indexes_materialized: bool = False
     """Whether a CTE must be materialized before a join to it is quick."""
     star_except: Literal["EXCEPT", "EXCLUDE"] | None = None
@@ -212,6 +225,13 @@ class Dialect:
             raise UnsupportedError(f"{self.name} {lacks}")
         return template
 
+    def check_fits_view(self, text: str) -> None:
+        if (most := self.limits.view_bytes) and len(text.encode()) > most:
+            raise UnsupportedError(
+                f"A view on {self.name} holds {most:,} bytes of SQL, and this one needs more. Use "
+                "materialize='table'."
+            )
+
     def key(self, text: Expr) -> Expr:
         """Text in the form in which it is joined and grouped."""
         return self.apply(self.exact, sql.concat(text, self.key_end) if self.key_end else text)
@@ -242,7 +262,9 @@ class Dialect:
         generator = self._sqlglot.generator()
 
         def quote(text: str) -> str:
-            return self._escaped(text) or generator.sql(sql.literal(text))
+            if not (literal := sql.literal(text)).is_string:  # it had to be cut into pieces
+                return self.render(literal)
+            return self._escaped(text) or generator.sql(literal)
 
         return sql.verbatim(self.inline_rows(values, quote))
 
@@ -253,6 +275,9 @@ class Dialect:
         tree = tree.copy()  # the generator changes nodes, and ours are shared
         for select in list(tree.find_all(exp.Select)) if self.star_renames else ():
             tidy.rename_joined_columns(select)
+        for select in () if self.types_literals else list(tree.find_all(exp.Select)):
+            for item in (own.unalias() for own in select.expressions if own.unalias().is_string):
+                item.replace(self.apply(self.text, item))
         parens = []
         for node in list(tree.walk()):
             if isinstance(node, exp.Paren):

@@ -39,6 +39,7 @@ LEFT JOIN {schema_dot}INFORMATION_SCHEMA.TABLE_OPTIONS AS o
     create_view="CREATE VIEW {table} OPTIONS (description = '{mark}') AS\n{select}",
     create_table="CREATE TABLE {table} OPTIONS (description = '{mark}') AS\n{select}",
     replaces=("VIEW", "TABLE"),
+    needs_schemas=True,
 )
 
 BIGQUERY = Dialect(
@@ -86,5 +87,7 @@ BIGQUERY = Dialect(
     escape=by_code(PLACEHOLDER, "x{:02x}"),
     escape_name=by_code(PLACEHOLDER, "x{:02x}", "`"),
     inline_needs_cast=(),
+    fences_by_distinct=True,
+    loose="raw_COLLATE(x, 'und:ci')",
     rewrites=(tidy.indicator_as_if, _bare_double),
 )

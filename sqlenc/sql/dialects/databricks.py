@@ -26,5 +26,6 @@ DATABRICKS = replace(
         replaces=("VIEW", "TABLE"),
     ),
     exact="x COLLATE UTF8_BINARY",  # a schema may give STRING itself another collation
+    loose="x COLLATE UTF8_LCASE",
     star_except="EXCEPT",
 )

@@ -56,6 +56,10 @@ class Deploying:
     """Whether one RENAME TABLE can move two objects."""
     binds_views: bool = False
     """Whether views and grants are tied to an object, and not just to its name."""
+    resolves_beside_view: bool = False
+    """Whether a view looks for its tables in its own schema, and not in the session's."""
+    needs_schemas: bool = False
+    """Whether a view must name the schema of each table."""
     index: str | None = None
     """Makes the `{index}` on some `{keys}` of a feature table."""
     indexes_row_id: bool = False

@@ -33,6 +33,7 @@ FROM duckdb_constraints() WHERE {_OWN} AND constraint_type <> 'NOT NULL'""",
     mark_view="COMMENT ON VIEW {table} IS {comment}",
     mark_table="COMMENT ON TABLE {table} IS {comment}",
     replaces=("VIEW", "TABLE"),
+    resolves_beside_view=True,
     index="CREATE INDEX {index} ON {table} ({keys})",
 )
 
@@ -74,6 +75,7 @@ DUCKDB = Dialect(
     repeatable_sum="SUM(x ORDER BY x)",
     wide_integer="INT128",
     escape=by_function("CHR"),
+    loose="x COLLATE NOCASE",
     materializes=True,
     star_except="EXCLUDE",
     map_words=(

@@ -72,8 +72,11 @@ def typed_values(template: str, text: str, double: str, integer: str) -> Inline:
     return inline
 
 
-def unions(rows: Sequence[Row], quote: Quote) -> str:
-    first = ", ".join(map(" AS ".join, zip(_cells(rows[0], quote), _names(rows), strict=True)))
+def unions(rows: Sequence[Row], quote: Quote, text: str = "{}") -> str:
+    """`text` gives the first row's texts their type, which the rows below then share."""
+    kinds = zip(_cells(rows[0], quote), _types(rows), strict=True)
+    cells = (text.format(cell) if kind is str else cell for cell, kind in kinds)
+    first = ", ".join(map(" AS ".join, zip(cells, _names(rows), strict=True)))
     lines = [f"SELECT {first}", *(f"SELECT {', '.join(_cells(row, quote))}" for row in rows[1:])]
     return f"({_lines(lines, ' UNION ALL')}) AS v"
 

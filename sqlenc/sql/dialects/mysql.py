@@ -67,6 +67,7 @@ MYSQL = Dialect(
     text="CAST(x AS CHAR CHARACTER SET utf8mb4)",
     # The two servers share no collation that keeps trailing spaces.
     exact="CAST(x AS BINARY)",
+    loose="x COLLATE utf8mb4_general_ci",
     bounded_key="raw_LEFT(x, size)",  # MariaDB can neither index nor hash one of any length
     key_text="CAST(x AS CHAR CHARACTER SET utf8mb4)",
     is_parsed="COERCIBILITY(x) > 4",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from sqlenc.sql.dialects import inline, tidy
 from sqlenc.sql.dialects.base import FLAGGED_EQUAL, Dialect, Limits, Loading, without_zeros
@@ -60,7 +61,11 @@ REDSHIFT = Dialect(
     words=None,
     fail="CAST(x AS INT)",
     null_safe_equal=FLAGGED_EQUAL,
-    inline_rows=doubles_as_text(inline.unions),
+    inline_rows=doubles_as_text(partial(inline.unions, text="CAST({} AS VARCHAR(MAX))")),
+    session=("SET extra_float_digits TO 2",),  # or a double arrives with 15 digits
+    types_literals=False,
+    fences_by_distinct=True,
+    loose="raw_COLLATE(x, 'case_insensitive')",
     escape=without_backslashes,
     rewrites=(tidy.modulo_as_function,),
     aliases_shadow=True,

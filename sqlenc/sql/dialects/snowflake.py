@@ -29,6 +29,7 @@ _DEPLOYING = Deploying(
     create_view="CREATE VIEW {table} COMMENT = '{mark}' AS\n{select}",
     create_table="CREATE TABLE {table} COMMENT = '{mark}' AS\n{select}",
     replaces=("VIEW", "TABLE"),
+    resolves_beside_view=True,
     keeping_grants=" COPY GRANTS",
 )
 
@@ -68,7 +69,9 @@ SNOWFLAKE = Dialect(
     inline_rows=doubles_as_text(inline.values("(VALUES{rows}) AS v")),
     inline_needs_cast=("DOUBLE",),
     rewrites=(tidy.modulo_as_function, tidy.indicator_as_if, _double_colon),
-    escape=by_code(PLACEHOLDER, "x{:02x}"),
+    escape=by_code(f"{PLACEHOLDER}|&", "x{:02x}"),  # its command-line clients fill in &name
+    fences_by_distinct=True,
+    loose="raw_COLLATE(x, 'en-ci')",
     quotes_doubles=True,
     folds_to_upper=True,
     aliases_shadow=True,

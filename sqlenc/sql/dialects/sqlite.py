@@ -107,6 +107,7 @@ SQLITE = Dialect(
     fail="JSON_EXTRACT('{}', x)",
     inline_rows=inline.values("(VALUES{rows}) AS v"),
     escape=by_function("CHAR"),
+    loose="x COLLATE NOCASE",
     materializes=True,
     indexes_materialized=True,
     once_per_row="JSON_EACH(JSON_ARRAY({x})) AS {alias}",

@@ -16,7 +16,9 @@ TSQL = Dialect(
     name="tsql",
     sqlglot_name="tsql",
     limits=Limits(columns=4096, inline_rows=10_000, name_bytes=128),
-    loading=Loading(types={"TEXT": "NVARCHAR(4000)", "DOUBLE": "FLOAT"}, insert_rows=1000),
+    loading=Loading(
+        types={"TEXT": "NVARCHAR(4000)", "DOUBLE": "FLOAT"}, insert_rows=1000, create_as=None
+    ),
     text="CAST(x AS NVARCHAR(4000))",
     numeral=without_zeros("CAST(x AS DECIMAL(38, 9))", "NVARCHAR(40)"),
     is_true="(x = 1)",
@@ -40,5 +42,7 @@ TSQL = Dialect(
     fail="CAST(x AS INT)",
     null_safe_equal=FLAGGED_EQUAL,
     escape=_tsql_literal,
+    nests_with=False,
+    fences_by_distinct=True,
     lateral="APPLY",
 )

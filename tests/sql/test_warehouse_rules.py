@@ -1,0 +1,81 @@
+"""Rules of the warehouses that their stand-ins do not have, checked on the SQL."""
+
+import re
+
+import pandas as pd
+import pytest
+import sqlglot
+import yaml
+from sqlglot import exp
+
+import sqlenc as se
+from sqlenc.sql.dialects import DIALECTS
+from tests.support import data
+from tests.support.dbt import empty_project
+
+ROWS = data.table()
+LEVELS = pd.DataFrame({"id": range(300), "城市": [f"level {at}" for at in range(300)]})
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("level", ["__SQLGLOT__LB__", "5% __SQLGLOT__LB__ :a"])
+def test_sqlglots_own_marker_stays_in_a_level(dialect, level):
+    rows = pd.DataFrame({"k": [level]})
+    text = se.Plan([se.Count("k")]).fit(rows).sql("t", dialect=dialect)
+    assert "SQLGLOT__LB__" in text or b"SQLGLOT__LB__".hex() in text
+
+
+def test_snowflakes_clients_find_no_variable():
+    model = se.Plan([se.Count("k"), se.OneHot("k")]).fit(pd.DataFrame({"k": ["R&D", "a&&b"]}))
+    text = model.sql("t", dialect="snowflake")
+    assert "&" not in text
+    assert {"R&D", "a&&b"} <= {
+        own.name for own in sqlglot.parse_one(text, "snowflake").find_all(exp.Literal)
+    }
+
+
+def test_athenas_ddl_quotes_with_backticks(tmp_path):
+    se.Plan([se.Count("城市")]).fit(LEVELS).export_lookups(
+        tmp_path, dialect="athena", location="s3://b"
+    )
+    assert "`城市_count` bigint" in (tmp_path / "load.sql").read_text(encoding="utf-8")
+
+
+def test_sql_server_gets_no_nested_with():
+    model = se.Plan([se.Count("city")]).fit(ROWS)
+    with pytest.raises(se.UnsupportedError, match="WITH inside a query"):
+        model.sql("WITH a AS (SELECT * FROM t) SELECT * FROM a", dialect="tsql")
+
+
+@pytest.mark.parametrize("dialect", ["redshift", "snowflake", "bigquery", "tsql"])
+def test_newtons_steps_cannot_be_copied_into_each_other(dialect):
+    model = se.Plan([se.GLMM("shop")], target="late", row_id="id").fit(ROWS)
+    tree = sqlglot.parse_one(model.sql("t", dialect=dialect, training=True), dialect)
+    steps = [cte.this for cte in tree.find_all(exp.CTE) if "_step_" in cte.alias]
+    assert len(steps) > 8
+    assert "..." not in "".join("|" if step.args.get("distinct") else "." for step in steps)
+
+
+def test_a_bigquery_view_in_dbt_stays_within_its_limit(tmp_path):
+    empty_project(tmp_path)
+    model = se.Plan([se.Count("k")]).fit(
+        pd.DataFrame({"k": [f"{at}{'x' * 1500}" for at in range(200)]})
+    )
+    options = {"name": "f", "ref": "rows", "dialect": "bigquery"}
+    model.to_dbt(tmp_path, **options)
+    assert (tmp_path / "macros/sqlenc/f/f.sql").stat().st_size < 256_000
+    with pytest.raises(se.UnsupportedError, match="view on bigquery holds 256,000"):
+        model.to_dbt(tmp_path, lookups="inline", **options)
+
+
+def test_adapters_that_would_append_are_told_to_replace(tmp_path):
+    empty_project(tmp_path)
+    model = se.Plan([se.Count("城市")], row_id="id").fit(LEVELS)
+    model.to_dbt(
+        tmp_path, name="f", ref="rows", dialect=["athena", "trino"], materialize="incremental"
+    )
+    text = (tmp_path / "models/sqlenc/f/f.sql").read_text(encoding="utf-8")
+    assert re.findall(r"incremental_strategy='(.*?)'", text) == ["merge", "delete+insert"]
+    model.to_dbt(tmp_path, name="f", dialect="athena")
+    (seed,) = yaml.safe_load((tmp_path / "seeds/sqlenc/f/f.yml").read_bytes())["seeds"]
+    assert list(seed["config"]["column_types"].values()) == ["string", "bigint"]
