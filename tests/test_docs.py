@@ -18,6 +18,7 @@ from sqlenc.cli.shared import DIALECT_NAMES
 from sqlenc.encoders import ENCODERS
 from sqlenc.sql.dialects import DIALECTS
 from tests.support.engines import ENGINES
+from tests.support.stand_ins import STAND_INS, Guest
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted((ROOT / "docs").glob("*.md"))
@@ -76,7 +77,8 @@ def test_every_encoder_and_dialect_is_listed():
 
 
 def dialect_row(name):
-    dialect, engines = DIALECTS[name], [cls for cls in ENGINES.values() if cls.dialect == name]
+    engines = [cls for cls in (ENGINES | STAND_INS).values() if cls.dialect == name]
+    dialect = DIALECTS[name]
     status = "executed" if engines else "parsed"
 
     def tried(values, **options):
@@ -88,22 +90,20 @@ def dialect_row(name):
             return "refused"
         return (
             "not run"
-            if "separator" not in options and not any("list" in cls.types for cls in engines)
+            if "separator" not in options
+            and not any("list" in cls.types and not issubclass(cls, Guest) for cls in engines)
             else status
         )
 
-    deploys = (
-        "refused"
-        if dialect.deploying is None
-        else status
-        if engines and name != "bigquery"
-        else "not run"
-    )
+    deploys = "refused" if dialect.deploying is None else status if engines else "not run"
     limits = (
         f"{limit:,}"
         for limit in (dialect.limits.columns, dialect.limits.inline_rows, dialect.limits.sql_bytes)
     )
-    on = {"bigquery": " on ZetaSQL", "mysql": " on MySQL and MariaDB"}.get(name, "")
+    hosts = {"bigquery": "ZetaSQL", "mysql": "MySQL and MariaDB", "redshift": "PostgreSQL"}
+    hosts |= {"databricks": "Spark", "athena": "Trino"}
+    on = f" on {hosts[name]}" if name in hosts else ""
+    deploys = "not run" if name == "databricks" else deploys  # Spark cannot make a Delta table
     return [f"`{name}`", status + on, tried(["a"], separator=" "), tried([["a"]]), deploys, *limits]
 
 

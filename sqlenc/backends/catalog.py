@@ -125,11 +125,14 @@ class Place:
 
     def neighbours(self, start: str) -> list[Listed]:
         """The tables and views of its schema whose names start so, in any case."""
-        found = self._listing(start, everywhere=False)
-        return [own for own in found if self._stored(sql.quoted(own.schema)) == self._schema]
+        found = list(self._listing(start, everywhere=False))
+        here = {
+            s for s in {own.schema for own in found} if self._stored(sql.quoted(s)) == self._schema
+        }
+        return [own for own in found if own.schema in here]
 
     def _is_called(self, name: str) -> bool:
-        return self._stored(sql.quoted(name)) == self.name
+        return name.lower() == self.name.lower() and self._stored(sql.quoted(name)) == self.name
 
     def among(self, listed: Iterable[Listed]) -> Listed | None:
         return next((own for own in listed if self._is_called(own.name)), None)

@@ -191,6 +191,8 @@ class ShippedQuery(Query):
         size, most = len(text.encode()), self.dialect.limits.sql_bytes
         if size > most:
             remedy = "Split the plan into smaller ones." if self._can_locate else _SHIP_AS_TABLES
+            if not (self.dialect.lateral or self.dialect.star_except):
+                remedy += " Naming the columns with keep= also lets it compute each key once."
             raise UnsupportedError(
                 f"The SQL has {size:,} bytes, and {self.dialect.name} takes {most:,}. {remedy}"
             )

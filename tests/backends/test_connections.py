@@ -72,21 +72,29 @@ def test_databricks_is_told_from_spark(engine):
 
 
 @pytest.mark.engines("zetasql")
-@pytest.mark.parametrize("held", ["client", "dbapi"])
-def test_googles_driver(engine, held):
+def test_googles_driver(engine):
     from google.cloud.bigquery import dbapi
 
     from tests.support.bigquery_mock import Service
 
-    service = Service(engine)
-    service.store("shops", pa.Table.from_pandas(ROWS, preserve_index=False))
-    con = service.client()
-    con = con if held == "client" else dbapi.connect(con, prefer_bqstorage_client=False)
-    assert_whole_life(con, "shops", "features")
-    assert (service.loads > 0) == (held == "client")
+    service, rows = (
+        Service(engine),
+        pd.DataFrame({"k": ["%%CAMPAIGN%%", *map("k{}".format, range(200))]}),
+    )
+    service.store("shops", pa.Table.from_pandas(rows))
+    client, plan = service.client(), se.Plan([se.Count("k")])
+    con = dbapi.connect(client, prefer_bqstorage_client=False)
+    model = plan.fit("shops", con=client)
+    assert model.fingerprint == plan.fit(rows).fingerprint
+    model.deploy(client, source="shops", name="features")
+    assert service.loads == 2  # the lookup, and the registry's row
+    other = plan.fit("SELECT '%%a%%%' AS k", con=con)
+    assert other.table("k").k.tolist() == ["%%a%%%"]
+    other.deploy(con, source="shops", name="features", materialize="table")
+    se.rollback(con, "features")
+    assert model.verify(con, name="features").ok
+    se.undeploy(client, "features")
     assert list(service.tables) == ["shops"]
-    counts = se.Plan([se.Count("k")]).fit("SELECT '%%a%%%' AS k", con=con)
-    assert counts.table("k").k.tolist() == ["%%a%%%"]
 
 
 def test_a_view_in_another_schema_reads_the_table_that_was_checked():

@@ -153,7 +153,7 @@ def test_verify(engine):
 
 
 def test_verify_names_what_differs(monkeypatch):
-    monkeypatch.setattr("sqlenc.backends.database.register_md5", lambda connection: None)
+    monkeypatch.setattr("sqlenc.backends.connections.register_md5", lambda connection: None)
     con = sqlite3.connect(":memory:")
     con.create_function("md5", 1, lambda text: "0" * 32)
     rows = pd.DataFrame({"pet": ["a"]})

@@ -106,7 +106,7 @@ def test_a_scheduler_gets_json_and_tells_a_failed_check_from_an_error():
     assert reported("fit t --plan plan.yml -o there")["rows"] == 160
     assert sum(level["rows"] for level in reported("show model city")) == 160
     assert reported("diff model other --fail-on any", code=1)["rows"] == [160, 100]
-    unseen = (~ROWS.city.isin(fewer.city)).mean()
+    unseen = (~ROWS.city.isin([*fewer.city, "null"])).mean()  # that marker reads as NULL
     (moved,) = reported("drift other t --max-unseen 0", code=1)
     assert (moved["ok"], moved["unseen_share"]) == (False, pytest.approx(unseen))
 

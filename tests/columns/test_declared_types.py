@@ -140,7 +140,7 @@ def test_the_commands_read_a_file_without_a_header_and_check_a_source(tmp_path, 
     (tmp_path / "plan.yml").write_text("encoders: [{encoder: count, columns: k}]")
     fit = "fit a.data --no-header --names id,k --encoding cp1252 --plan plan.yml -o model"
     assert CliRunner().invoke(main, fit.split()).exit_code == 0
-    compiling = ["compile", "model", "--url", "duckdb:///a.db", "--from"]
+    compiling = ["compile", "model", "--url", "duckdb:///:memory:", "--from"]
     text = CliRunner().invoke(main, [*compiling, "SELECT '€5' AS k"]).stdout
     assert duckdb.sql(text).fetchall() == [("€5", 2)]
     assert "fitted as text" in CliRunner().invoke(main, [*compiling, "SELECT 5 AS k"]).output

@@ -83,7 +83,9 @@ def there(model, engine, table, training):
 def deployed(model, engine, table, training):
     model.deploy(engine.con, source=table, name=(name := next(names)), training=training)
     columns = ", ".join(map(engine.quoted, ["id", *model.feature_names]))
-    return as_matrix(engine.fetch(f"SELECT {columns} FROM {name}")[1])
+    found = engine.fetch(f"SELECT {columns} FROM {name}")[1]
+    engine.execute(f"DROP VIEW {name}")
+    return as_matrix(found)
 
 
 def routes(model, rows, engine, table):

@@ -13,9 +13,8 @@ from sqlenc.sql.dialects import get_dialect
 from tests.support import catalog, data
 from tests.support.compare import assert_same, assert_sql_matches
 from tests.support.engines import ENGINES, QUICK_ENGINES
-from tests.support.stand_ins import STAND_INS
 
-pytestmark = pytest.mark.engines(*ENGINES, *STAND_INS)
+pytestmark = pytest.mark.engines(*ENGINES, "redshift", "redshift_old")
 TRAIN = data.table()
 NEW = data.new_rows()
 ENCODERS_IN_A_QUERY = 13
@@ -98,6 +97,17 @@ def test_training(engine, encoders, task, scheme):
 )
 def test_training_with_every_option(engine, encoders, task, scheme):
     check_training(engine, encoders, task, scheme)
+
+
+@pytest.mark.engines("databricks", "athena")
+def test_dialects_that_differ_little_from_their_slow_hosts(engine):
+    """In quoting, collation, modulo, and how they leave columns out of a star."""
+    encoders = (se.Ordinal("city"), se.OneHot("shop"), se.Target("city", catalog.ROUTE))
+    encoders += (se.Hashing("city", "tags", buckets=3, separator=","), se.Binary("size"))
+    model = fitted(encoders, "binary")
+    assert_sql_matches(engine, model, NEW, training=False, table=loaded(engine, False), rtol=0)
+    for scheme in ("k_fold", "decay"):
+        check_training(engine, encoders, "regression", scheme)
 
 
 def test_text_ids_and_history(engine):

@@ -22,9 +22,8 @@ from tests.support import data
 from tests.support.breaking import cut_off
 from tests.support.compare import assert_same
 
-connectable = pytest.mark.engines(
-    "duckdb", "sqlite", "postgres", "mysql", "mariadb", "clickhouse", "spark", "trino"
-)
+# Spark and Trino are slow, and go through the same steps in the test of `verify --full`.
+connectable = pytest.mark.engines("duckdb", "sqlite", "postgres", "mysql", "mariadb", "clickhouse")
 _NUMBERS = itertools.count()
 
 
@@ -205,7 +204,7 @@ def test_a_lookup_that_is_not_whole_fails_the_query(engine):
     damages = [f"SELECT * FROM {new} WHERE 1 = 0", f"SELECT * FROM {old}"]
     damages += [f"SELECT * FROM {new} UNION ALL SELECT * FROM {new}"]
     create = get_dialect(engine.dialect).loading.create_as.format
-    for at, select in enumerate(damages[: 1 if engine.dialect in ("spark", "trino") else None]):
+    for at, select in enumerate(damages):
         engine.execute(create(table=(copy := f"{options['name']}_copy_{at}"), select=select))
         if engine.dialect == "postgres":  # where the view is tied to the table
             engine.execute(f"TRUNCATE {new}; INSERT INTO {new} SELECT * FROM {copy}")

@@ -94,7 +94,8 @@ def readers_of(engine, stack, query):
 @both_engines
 @pytest.mark.parametrize("seed", range(3))
 def test_every_read_gives_one_whole_model_or_an_error(engine, seed):
-    rng, refits, name = random.Random(seed), Refits(), f"walk_{seed}"
+    rng, refits, name = random.Random(seed), Refits(), f"walk_{seed}.features"
+    engine.execute(f"CREATE SCHEMA walk_{seed}")
     source, model, seen = engine.load(rows_from(0, LEVELS)), refits.next(), Counter()
     options = {"source": source, "name": name, "lock_timeout": "20ms"}
     query = f"SELECT a, b, a_count, b_count FROM {name}"
@@ -133,7 +134,7 @@ def test_every_read_gives_one_whole_model_or_an_error(engine, seed):
                 seen[action] += 1
             except se.DatabaseError:
                 seen["refused"] += 1
-            listed = se.deployments(engine.con).query("name == @name and live")
+            listed = se.deployments(engine.con, schema=f"walk_{seed}").query("live")
             assert listed.fingerprint.tolist() == [refits.behind(engine.fetch(query)[1])], step
             for reader in readers:
                 if rng.random() < 0.25:

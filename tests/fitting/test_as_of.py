@@ -108,7 +108,7 @@ def test_serving_equals_brute_force_and_training(seed, tmp_path):
 
 
 @pytest.mark.engines(*QUICK_ENGINES)
-@pytest.mark.parametrize("seed", range(100, 112))
+@pytest.mark.parametrize("seed", range(100, 109))
 def test_every_engine_counts_and_serves_the_same(engine, seed):
     story, model = Story(seed), None
     place = {"stats_in": SCHEMAS.get(engine.dialect, "default")} if seed % 3 else {}

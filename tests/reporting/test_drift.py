@@ -88,7 +88,7 @@ def test_the_period_goes_by_the_plans_time():
     assert model.drift(NEW, since="2024-02-01").rows.tolist() == [7]
 
 
-@connectable
+@pytest.mark.engines("duckdb", "sqlite", "postgres", "mysql", "clickhouse")
 def test_a_plan_suggested_there_is_the_same(engine, monkeypatch):
     rows = data.flights()[["id", "origin", "dest", "month", "distance", "late"]].iloc[::200]
     rows = rows.assign(speed=rows.distance / 7, refund=rows.origin.where(rows.late == 1))

@@ -107,15 +107,17 @@ class Registry:
         self.exists = self._place.find() is not None
         query = f"SELECT {', '.join(_SCHEMA.names[:7])} FROM {self.table} WHERE part = 0"
         rows = sorted(place.database.rows(query)) if self.exists else []
-        self._entries = [Version(*row) for row in rows]
+        self._entries: dict[str, list[Version]] = {}
+        for row in rows:
+            self._entries.setdefault(row[0], []).append(Version(*row))
 
     @cached_property
     def names(self) -> list[str]:
-        return [name for name in dict.fromkeys(e.name for e in self._entries) if self.entries(name)]
+        return list(filter(self.entries, self._entries))
 
     def entries(self, name: str) -> list[Version]:
         """Since it was last removed, oldest first. A version that was live twice has two."""
-        own = [entry for entry in self._entries if entry.name == name]
+        own = self._entries.get(name, [])
         return list(itertools.takewhile(lambda entry: entry.number, reversed(own)))[::-1]
 
     def find(self, name: str, number: int) -> Version | None:
@@ -143,7 +145,7 @@ class Registry:
     def add(self, script: Script, version: Version, recipe: Recipe | None) -> None:
         if self._place.find() is None:
             script.run(create_statement(script.database.dialect, self.table, _SCHEMA.empty_table()))
-        entry = max((own.entry for own in self._entries), default=0) + 1
+        entry = max((own.entry for own in self._entries.get(version.name, ())), default=0) + 1
         now = dt.datetime.now(dt.UTC).isoformat(" ", "seconds")
         head = asdict(replace(version, entry=entry, deployed_at=now)).values()
         # Part 0 comes last, since it is the one that makes the entry count.
