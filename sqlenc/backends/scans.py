@@ -167,6 +167,18 @@ def _csv_reader(found: FoundFiles, paths: Iterable[str], layout: CsvLayout) -> s
     return _reader("read_csv", paths, options)
 
 
+def _one_after_another(selects: Sequence[str]) -> str:
+    """The branches of a union run side by side, so it has no order of its own."""
+    if len(selects) == 1:
+        return selects[0]
+    place = "sqlenc__part, sqlenc__line"
+    numbered = (
+        f"SELECT *, {at} AS sqlenc__part, ROW_NUMBER() OVER () AS sqlenc__line FROM ({select})"
+        for at, select in enumerate(selects)
+    )
+    return f"SELECT * EXCLUDE ({place}) FROM ({' UNION ALL '.join(numbered)}) ORDER BY {place}"
+
+
 def _csv(engine: Local, found: FoundFiles, wanted: Sequence[str]) -> Scan:
     file, separator = found.options, "," if found.format == "excel" else found.options.separator
     paths = [as_utf8(path, file, found.format) for path in found.paths]
@@ -189,7 +201,7 @@ def _csv(engine: Local, found: FoundFiles, wanted: Sequence[str]) -> Scan:
         items += [*_partition_items(partitions, files, typed=False), f"{is_empty} AS {IS_EMPTY}"]
         reader = _csv_reader(found, (paths[at] for at in files), layout)
         selects.append(f"SELECT {', '.join(items)} FROM {reader}")
-    flagged = " UNION ALL ".join(selects)
+    flagged = _one_after_another(selects)
     return Scan(
         f"SELECT * EXCLUDE ({IS_EMPTY}) FROM ({flagged}) WHERE NOT {IS_EMPTY}",
         layouts[0].names,

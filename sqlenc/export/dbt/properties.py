@@ -44,6 +44,8 @@ class Merger:
         yaml.preserve_quotes, yaml.width = True, 2**30
         try:
             present, before = yaml.load(text), yaml.load(text)
+            if not isinstance(present, dict):
+                raise ValueError("it has no list of models")
             self._merge(present.setdefault("models", []), yaml.load(fresh(models))["models"])
         except (YAMLError, AttributeError, TypeError) as error:
             raise ValueError(error) from None
