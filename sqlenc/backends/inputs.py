@@ -27,6 +27,7 @@ from sqlenc.backends.local import (
     Relation,
     cursor,
     explained,
+    held,
     is_database_file,
     open_database,
     temporary_name,
@@ -237,14 +238,15 @@ def open_input(
 def _open_database_file(path: str, wanted: Sequence[str]) -> Input:
     if not os.path.isfile(local := readable(path)):
         raise DataError(f"There is no database file {brief(path)}. Correct the path.")
-    con = open_database(str(local), writes=False)
+    con = held(open_database(str(local), writes=False))
     names = [name for (name,) in con.sql("SHOW TABLES").fetchall()]
     if len(names) != 1:
         raise DataError(
             f"{brief(path)} has the tables {listing(names) or 'none'}. Name one as the data, and "
             "give the file as con= (--url)."
         )
-    return open_input(con.sql(f"FROM {DUCKDB.render(sql.quoted(names[0]))}"), wanted, con)
+    table = exp.Table(this=sql.quoted(names[0]), db=sql.identifier("main"))
+    return _described(Input(Local(con), table, may_be_collated=True), wanted, ())
 
 
 def files_named_in(data: Any) -> Iterator[str]:

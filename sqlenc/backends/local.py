@@ -71,6 +71,13 @@ def cursor() -> Connection:
     return own
 
 
+def held(connection: Connection) -> Connection:
+    """For a lazy result, which on DuckDB 1 does not keep its own connection open."""
+    if duckdb.__version__.startswith("1."):
+        vars(_threads).setdefault("held", []).append(connection)
+    return connection
+
+
 @contextmanager
 def explained() -> Iterator[None]:
     """Turn DuckDB's errors into ours."""
