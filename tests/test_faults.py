@@ -121,7 +121,7 @@ def test_a_kill_at_any_moment_leaves_everything_whole(name, before, run_in, tmp_
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_write_that_runs_out_of_space_loses_nothing(name, before, run_in, tmp_path):
     folder = shutil.copytree(before, tmp_path / "full")
-    assert run_in(folder, COMMANDS[name], file_limit=4000)[0] == 1
+    assert run_in(folder, COMMANDS[name], file_limit=4000)[0] == 2
     assert files(folder).items() >= files(before).items()
     assert se.load(folder / "model").fingerprint == se.load(before / "model").fingerprint
     assert not list(folder.rglob("*.partial"))
