@@ -83,7 +83,7 @@ class Model:
     @property
     def feature_names(self) -> list[str]:
         """In output order."""
-        return [name for names in self._fitted.names.values() for name in names]
+        return self._fitted.feature_names
 
     @property
     def fingerprint(self) -> str:

@@ -201,16 +201,12 @@ class Place:
                 Place(self.database, name.sql(dialect.sqlglot_name)),
             )
             if dialect is not DUCKDB or table.find():  # where it may also be a file
-                source = source[:at] + table.in_full().schema_dot + source[at:]
+                source = source[:at] + table._full_start + source[at:]
         return source
 
-    def in_full(self) -> Place:
-        """The same name, with its schema."""
-        return (
-            self
-            if self.schema_dot
-            else Place(self.database, f"{self.spelled(self._schema)}.{self.written}")
-        )
+    @property
+    def _full_start(self) -> str:
+        return self.schema_dot or f"{self.spelled(self._schema)}."
 
     def dependents(self, own: Listed) -> dict[str, str]:
         """The name and text of each view that reads it."""

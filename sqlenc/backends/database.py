@@ -17,6 +17,7 @@ import pyarrow as pa
 
 from sqlenc.backends.driver_types import SNOWFLAKE_ARRAY, arrow_type, described_type, enum_labels
 from sqlenc.backends.local import Local
+from sqlenc.backends.spark import frame_of
 from sqlenc.errors import DatabaseError, SqlencError
 from sqlenc.sql.dialects import Dialect
 from sqlenc.sql.statements import insert_statements
@@ -209,11 +210,8 @@ class SparkDatabase(Database):
         """Spark has no transactions."""
 
     def fill(self, table: str, rows: pa.Table) -> None:
-        if int(self.connection.version.partition(".")[0]) < 4:  # Arrow tables are new in Spark 4
-            super().fill(table, rows)
-            return
         with self._explained():
-            self.connection.createDataFrame(rows).write.insertInto(table)
+            frame_of(self.connection, rows).write.insertInto(table)
 
 
 class BigQueryDatabase(Database):

@@ -133,7 +133,7 @@ class Local:
     def _run(self, text: str, tables: Mapping[str, Any], *, fetch: bool) -> Any:
         """DuckDB finds `tables` among the caller's globals, so that nothing has to be registered
         in the user's connection, or removed from it once a lazy result is done with."""
-        if tables and self.connection and not _finds_variables(self.connection):
+        if tables and self.connection and not self._finds_variables:
             return self._run_registered(self.connection, text, tables, fetch=fetch)
         start: Callable[[], Any]
         if self.anchor:
@@ -177,13 +177,12 @@ class Local:
     def fetch(self, text: str, tables: Mapping[str, Any]) -> pa.Table:
         return self._run(text, tables, fetch=True)
 
-
-def _finds_variables(connection: Connection) -> bool:
-    """Not if it has been locked down."""
-    settings = ("enable_external_access", "python_enable_replacements")
-    both = " AND ".join(f"current_setting('{name}')" for name in settings)
-    with explained():
-        return bool(connection.sql(f"SELECT {both}").fetchall()[0][0])
+    @functools.cached_property
+    def _finds_variables(self) -> bool:
+        """Not if the connection has been locked down."""
+        settings = ("enable_external_access", "python_enable_replacements")
+        both = " AND ".join(f"current_setting('{name}')" for name in settings)
+        return bool(self.relation(f"SELECT {both}", {}).fetchall()[0][0])
 
 
 def _start(sqlenc_start: Callable[[], Relation], sqlenc_fetch: bool) -> Any:

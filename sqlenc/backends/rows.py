@@ -64,6 +64,9 @@ class Rows:
         source = self.source(query)
         return self.fetch(query, sql.select(items(source), source.table, **clauses))
 
+    def count(self) -> int:
+        return int(self.ask(lambda _: {"n": sql.count()})[0][0].as_py())
+
     def where(self, test: Callable[[Source], Expr]) -> Self:
         """Those of the rows that pass a test."""
         raise NotImplementedError

@@ -5,11 +5,22 @@ from __future__ import annotations
 import re
 from typing import Any, Self
 
+import pyarrow as pa
+
 from sqlenc.backends.local import temporary_name
+from sqlenc.sql.dialects.spark import SPARK
+from sqlenc.sql.statements import column_list
 
 
 def is_frame(data: Any) -> bool:
     return type(data).__module__.startswith("pyspark.sql") and hasattr(data, "sparkSession")
+
+
+def frame_of(session: Any, table: pa.Table) -> Any:
+    if int(session.version.partition(".")[0]) >= 4:  # Arrow tables are new in Spark 4
+        return session.createDataFrame(table)
+    values = [tuple(row.values()) for row in table.to_pylist()]
+    return session.createDataFrame(values, column_list(SPARK, table.schema))
 
 
 class Views:

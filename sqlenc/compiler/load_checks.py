@@ -1,8 +1,8 @@
 """Makes a query fail if a table that it joins is not whole. A join alone would serve the prior.
 
-A table's name says which model it is of, and its rows are loaded in the order of their keys. So
-if the last row is there once, with the right value, the load ran to its end, ran once, and is
-visible to this transaction. With an index, that costs one more probe.
+A table's name says which model it is of, and its rows are loaded in one transaction, or else in
+the order of their keys. So if the last row is there once, with the right value, the load ran to its
+end, ran once, and is visible to this transaction. With an index, that costs one more probe.
 """
 
 from __future__ import annotations

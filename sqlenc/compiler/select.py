@@ -135,7 +135,7 @@ def _wide_select(c: Context, trained: Trained) -> exp.Select:
     _check_width(
         c, c.fitted.width + len(c.fitted.columns if keep is None else keep), c.layout.groups
     )
-    names = [name for names in c.fitted.names.values() for name in names]
+    names = c.fitted.feature_names
     position = [source.position()] if c.request.position else []
     check_kept(names, c.fitted.columns if keep is None else [*keep, *(p.name for p in position)])
     *earlier, (joins, features) = _stages(c, trained)

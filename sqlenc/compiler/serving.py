@@ -22,9 +22,6 @@ from sqlenc.state.fitted import Fitted
 from sqlenc.state.layout import FeatureGroup, StatisticGroup
 from sqlenc.stats.measures import WEIGHT, stored_measures
 
-MOST_INLINE_STEPS = 4
-"""Written out, a formula doubles with each parent. Past this, it runs on the source's levels."""
-
 
 def _sum_names(fitted: Fitted, group: StatisticGroup) -> list[str]:
     measures = (*group.encoder.measures, *([WEIGHT] if group.encoder.pools else []))
@@ -210,40 +207,19 @@ def sums_table(c: Context, group: StatisticGroup, at: int) -> tuple[str, pa.Tabl
 
 def _from_several_tables(c: Context, group: StatisticGroup) -> Encoded:
     """With parents or a sketch, each row finds its sums and applies the formula itself."""
-    formulas, totals, stem = Formulas(c.fitted), c.totals(group), c.layout.labels[group]
-    items, key = formulas.features(group), group.encoder.deciding_key(group.key)
-    cases = None
-    if len(formulas.steps.stages(formulas.steps.columns_read(items.values()))) > MOST_INLINE_STEPS:
-        levels = c.rows.select(c.values(key.parts), distinct=True)
-        cases = c.query.add(f"{stem}_cases", levels, "Each level in the source")
-    tables, joins = [], []
+    formulas, totals = Formulas(c.fitted), c.totals(group)
+    items, tables, joins = formulas.features(group), [], []
     for at, grouping in enumerate(group.groupings):
         table, rows = sums_table(c, group, at)
         join = functools.partial(
-            sql.left_join, table, c.same_level(grouping.parts, table, cases, rows=rows)
+            sql.left_join, table, c.same_level(grouping.parts, table, rows=rows)
         )
-        joins.append(c.query.once((table, cases), join))  # others may read the same stored stats
+        joins.append(c.query.once((table, "join"), join))  # others may read the same stored stats
         tables.append(table)
-    inputs, joins = (
-        _inputs(formulas, items, tables, totals, first_is_joined=True),
-        [*joins, *totals.joins],
-    )
-    size = sql.column(_sum_names(c.fitted, group)[0], tables[0])
-    if cases is None:
-        features = [formulas.steps.inlined(item, inputs) for item in items.values()]
-    else:
-        carried = {**sql.columns(c.layout.aliases(key.parts), cases), "level_size": size}
-        select = formulas.select(c.query, stem, items, inputs, carried, cases, joins)
-        table = c.query.add(
-            f"{stem}_features",
-            select,
-            "Its features",
-            materialized=c.query.dialect.indexes_materialized or None,
-        )
-        size, *features = sql.columns(["level_size", *items], table).values()
-        joins = [sql.left_join(table, c.same_level(key.parts, table))]
+    inputs = _inputs(formulas, items, tables, totals, first_is_joined=True)
+    features = [formulas.steps.inlined(item, inputs) for item in items.values()]
     if group.encoder.unseen == "error":
-        features = [
-            sql.case((sql.not_null(size), f), otherwise=c.refuse_unseen(key)) for f in features
-        ]
-    return Encoded(joins, features)
+        is_seen = sql.not_null(sql.column(_sum_names(c.fitted, group)[0], tables[0]))
+        refusal = c.refuse_unseen(group.encoder.deciding_key(group.key))
+        features = [sql.case((is_seen, feature), otherwise=refusal) for feature in features]
+    return Encoded([*joins, *totals.joins], features)

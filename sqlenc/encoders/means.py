@@ -121,9 +121,22 @@ class Target(_Mean):
     def estimate(self, x: FormulaInputs) -> Expr:
         value = x.prior
         for depth, level in reversed(list(enumerate(x.levels))):
-            mean = smoothed(level.s, level.n, value, x.constants[self._smoothing_name(depth)])
+            m = x.constants[self._smoothing_name(depth)]
             enough = x.reaches(level.n, self.min_samples) if self.min_samples else level.n > 0
-            value = sql.case((enough, mean), otherwise=value)
+            if self.parent and m:
+                # The same value, with the parent's named once. Serving SQL writes that out, and
+                # would otherwise double with each parent.
+                s, m, n = (
+                    sql.case((enough, own), otherwise=other)
+                    for own, other in (
+                        (level.s, 0),
+                        (sql.double(m), 1),
+                        (level.n + sql.literal(m), 1),
+                    )
+                )
+                value = sql.divide(s + value * m, n)
+            else:
+                value = sql.case((enough, smoothed(level.s, level.n, value, m)), otherwise=value)
             if depth:
                 value = x.let("parent_mean", value)
         return value

@@ -27,6 +27,5 @@ def checked_source(
     if history is not None:
         check_values(fitted, open_remote(database, history, fitted.history_columns))
     if keep is None and not long:
-        features = [name for names in fitted.names.values() for name in names]
-        check_kept(features, fitted.plan.without_dropped(rows.columns))
+        check_kept(fitted.feature_names, fitted.plan.without_dropped(rows.columns))
     return rows

@@ -19,7 +19,7 @@ from sqlenc.compiler.context import Request, StoredStats, Training
 from sqlenc.compiler.formulas import Formulas
 from sqlenc.compiler.lookups import SEEN, Lookup, Lookups
 from sqlenc.compiler.select import compile_features
-from sqlenc.compiler.shipping import ShippedQuery, shipped_schema
+from sqlenc.compiler.shipping import ShippedQuery, is_small, shipped_schema
 from sqlenc.errors import PlanError, brief, quantity
 from sqlenc.schemes.base import Scheme
 from sqlenc.sql import Expr
@@ -117,6 +117,11 @@ class Runtime:
             name: rows.cast(shipped_schema(fitted.layout, rows.schema))
             for name, rows in tables.items()
         }
+
+    def large_tables(self, dialect: Dialect, *, training: bool) -> dict[str, pa.Table]:
+        """Those that are better kept out of the SQL."""
+        layout, tables = self.fitted.layout, self.tables(training=training)
+        return {name: rows for name, rows in tables.items() if not is_small(dialect, layout, rows)}
 
     def in_warehouse(self, dialect: Dialect, *, training: bool) -> Stored:
         """The stats that a fit with `stats_in=` left in the engine, if a query reads them."""

@@ -4,20 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-import pyarrow as pa
-
 from sqlenc.backends import spark
 from sqlenc.backends.connections import opened
-from sqlenc.compiler.shipping import is_small
 from sqlenc.errors import PlanError
 from sqlenc.execution.remote_source import checked_source
 from sqlenc.execution.runtime import Runtime
-from sqlenc.execution.transform import Call
+from sqlenc.execution.transform import REMEDY, Call
 from sqlenc.fitting.source_checks import check_training_set
 from sqlenc.sql.relations import parse_source, table_named
-from sqlenc.sql.statements import column_list
-
-_REMEDY = "Pass the whole training set, or name it with history=. For new rows, use training=False."
 
 
 def transform(runtime: Runtime, call: Call) -> Any:
@@ -41,18 +35,11 @@ def transform(runtime: Runtime, call: Call) -> Any:
             long=is_long,
         )
         if call.training and history is None:
-            check_training_set(fitted, rows, remedy=_REMEDY)
-
-        def shipped(table: pa.Table) -> Any:
-            if int(session.version.partition(".")[0]) >= 4:  # Arrow tables are new in Spark 4
-                return session.createDataFrame(table)
-            values = [tuple(row.values()) for row in table.to_pylist()]
-            return session.createDataFrame(values, column_list(dialect, table.schema))
+            check_training_set(fitted, rows, remedy=REMEDY)
 
         located = {
-            name: table_named(views.add(shipped(table)))
-            for name, table in runtime.tables(training=call.training).items()
-            if not is_small(dialect, fitted.layout, table)
+            name: table_named(views.add(spark.frame_of(session, table)))
+            for name, table in runtime.large_tables(dialect, training=call.training).items()
         }
         statement = runtime.sql(
             rows.given,

@@ -37,6 +37,7 @@ from sqlenc.fitting.source_checks import check_values
 from sqlenc.sql.query import Query
 from sqlenc.stats.bounds import Bounds
 
+REMEDY = "Pass the whole training set, or name it with history=. For new rows, use training=False."
 _MOST_CACHED_QUERIES = 32
 LARGE_ROWS = 5_000_000
 
@@ -167,9 +168,7 @@ class Transformer:
         except DataError:
             return
         has_keys = columns.issuperset(map(folded, self._fitted.plan.key_columns))
-        if has_keys and not any(
-            name in columns for own in self._fitted.names.values() for name in own
-        ):
+        if has_keys and columns.isdisjoint(self._fitted.feature_names):
             raise PlanError(
                 f"{brief(str(path))} has this model's keys and none of its features, so it may be "
                 "the input, and would be lost. Write to another file, or pass overwrite=True."
@@ -215,11 +214,7 @@ class Transformer:
             row_summary = summarise_rows(fitted.layout, counted)
             checks: list[Callable[[], None]] = []
             if past is None and "rows" in call.checks:
-                remedy = (
-                    "Pass the whole training set, or name it with history=. For new rows, use "
-                    "training=False."
-                )
-                checks.append(lambda: check_are_fitted_rows(fitted, counted, row_summary, remedy))
+                checks.append(lambda: check_are_fitted_rows(fitted, counted, row_summary, REMEDY))
             # Under a time scheme, the rows to encode may well come after all of the history.
             schemes = [s for s in fitted.plan.schemes if past is None or not s.times]
             if "folds" in call.checks:
@@ -325,11 +320,7 @@ class Transformer:
         from scipy import sparse
 
         row, place, value = (column.to_numpy() for column in self._fetch(rows, wanted).columns)
-        height = (
-            len(rows.frame)
-            if rows.frame is not None
-            else rows.ask(lambda _: {"n": sql.count()})[0][0].as_py()
-        )
+        height = rows.count() if rows.frame is None else len(rows.frame)
         return sparse.csr_matrix((value, (row, place)), shape=(height, self._fitted.width))
 
 

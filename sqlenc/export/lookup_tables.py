@@ -12,7 +12,6 @@ from pathlib import Path
 import pyarrow as pa
 
 from sqlenc import sql
-from sqlenc.compiler.shipping import is_small
 from sqlenc.errors import PlanError, UnsupportedError, brief
 from sqlenc.execution.runtime import Runtime
 from sqlenc.paths import replacing
@@ -46,10 +45,7 @@ class LookupTables:
 
     @cached_property
     def _large(self) -> dict[str, pa.Table]:
-        layout, tables = self.runtime.fitted.layout, self.runtime.tables(training=self.training)
-        return {
-            name: rows for name, rows in tables.items() if not is_small(self.dialect, layout, rows)
-        }
+        return self.runtime.large_tables(self.dialect, training=self.training)
 
     @cached_property
     def _names(self) -> dict[str, str]:

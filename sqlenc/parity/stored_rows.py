@@ -15,8 +15,7 @@ from sqlenc.state.fitted import Fitted
 
 def stored_names(fitted: Fitted) -> dict[str, str]:
     """What each stored feature is called while it stands beside the one computed anew."""
-    features = (name for names in fitted.names.values() for name in names)
-    return {name: f"stored__{at}" for at, name in enumerate(features)}
+    return {name: f"stored__{at}" for at, name in enumerate(fitted.feature_names)}
 
 
 def with_inputs(

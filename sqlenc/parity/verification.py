@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from sqlenc import sql
 from sqlenc.backends.database import Database
@@ -165,6 +166,12 @@ def _on_source(
     return against_duckdb(runtime, rows, found, wanted, training=training)
 
 
+def are_close(actual: Any, expected: Any, tolerance: float) -> NDArray[np.bool_]:
+    """For numbers or arrays of them. NULL equals NULL."""
+    actual, expected = (np.asarray(values, float) for values in (actual, expected))
+    return np.isclose(actual, expected, tolerance, NEAR_ZERO * bool(tolerance), equal_nan=True)
+
+
 def against_duckdb(
     runtime: Runtime, rows: RemoteRows, found: pa.Table, wanted: Sequence[str], *, training: bool
 ) -> Verification:
@@ -178,12 +185,8 @@ def against_duckdb(
     for column, (name, tolerance) in zip(
         found.columns[len(wanted) :], tolerances(fitted, training).items(), strict=True
     ):
-        got, want = (
-            np.asarray(values.cast(pa.float64()), float) for values in (column, expected[name])
-        )
-        wrong = np.flatnonzero(
-            ~np.isclose(got, want, tolerance, NEAR_ZERO * bool(tolerance), equal_nan=True)
-        )
+        got, want = (values.cast(pa.float64()) for values in (column, expected[name]))
+        wrong = np.flatnonzero(~are_close(got, want, tolerance))
         differences += [(at, name, expected[name][at].as_py(), column[at].as_py()) for at in wrong]
     inputs = given.to_pylist()
     return Verification(

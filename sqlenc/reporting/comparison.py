@@ -250,10 +250,7 @@ def _recoded(old: Fitted, new: Fitted) -> Iterator[str]:
 
 def compare(old: Runtime, new: Runtime) -> Diff:
     before, after = old.fitted, new.fitted
-    old_names, new_names = (
-        dict.fromkeys(name for names in each.names.values() for name in names)
-        for each in (before, after)
-    )
+    old_names, new_names = (dict.fromkeys(each.feature_names) for each in (before, after))
     old_keys = set(stored_keys(before))
     keys = [key for key in stored_keys(after) if key in old_keys]
     return Diff(

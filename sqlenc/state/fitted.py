@@ -132,6 +132,10 @@ class Fitted(Counts):
         return self.layout.plan
 
     @property
+    def feature_names(self) -> list[str]:
+        return [name for names in self.names.values() for name in names]
+
+    @property
     def width(self) -> int:
         return sum(map(len, self.names.values()))
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlenc import sql
 from sqlenc.backends.inputs import Input, open_input
 from sqlenc.backends.remote import RemoteRows
 from sqlenc.backends.rows import Rows
@@ -17,7 +16,7 @@ def sample_of(rows: Rows) -> Input:
     if isinstance(rows, Input):
         return rows
     assert isinstance(rows, RemoteRows)
-    total = rows.ask(lambda _: {"n": sql.count()})[0][0].as_py()
+    total = rows.count()
     # The first rows of a table tend to be its oldest, or all of one kind.
     order = [exp.Rand()] if total > SAMPLE_ROWS else []
     found = rows.ask(

@@ -158,7 +158,7 @@ def test_training_runs_a_source_query_once(engine):
 
 
 @pytest.mark.engines(*QUICK_ENGINES)
-@pytest.mark.parametrize("depth", [4, 5, 10])
+@pytest.mark.parametrize("depth", [2, 10])
 def test_a_long_chain_of_parents_stays_small(engine, depth):
     parents = {f"p{at}": ROWS.id // 2**at for at in range(1, depth + 1)}
     rows = ROWS.assign(own=ROWS.id, **parents)
@@ -167,7 +167,7 @@ def test_a_long_chain_of_parents_stays_small(engine, depth):
     assert_sql_matches(engine, model, rows, training=False)
     text = model.sql("sales", dialect="postgres", training=False)
     assert len(text) < 40_000
-    assert ("SELECT DISTINCT" in text) == (depth > 4)
+    assert "SELECT DISTINCT" not in text
     expected = pd.Series(rows.sold.mean(), rows.index)
     for name in [*reversed(parents), "own"]:
         level = rows.groupby(name).sold

@@ -17,7 +17,6 @@ from sqlenc.export.deploying.script import Script
 from sqlenc.sql.statements import analyze_statements
 
 _INDEX = "sqlenc_index_"
-_MYSQL_TEXT = 252
 
 
 @dataclass
@@ -194,6 +193,6 @@ class Publication:
         self.script.run(*[] if is_view else analyze_statements(self._dialect, place.table))
 
     def _index_key(self, name: str, shape: Sequence[tuple[object, ...]]) -> str:
-        """MySQL indexes only the start of a TEXT."""
-        is_text = self._dialect.name == "mysql" and (name, _MYSQL_TEXT) in [c[:2] for c in shape]
-        return self._dialect.render(sql.quoted(name)) + "(191)" * is_text
+        code, prefix = self._deploying.index_prefix or (None, "")
+        is_long = (name, code) in [column[:2] for column in shape]
+        return self._dialect.render(sql.quoted(name)) + prefix * is_long

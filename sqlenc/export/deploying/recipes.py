@@ -102,7 +102,7 @@ def recipe_for(
     )
     if kind == "VIEW":
         dialect.check_fits_view(statement.text)
-    features = (dialect.column_name(name).name for own in fitted.names.values() for name in own)
+    features = (dialect.column_name(name).name for name in fitted.feature_names)
     columns, needed = [*kept, *features], tables.rows(statement.lookups)
     row_id = next((n for n in kept if n.lower() == str(fitted.plan.row_id).lower()), None)
     indexes = _indexes(place, options, fitted.plan.row_id and row_id, columns)

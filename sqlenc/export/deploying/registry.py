@@ -104,9 +104,8 @@ class Registry:
     def __init__(self, place: Place) -> None:
         self._place = place.beside(TABLE)
         self.table = self._place.table
-        self.exists = self._place.find() is not None
         query = f"SELECT {', '.join(_SCHEMA.names[:7])} FROM {self.table} WHERE part = 0"
-        rows = sorted(place.database.rows(query)) if self.exists else []
+        rows = sorted(place.database.rows(query)) if self._place.find() else []
         self._entries: dict[str, list[Version]] = {}
         for row in rows:
             self._entries.setdefault(row[0], []).append(Version(*row))

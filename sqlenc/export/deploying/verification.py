@@ -18,8 +18,8 @@ from sqlenc.export.deploying import lookups
 from sqlenc.export.deploying.recipes import lookup_tables
 from sqlenc.export.deploying.registry import Recipe, Registry, mark_on
 from sqlenc.parity import stored_rows
-from sqlenc.parity.self_check import NEAR_ZERO, TOLERANCE
-from sqlenc.parity.verification import Difference, Verification, against_duckdb
+from sqlenc.parity.self_check import TOLERANCE
+from sqlenc.parity.verification import Difference, Verification, against_duckdb, are_close
 from sqlenc.sql.relations import parse_source, table_named
 
 
@@ -32,9 +32,11 @@ class _Stored:
     training: bool
 
     def changed_lookups(self) -> Iterator[str]:
+        if self.recipe is None:
+            return
         tables = lookup_tables(self.runtime, self.place, training=self.training).rows()
         present, database = lookups.own_tables(self.place), self.place.database
-        for name in self.recipe.lookups if self.recipe else ():
+        for name in self.recipe.lookups:
             table = self.place.schema_dot + name
             if name not in present or not lookups.holds(database, table, tables[name]):
                 yield f"The lookup {table} is missing, or does not hold the model's rows."
@@ -99,15 +101,9 @@ class _Stored:
             for name, actual, expected in zip(
                 stored, features, features[len(stored) :], strict=False
             ):
-                if not _is_close(actual, expected):
+                if not are_close(actual, expected, TOLERANCE):
                     differences.append(Difference(given, name, expected, actual))
         return differences
-
-
-def _is_close(a: float | None, b: float | None) -> bool:
-    return a == b or (
-        a is not None and b is not None and abs(a - b) <= NEAR_ZERO + abs(b) * TOLERANCE
-    )
 
 
 def verify_stored(
@@ -145,6 +141,5 @@ def _findings(runtime: Runtime, place: Place, training: bool | None, count: int)
     if is_local:
         result = stored.against_duckdb(rows, count)
     if result.ok and (not is_local or (recipe and found.kind == "TABLE")):
-        total = rows.ask(lambda _: {"n": sql.count()})[0][0].as_py()
-        result = replace(result, rows=int(total), differences=stored.against_engine(rows, count))
+        result = replace(result, rows=rows.count(), differences=stored.against_engine(rows, count))
     return result

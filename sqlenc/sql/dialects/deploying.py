@@ -62,6 +62,8 @@ class Deploying:
     """Whether a view must name the schema of each table."""
     index: str | None = None
     """Makes the `{index}` on some `{keys}` of a feature table."""
+    index_prefix: tuple[int, str] | None = None
+    """The driver's code for a type of which only the start can be indexed, and how to say so."""
     indexes_row_id: bool = False
     """Whether finding a row takes an index."""
     begin: Sequence[str] = ()

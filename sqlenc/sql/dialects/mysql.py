@@ -47,6 +47,7 @@ WHERE event_object_schema = {schema} AND event_object_table = {name}""",
     replaces=("VIEW",),
     renames_together=True,
     index="CREATE INDEX {index} ON {table} ({keys})",
+    index_prefix=(252, "(191)"),
     indexes_row_id=True,
     lock_setting=("SELECT @@lock_wait_timeout", "SET lock_wait_timeout = {}", 1),
 )

@@ -12,6 +12,8 @@ def _tsql_literal(text: str) -> str:
 
 
 _UTF8 = "CAST(x COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))"
+_PIECES = "STRING_SPLIT(REPLACE({text}, {separator}, NCHAR(31)), NCHAR(31)) AS pieces"
+
 TSQL = Dialect(
     name="tsql",
     sqlglot_name="tsql",
@@ -35,10 +37,9 @@ TSQL = Dialect(
     ),
     md5=f"LOWER(CONVERT(VARCHAR(32), raw_HASHBYTES('MD5', {_UTF8}), 2))",
     hash=f"CAST(SUBSTRING(raw_HASHBYTES('MD5', {_UTF8}), 1, 4) AS BIGINT)",
-    words=(
-        "SELECT phrase, pieces.value AS word FROM {phrases}"
-        " CROSS APPLY STRING_SPLIT(REPLACE({text}, {separator}, NCHAR(31)), NCHAR(31)) AS pieces"
-    ),
+    words=f"SELECT phrase, pieces.value AS word FROM {{phrases}} CROSS APPLY {_PIECES}",
+    map_words=f"(SELECT STRING_AGG(CAST({{value}} AS VARCHAR(MAX)), '') FROM {_PIECES})",
+    mapped_word="pieces.value",
     fail="CAST(x AS INT)",
     null_safe_equal=FLAGGED_EQUAL,
     escape=_tsql_literal,
