@@ -23,6 +23,7 @@ class VisibleSums:
     """A CTE with a row for each level and position."""
 
     table: str
+    keys: Sequence[str]
     scheme: Scheme
     aggregator: Aggregator
     in_limbs: bool
@@ -39,7 +40,11 @@ class CountedRows:
     c: Context
     scheme: Scheme
     aggregator: Aggregator
+    values: dict[str, Expr]
+    """The source's value for each column that places a row, keys included."""
     position: dict[str, Expr]
+    details: Sequence[str]
+    """The columns other than the keys."""
     is_one_by_one: bool
     """Whether each row is known to have a position of its own."""
 
@@ -93,9 +98,15 @@ class CountedRows:
             c,
             scheme,
             adder,
+            own,
             position,
+            [name for name in own | counted if name not in layout.aliases(parts)],
             training.is_checked and history is None and scheme.needs_unique_ids,
         )
+
+    def on(self, table: str) -> CountedRows:
+        """The same rows, from a later CTE."""
+        return replace(self, aggregator=replace(self.aggregator, rows=table))
 
     def sums(self, stem: str, keys: Sequence[str], measures: Sequence[Measure]) -> VisibleSums:
         adds_up = all(measure.is_sum for measure in measures)
@@ -108,22 +119,26 @@ class CountedRows:
             self.aggregator.limbs(*measures) if adds_up else measures,
         )
         table = self.scheme.sums(cells) if adds_up else self._order_statistics(cells)
-        return VisibleSums(table, self.scheme, self.aggregator, adds_up)
+        return VisibleSums(table, keys, self.scheme, self.aggregator, adds_up)
 
     def _order_statistics(self, cells: Cells) -> str:
         """These do not add up, so each position goes through all of the rows that it sees."""
         query, rows, (name,) = self.c.query, self.aggregator.rows, self.position
         counted = sql.column(name, rows)
-        each = sql.select({name: counted}, rows, distinct=True)
-        places = query.once(
-            (rows, name), lambda: query.add(f"each_{name}", each, "Each fold or period")
-        )
+        count, stem = self.scheme.position_count, f"each_{name}"
+
+        def add_places() -> str:
+            if count:
+                return query.add_range(stem, range(count))
+            each = sql.select({"place": counted}, rows, distinct=True)
+            return query.add(stem, each, "Each fold")
+
+        places = query.once((rows, name), add_places)
+        place = sql.column("place", places)
         items = {
             **sql.columns([*cells.keys, *(["w"] if self.aggregator.weighted else [])], rows),
-            name: sql.column(name, places),
-            "y": sql.case(
-                (self.scheme.sees(sql.column(name, places), counted), sql.column("y", rows))
-            ),
+            name: place,
+            "y": sql.case((self.scheme.sees(place, counted), sql.column("y", rows))),
         }
         visible = query.add(
             f"{cells.stem}_visible",
@@ -152,4 +167,4 @@ class CountedRows:
         select = extended(table, {**kept, POOLED: flag})
         select.set("joins", [sql.left_join(flags, c.same_level(group.key.parts, flags, table))])
         rows = c.query.add(f"{stem}_rows", select, "The rows, with the rare levels as one")
-        return replace(self, aggregator=replace(self.aggregator, rows=rows)), [*kept, POOLED]
+        return self.on(rows), [*kept, POOLED]

@@ -49,11 +49,19 @@ def fitted_totals(fitted: Fitted, group: FeatureGroup) -> Totals:
 class Formulas:
     """The formulas of some groups that read the same stats; in training, under one scheme."""
 
-    def __init__(self, fitted: Fitted, scheme: Scheme | None = None) -> None:
+    def __init__(
+        self,
+        fitted: Fitted,
+        scheme: Scheme | None = None,
+        steps: Steps | None = None,
+        stem: str = "",
+    ) -> None:
+        """Several can share their `steps`, if each has a `stem` for the names of its inputs."""
+        self._stem, self.pooled = stem, stem + POOLED
         self._fitted, self._scheme = fitted, scheme
         self._views = scheme.views if scheme else 1
         self._stats: dict[str, Stat] = {}
-        self.steps = Steps()
+        self.steps = steps or Steps()
 
     def _sums(self, scope: Scope, outcome: int, view: int) -> Sums[Expr]:
         prefix = f"{scope}_" if isinstance(scope, str) else f"g{scope}_" if scope else ""
@@ -61,7 +69,7 @@ class Formulas:
 
         def get(measure: Measure) -> Expr:
             stored = measure.for_outcome(self._fitted.layout.label, outcome)
-            name = prefix + stored.name + ending
+            name = self._stem + prefix + stored.name + ending
             self._stats[name] = Stat(scope, stored, view)
             return sql.column(name)
 
@@ -79,7 +87,7 @@ class Formulas:
             full=fitted if rescales else None,
             constants=self._fitted.constants[group][outcome],
             shift=layout.label.shift if layout.label else 0,
-            pooled=sql.column(POOLED),
+            pooled=sql.column(self.pooled),
             whole=layout.counts_whole_rows(self._fitted.row_summary.bounds)
             and not (horizon and horizon.half_life),
             let=self.steps.let,

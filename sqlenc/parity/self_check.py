@@ -124,7 +124,7 @@ def _differences(
     query: Query, computed: str, expected: str, count: int, allowed: Mapping[str, float]
 ) -> exp.Select:
     """A row for each feature of each sample row that differs."""
-    places = query.add_range("feature_numbers", len(allowed))
+    places = query.add_range("feature_numbers", range(len(allowed)))
     place = sql.column("place", places)
 
     def chosen(values: Sequence[sql.Operand]) -> Expr:

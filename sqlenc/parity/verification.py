@@ -169,7 +169,8 @@ def _on_source(
 def are_close(actual: Any, expected: Any, tolerance: float) -> NDArray[np.bool_]:
     """For numbers or arrays of them. NULL equals NULL."""
     actual, expected = (np.asarray(values, float) for values in (actual, expected))
-    return np.isclose(actual, expected, tolerance, NEAR_ZERO * bool(tolerance), equal_nan=True)
+    close = np.isclose(actual, expected, tolerance, NEAR_ZERO * bool(tolerance), equal_nan=True)
+    return np.asarray(close, bool)
 
 
 def against_duckdb(

@@ -42,6 +42,11 @@ class Scheme(Configured):
         return 1
 
     @property
+    def position_count(self) -> int | None:
+        """If the positions are known to be the numbers below some count."""
+        return None
+
+    @property
     def identities(self) -> tuple[str, ...]:
         """The columns that name groups or folds."""
         return (*self.group_columns, *self.fold_columns)

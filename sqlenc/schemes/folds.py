@@ -95,6 +95,10 @@ class KFold(_Folds):
             yield "column= names your own folds, so leave out their number."
 
     @property
+    def position_count(self) -> int | None:
+        return self.folds if self.column is None else None
+
+    @property
     def fold_columns(self) -> tuple[str, ...]:
         return () if self.column is None else (self.column,)
 

@@ -61,6 +61,10 @@ class Holdout(_Timed):
 
         def __init__(self, column: str, cutoff: Time, *, noise: float | None = None) -> None: ...
 
+    @property
+    def position_count(self) -> int:
+        return 2
+
     def check(self, types: ColumnTypes) -> None:
         check_unit("cutoff", self.cutoff, self.column, types.times[self.column])
 

@@ -81,11 +81,12 @@ class Query:
         """Make the query fail if such a table is empty."""
         raise NotImplementedError
 
-    def add_range(self, name: str, count: int) -> str:
-        """Add a CTE with the numbers from 0 in a column `place`."""
-        rows = self.dialect.rows([[place] for place in range(count)])
+    def add_range(self, name: str, numbers: range) -> str:
+        """Add a CTE with some numbers in a column `place`."""
+        rows = self.dialect.rows([[place] for place in numbers])
         place = sql.cast(sql.column("column1", "v"), "INT")
-        return self.add(name, sql.select({"place": place}, rows), f"The numbers below {count}")
+        comment = f"The numbers from {numbers[0]} to {numbers[-1]}"
+        return self.add(name, sql.select({"place": place}, rows), comment)
 
     def set_aside(self, name: str, table: str) -> str:
         """The SQL for one CTE's rows. From now on that CTE reads `table`, which must hold them."""

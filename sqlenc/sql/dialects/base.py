@@ -44,6 +44,8 @@ class Limits:
     name_bytes: int = 255
     table_name_bytes: int = 127
     view_bytes: int | None = None
+    rereads: int | None = None
+    """On engines that compute a CTE anew for each use, how many keys may each read the source."""
 
 
 @dataclass(frozen=True, kw_only=True)

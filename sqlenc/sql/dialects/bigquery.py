@@ -46,7 +46,12 @@ BIGQUERY = Dialect(
     name="bigquery",
     sqlglot_name="bigquery",
     limits=Limits(
-        columns=10_000, sql_bytes=1_000_000, inline_rows=20_000, name_bytes=300, view_bytes=256_000
+        columns=10_000,
+        sql_bytes=1_000_000,
+        inline_rows=20_000,
+        name_bytes=300,
+        view_bytes=256_000,
+        rereads=1,
     ),
     loading=Loading(
         types={"TEXT": "STRING", "DOUBLE": "FLOAT64", "BIGINT": "INT64", "INT": "INT64"},
