@@ -15,7 +15,7 @@ from pyarrow import csv
 
 import sqlenc as se
 from benchmarks.harness import publish, seconds, skewed, timed
-from sqlenc.backends import database
+from sqlenc.backends import drivers
 from tests.support import servers
 from tests.support.engines import ENGINES
 
@@ -202,18 +202,18 @@ def cluster():
     plan, fetched, fetch = (
         se.Plan([se.Target("k")], target="y", row_id="id"),
         [],
-        database.SparkDatabase.fetch,
+        drivers.SparkDatabase.fetch,
     )
 
     def counted(self, text):
         fetched.append(fetch(self, text))
         return fetched[-1]
 
-    database.SparkDatabase.fetch = counted
+    drivers.SparkDatabase.fetch = counted
     with servers.spark("local-cluster[2,1,1536]") as spark:
         time, there = timed(lambda: plan.fit(rows, con=spark), most=1)
         executors = spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() - 1
-    database.SparkDatabase.fetch = fetch
+    drivers.SparkDatabase.fetch = fetch
     here = plan.fit(duckdb.sql(f"{rows} AS t(id)"))
     pd.testing.assert_frame_equal(there.table("k"), here.table("k"), rtol=1e-9)
     figures = [

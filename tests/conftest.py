@@ -1,6 +1,9 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support import loopback
 from tests.support.engines import ENGINES, NOT_RUN, skip_or_fail
 from tests.support.servers import Missing
 from tests.support.stand_ins import STAND_INS, Guest
@@ -14,6 +17,19 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+# Snowflake's connector would otherwise ask each cloud's metadata service where it runs.
+os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def only_loopback():
+    """No driver that is written in Python may look up or reach another host."""
+    with pytest.MonkeyPatch.context() as patch:
+        for owner, name, guard in loopback.guards():
+            patch.setattr(owner, name, guard)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -14,9 +14,8 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.backends.database import Database
 from sqlenc.errors import DatabaseError, PlanError, UnsupportedError, brief
-from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.dialects.deploying import Deploying
-from sqlenc.sql.relations import name_parts, parse_source
+from sqlenc.sql.relations import name_parts, tables_read
 
 
 class Listed(NamedTuple):
@@ -165,48 +164,29 @@ class Place:
         return self.database.rows(self._filled(query, schema=own.schema, name=own.name, **texts))
 
     def is_read_by(self, query: str) -> bool:
-        try:
-            tree = sqlglot.parse_one(query, read=self.database.dialect.sqlglot_name)
-        except sqlglot.errors.SqlglotError:
+        if (tables := tables_read(query, self.database.dialect)) is None:
             return mentions(query, self.name)
-        tree = tree.expression if isinstance(tree, exp.Create) else tree
-        steps = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
-        return any(
-            table.name.lower() == self.name.lower()
-            and (
-                table.db.lower() == self._schema.lower()
-                or not (table.db or table.name.lower() in steps)
-            )
-            for table in tree.find_all(exp.Table)
-        )
+        own = [(schema, self.name.lower()) for schema in ("", self._schema.lower())]
+        return any((table.db.lower(), table.name.lower()) in own for table in tables)
 
-    def pinned(self, source: str) -> str:
-        """A name or a SELECT that means in a view here what it means in this session."""
-        dialect, deploying = self.database.dialect, self.deploying
-        if not (deploying.needs_schemas or (deploying.resolves_beside_view and self.schema_dot)):
-            return source
-        start = "SELECT * FROM " * parse_source(source, dialect).is_name
-        try:
-            tree = sqlglot.parse_one(start + source, read=dialect.sqlglot_name)
-        except sqlglot.errors.SqlglotError:
-            raise PlanError(
-                f"Cannot tell which tables {brief(source)} reads. Make a view of it, and name that."
-            ) from None
-        steps = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
-        names = [own.this for own in tree.find_all(exp.Table) if not own.db]
-        names = [n for n in names if isinstance(n, exp.Identifier) and n.name.lower() not in steps]
-        for name in sorted(names, key=lambda name: -name.meta["start"]):
-            at, table = (
-                name.meta["start"] - len(start),
-                Place(self.database, name.sql(dialect.sqlglot_name)),
-            )
-            if dialect is not DUCKDB or table.find():  # where it may also be a file
-                source = source[:at] + table._full_start + source[at:]
-        return source
+    def in_full(self) -> Place:
+        """The same name, with its schema."""
+        start = self.schema_dot or f"{self.spelled(self._schema)}."
+        return Place(self.database, start + self.written)
 
-    @property
-    def _full_start(self) -> str:
-        return self.schema_dot or f"{self.spelled(self._schema)}."
+    def other_home(self) -> str | None:
+        """The session's database, if this name is in another."""
+        query = self.deploying.catalog.home
+        found = self.database.rows(self._filled(query)) if query and self.schema_dot else []
+        return next((self.spelled(name) for name, is_other in found if is_other), None)
+
+    def can_be_bound(self) -> bool:
+        """Whether an ordinary view can read it."""
+        if (query := self.deploying.catalog.bound_columns) is None:
+            return True
+        qualifier = self._schema if self.schema_dot else ""
+        ((count,),) = self.database.rows(self._filled(query, name=self.name, qualifier=qualifier))
+        return bool(count)
 
     def dependents(self, own: Listed) -> dict[str, str]:
         """The name and text of each view that reads it."""

@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from sqlenc.backends import database
-from sqlenc.backends.database import Database, DuckDBDatabase, message_of
+from sqlenc.backends import drivers
+from sqlenc.backends.database import Database, message_of
+from sqlenc.backends.drivers import DuckDBDatabase
 from sqlenc.backends.local import Connection, is_database_file, open_database
 from sqlenc.errors import DatabaseError, PlanError, SqlencError, brief
 from sqlenc.sql.dialects import DUCKDB, get_dialect, register_md5
@@ -32,11 +33,11 @@ _DIALECTS = {
     "duckdb": ("duckdb", "_duckdb"),
 }
 _DRIVERS: dict[str, type[Database]] = {
-    "psycopg": database.PostgresDatabase,
-    "pyspark": database.SparkDatabase,
-    "adbc_": database.AdbcDatabase,
-    "google.cloud.bigquery.client": database.BigQueryClient,
-    "google.cloud.bigquery": database.BigQueryDatabase,
+    "psycopg": drivers.PostgresDatabase,
+    "pyspark": drivers.SparkDatabase,
+    "adbc_": drivers.AdbcDatabase,
+    "google.cloud.bigquery.client": drivers.BigQueryClient,
+    "google.cloud.bigquery": drivers.BigQueryDatabase,
 }
 _ODBC_DBMS_NAME = 17
 
@@ -86,10 +87,10 @@ def _wrap(
     kind = next((own for start, own in _DRIVERS.items() if _is_from(connection, start)), None)
     if isinstance(connection, Connection):
         kind = DuckDBDatabase
-    elif kind is database.PostgresDatabase and spoken.name == "redshift":  # no COPY FROM STDIN
+    elif kind is drivers.PostgresDatabase and spoken.name == "redshift":  # no COPY FROM STDIN
         kind = Database
     elif kind is None:
-        kind = database.SnowflakeDatabase if spoken.name == "snowflake" else Database
+        kind = drivers.SnowflakeDatabase if spoken.name == "snowflake" else Database
     wrapped = kind(connection, spoken, secrets)
     wrapped.execute(*spoken.session)
     return wrapped

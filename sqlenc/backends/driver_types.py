@@ -8,7 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 
-SNOWFLAKE_ARRAY = 10
+SNOWFLAKE_JSON = (5, 9, 10)
+"""The codes of VARIANT, OBJECT and ARRAY."""
 
 
 def _codes(**types: Sequence[int]) -> dict[int, str]:
@@ -56,7 +57,7 @@ _BY_CODE = {
         TIME=[12],
         BOOLEAN=[13],
     )
-    | {SNOWFLAKE_ARRAY: "VARCHAR[]"},
+    | {10: "VARCHAR[]"},
 }
 _BY_NAME = {
     r"bool(ean)?": "BOOLEAN",

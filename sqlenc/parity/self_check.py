@@ -42,9 +42,13 @@ class _SampleSource(Source):
             array.cast(pa.string()) if pa.types.is_null(array.type) else array for array in arrays
         ]
         table = pa.table([range(self.count), *columns], names=[ROW, *self._aliases.values()])
-        super().__init__(
-            sql.table(query.add_inline("sample_rows", table, "Made-up rows")), query.dialect
-        )
+        name = query.add_inline("sample_rows", table, "Made-up rows")
+        if real := query.dialect.any_table:
+            first = sql.named(sql.select({"one": 1}, real, limit=1), "v")
+            one_row = sql.named(sql.select({"n": sql.count()}, first), "one_row")
+            select = sql.select([sql.star(name)], name, [sql.cross_join(one_row)])
+            name = query.add("sent_rows", select, "Reading a table takes them to the compute nodes")
+        super().__init__(sql.table(name), query.dialect)
 
     def column(self, name: str) -> Expr:
         return sql.column(self._aliases[name], ALIAS)

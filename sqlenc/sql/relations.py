@@ -70,6 +70,18 @@ def name_parts(text: str, dialect: Dialect) -> list[exp.Identifier]:
     return [exp.Identifier(this=part.name, quoted=part.args.get("quoted")) for part in parts]
 
 
+def tables_read(query: str, dialect: Dialect) -> list[exp.Table] | None:
+    """The named tables of a SELECT or a CREATE VIEW. None if sqlglot cannot parse it."""
+    try:
+        tree = sqlglot.parse_one(query, read=dialect.sqlglot_name)
+    except sqlglot.errors.SqlglotError:
+        return None
+    tree = tree.expression if isinstance(tree, exp.Create) else tree
+    steps = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
+    named = (own for own in tree.find_all(exp.Table) if isinstance(own.this, exp.Identifier))
+    return [table for table in named if table.db or table.name.lower() not in steps]
+
+
 def qualified(schema: str | None, name: str, dialect: Dialect) -> str:
     parts = name_parts(schema, dialect) if schema else []
     return ".".join([*(part.sql(dialect.sqlglot_name) for part in parts), name])

@@ -69,8 +69,8 @@ def is_indexed(dialect: Dialect, rows: pa.Table) -> bool:
 
 def create_statement(dialect: Dialect, table: str, rows: pa.Table) -> str:
     """A table that can take these rows."""
-    template, types = dialect.loading.indexed_text, {}
-    if template and is_indexed(dialect, rows):
+    template, types = dialect.loading.sized_text, {}
+    if template and (is_indexed(dialect, rows) or not dialect.loading.index):
         types = {key: template.format(size=size) for key, size in _key_sizes(rows).items()}
     return dialect.loading.create.format(
         table=table, columns=column_list(dialect, rows.schema, types)

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import sqlenc as se
-from sqlenc.backends import database
+from sqlenc.backends import drivers
 from tests.support import data
 from tests.support.compare import assert_same
 
@@ -19,14 +19,14 @@ def test_fit_and_transform_collect_no_rows(engine, monkeypatch):
     frame, sizes, fetch = (
         engine.con.table(engine.load(rows)).cache(),
         [],
-        database.SparkDatabase.fetch,
+        drivers.SparkDatabase.fetch,
     )
 
     def counted(self, text):
         sizes.append(len(found := fetch(self, text)))
         return found
 
-    monkeypatch.setattr(database.SparkDatabase, "fetch", counted)
+    monkeypatch.setattr(drivers.SparkDatabase, "fetch", counted)
     model, here = plan.fit(frame), plan.fit(rows)
     for training in (False, True):
         result = model.transform(frame, training=training, keep=["id"])

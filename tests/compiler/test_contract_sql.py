@@ -14,7 +14,7 @@ from tests.support import catalog, data
 from tests.support.compare import assert_same, assert_sql_matches
 from tests.support.engines import ENGINES, QUICK_ENGINES
 
-pytestmark = pytest.mark.engines(*ENGINES, "redshift", "redshift_old")
+pytestmark = pytest.mark.engines(*ENGINES, "redshift", "redshift_old", "snowflake")
 TRAIN = data.table()
 NEW = data.new_rows()
 ENCODERS_IN_A_QUERY = 13

@@ -19,12 +19,13 @@ SCHEMAS = {
     "mysql": "test",
     "postgres": "public",
     "redshift": "public",
+    "snowflake": "public",
 }
 
 
 @pytest.mark.engines(
     *["duckdb", "sqlite", "postgres", "mysql", "mariadb", "clickhouse", "spark", "trino"],
-    *["redshift", "redshift_old"],
+    *["redshift", "redshift_old", "snowflake"],
 )
 def test_it_passes(engine):
     result = se.verify_engine(engine.dbapi, schema=SCHEMAS.get(engine.dialect, "default"))

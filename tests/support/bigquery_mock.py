@@ -73,6 +73,7 @@ class Service:
             rf"`?{DATASET}`?\.INFORMATION_SCHEMA\.(\w+)", lambda m: self._catalog(m[1]), text
         )
         text = re.sub(rf"(?<=FROM )({'|'.join(self.tables)})\b", rf"{DATASET}.\1", text)
+        text = re.sub(r"@@(dataset_)?project_id", "'project'", text)
         return re.sub(_NAME, table, text.replace("@@dataset_id", f"'{DATASET}'"))
 
     def _query(self, text):
@@ -148,6 +149,8 @@ class Service:
         fields, rows = self._run(json.loads(data)["query"])
 
         def cell(value):
+            if isinstance(value, list):
+                return {"v": list(map(cell, value))}
             return {
                 "v": None
                 if value is None

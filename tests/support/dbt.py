@@ -43,19 +43,29 @@ def _server(program):
     return server
 
 
+def installed(environment):
+    try:
+        place, remedy = servers.INSTALLED / environment, "install dbt: see docs/contributing.md"
+        return servers.find_program(environment, [place / "bin/dbt"], remedy)
+    except servers.Missing as error:
+        return skip_or_fail("dbt", error)
+
+
+def run_dbt(program, folder, arguments, **settings):
+    """Its exit code, and what it printed."""
+    server = _server(program)
+    request = [str(folder), settings, [*arguments, "--no-version-check"]]
+    print(json.dumps(request), file=server.stdin, flush=True)
+    return int(server.stdout.readline()), (folder.parent / "dbt.out").read_text()
+
+
 class Warehouse:
     """The example project, and the database that one of its targets uses."""
 
-    def __init__(self, engine, folder):
-        self.engine, self.folder = engine, folder
+    def __init__(self, engine, folder, environment="dbt"):
+        self.engine, self.folder, self.program = engine, folder, installed(environment)
         self.is_duckdb = engine.dialect == "duckdb"
         self.schema = "main" if self.is_duckdb else "analytics"
-        try:
-            self.program = servers.find_program(
-                "dbt", [servers.INSTALLED / "dbt/bin/dbt"], "install dbt: see docs/contributing.md"
-            )
-        except servers.Missing as error:
-            skip_or_fail("dbt", error)
         shutil.copytree(EXAMPLE, folder)
         self.execute(
             "DROP SCHEMA IF EXISTS raw CASCADE; DROP SCHEMA IF EXISTS analytics CASCADE; CREATE "
@@ -88,17 +98,11 @@ class Warehouse:
 
     def run(self, *arguments):
         """The status of each node. `output` then has what dbt printed."""
-        port, server = str(getattr(self.engine, "port", 0)), _server(self.program)
+        port, target = str(getattr(self.engine, "port", 0)), "dev" if self.is_duckdb else "prod"
         settings = {"PGPORT": port, "PGUSER": "postgres", "PGDATABASE": "postgres"}
-        target = ["--no-version-check", "--target", "dev" if self.is_duckdb else "prod"]
         (results := self.folder / "target" / "run_results.json").unlink(missing_ok=True)
-        print(
-            json.dumps([str(self.folder), settings, [*arguments, *target]]),
-            file=server.stdin,
-            flush=True,
-        )
-        assert server.stdout.readline()
-        self.output = (self.folder.parent / "dbt.out").read_text()
+        arguments = [*arguments, "--target", target]
+        _, self.output = run_dbt(self.program, self.folder, arguments, **settings)
         assert results.exists(), self.output
         found = json.loads(results.read_text())["results"]
         return {own["unique_id"].split(".")[2]: own["status"] for own in found}

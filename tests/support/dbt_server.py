@@ -7,12 +7,16 @@ import gc
 import importlib
 import json
 import os
+import runpy
 import sys
+from pathlib import Path
 
 from dbt.cli.main import cli
 
 for module in ("adapters.duckdb", "adapters.postgres", "task.build", "task.run_operation"):
     importlib.import_module(f"dbt.{module}")
+for owner, name, guard in runpy.run_path(Path(__file__).with_name("loopback.py"))["guards"]():
+    setattr(owner, name, guard)
 gc.freeze()
 
 for line in sys.stdin:

@@ -257,3 +257,39 @@ def spark(master="local[2]", **settings):
             yield session
         finally:
             session.stop()
+
+
+def snowflake_settings(port):
+    place = {"host": "127.0.0.1", "port": port, "protocol": "http", "account": "fakesnow"}
+    return place | {
+        "user": "fake",
+        "password": "snow",
+        "database": "shop",
+        "schema": "public",
+        "login_timeout": 2,
+        "network_timeout": 20,
+        "platform_detection_timeout_seconds": 0,
+        "session_parameters": {"CLIENT_TELEMETRY_ENABLED": False},
+    }
+
+
+@contextmanager
+def fakesnow():
+    """Yields a connection of Snowflake's own connector, and the server's port."""
+    import snowflake.connector
+
+    python = INSTALLED / "fakesnow/bin/python"
+    if not python.exists():
+        raise Missing("install fakesnow: see .ci/install-engines")
+    port = free_port()
+
+    def listens():
+        socket.create_connection(("127.0.0.1", port)).close()
+
+    command = [python, "-P", Path(__file__).with_name("fakesnow_server.py"), str(port)]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        running(command, folder, listens, stop=signal.SIGKILL, memory=8 << 30),
+        snowflake.connector.connect(**snowflake_settings(port)) as connection,
+    ):
+        yield connection, port

@@ -54,4 +54,6 @@ class Session:
 
 
 def _value(cell):
+    if cell.array_value is not None:
+        return list(map(_value, cell.array_value.element))
     return next((v for name in _VALUE_FIELDS if (v := getattr(cell, name)) is not None), None)

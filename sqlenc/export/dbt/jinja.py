@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from sqlenc import sql, templating
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import Dialect
+from sqlenc.sql.dialects.base import Loading
 from sqlenc.sql.relations import GivenSource, table_named
 
 _MARK = "\0"  # no level or name in SQL can hold one
@@ -47,12 +48,14 @@ def dispatched(dialects: Sequence[Dialect], write: Callable[[Dialect], str]) -> 
     return templating.render("dbt/dispatch.sql", branches=branches).rstrip()
 
 
-def data_type(kind: str, dialects: Sequence[Dialect]) -> str:
-    """For YAML: TEXT, DOUBLE, BIGINT or INT as dbt's target spells it."""
-    by_adapter = {
-        adapter: dialect.loading.types.get(kind, kind).partition(" COLLATE")[0]
-        for dialect in dialects
-        for adapter in adapters(dialect)
-    }
+def data_type(kind: str, dialects: Sequence[Dialect], size: int | None = None) -> str:
+    """For YAML: TEXT, DOUBLE, BIGINT or INT as dbt's target spells it. `size` is in bytes."""
+
+    def spelled(loading: Loading) -> str:
+        if size and loading.sized_text and not loading.index:
+            return loading.sized_text.format(size=size)
+        return loading.types.get(kind, kind).partition(" COLLATE")[0]
+
+    by_adapter = {name: spelled(own.loading) for own in dialects for name in adapters(own)}
     first, *others = dict.fromkeys(by_adapter.values())
     return f"{{{{ {by_adapter!r}.get(target.type, {first!r}) }}}}" if others else first

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlenc import sql
@@ -65,8 +66,12 @@ def as_csv(table: pa.Table) -> str:
 
 def column_types(table: pa.Table, dialects: Sequence[Dialect]) -> dict[str, str]:
     """Left to guess, dbt would turn 007 into 7, and a double into a float."""
-    fields = zip(header(table), table.schema, strict=True)
-    return {name: jinja.data_type(sql_type(field.type), dialects) for name, field in fields}
+    types = {}
+    for name, column in zip(header(table), table.columns, strict=True):
+        kind = sql_type(column.type)
+        size = 2 * (pc.max(pc.binary_length(column)).as_py() or 0) + 1 if kind == "TEXT" else None
+        types[name] = jinja.data_type(kind, dialects, size)
+    return types
 
 
 def alias(prefix: str, seed: str, fingerprint: str) -> str:

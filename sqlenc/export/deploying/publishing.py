@@ -69,13 +69,15 @@ class Publication:
             return False
         if not self._deploying.binds_views:
             return kind in self._deploying.replaces
+        if self.recipe.is_late or not self._place.can_be_bound():
+            return False
         new: list[tuple[object, ...]]
         old, select = self._old_shape, self.recipe.select
         if self.script.is_dry and not own_tables(self._place).keys() >= set(self.recipe.lookups):
             old, new = [own[:1] for own in old], [(name,) for name in self.recipe.columns]
         else:
             new = self._database.shape(f"SELECT * FROM ({select}) AS q WHERE 1 = 0")
-        return old == (new[: len(old)] if kind == "VIEW" else new)
+        return old == (new[: len(old)] if kind == "VIEW" and self._deploying.views_grow else new)
 
     @property
     def _needs_draft(self) -> bool:
@@ -129,6 +131,7 @@ class Publication:
         if replacing:
             template = template.replace("CREATE", "CREATE OR REPLACE", 1)
             table += deploying.keeping_grants
+        template += deploying.late_binding * self.recipe.is_late
         return template.format(table=table, select=self.recipe.select, mark=self.version.mark)
 
     def _build(self, draft: Place) -> None:

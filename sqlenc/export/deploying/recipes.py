@@ -12,6 +12,7 @@ from sqlenc.errors import PlanError, UnsupportedError, brief
 from sqlenc.execution.remote_source import checked_source
 from sqlenc.execution.runtime import Runtime
 from sqlenc.export.deploying.registry import Recipe, tag_of
+from sqlenc.export.deploying.sources import as_select, needs_late_binding, pinned
 from sqlenc.export.lookup_tables import LookupTables
 from sqlenc.fitting.source_checks import check_training_set
 from sqlenc.options import (
@@ -69,12 +70,14 @@ def recipe_for(
     """The query, once the source is known to suit it, and the lookups that it reads."""
     fitted, database, dialect = runtime.fitted, place.database, place.database.dialect
     source, history, kind = options.source, options.history, options.materialize.upper()
+    texts = [source, *filter(None, [history])]
+    is_late = kind == "VIEW" and any(needs_late_binding(place, text) for text in texts)
+    place = place.in_full() if is_late else place
     if kind == "VIEW":
-        source, history = place.pinned(source), history and place.pinned(history)
+        source = pinned(place, source, is_late=is_late)
+        history = history and pinned(place, history, is_late=is_late)
     for text in filter(None, (source, history)):
-        if place.is_read_by(
-            f"SELECT * FROM {text}" if parse_source(text, dialect).is_name else text
-        ):
+        if place.is_read_by(as_select(place, text)):
             raise PlanError(
                 f"{brief(place.table)} is read by the query, and would be lost. "
                 "Choose another name."
@@ -107,5 +110,13 @@ def recipe_for(
     row_id = next((n for n in kept if n.lower() == str(fitted.plan.row_id).lower()), None)
     indexes = _indexes(place, options, fitted.plan.row_id and row_id, columns)
     return Recipe(
-        kind, statement.text, columns, list(needed), indexes, source, history, options.training
+        kind,
+        statement.text,
+        columns,
+        list(needed),
+        indexes,
+        source,
+        history,
+        options.training,
+        is_late,
     ), needed

@@ -75,6 +75,8 @@ class Recipe:
     source: str
     history: str | None
     training: bool
+    is_late: bool = False
+    """Whether it is a view that is not tied to its tables."""
 
     def packed(self) -> list[str]:
         text = base64.b64encode(zlib.compress(json.dumps(asdict(self)).encode())).decode()

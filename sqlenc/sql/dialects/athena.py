@@ -1,4 +1,4 @@
-"""Amazon Athena. Its SQL is only parsed."""
+"""Amazon Athena. Its SQL is executed on Trino, not on Athena."""
 
 from __future__ import annotations
 

@@ -66,8 +66,8 @@ class Loading:
     insert_rows: int = 5000
     index: str | None = None
     """For engines whose joins use an index on a lookup's `{keys}`."""
-    indexed_text: str | None = None
-    """The type that a key of up to `{size}` bytes then needs, if it is not TEXT."""
+    sized_text: str | None = None
+    """The type that a key of up to `{size}` bytes is to have, if it is not TEXT."""
     index_bytes: int | None = None
     """The most that the keys of one index may hold."""
     analyze: str | None = None
@@ -174,6 +174,8 @@ class Dialect:
     """Each gives the engine's own better way to write a CASE, a cast or a modulo, if it has one."""
     types_literals: bool = True
     """Whether a quoted literal that a subquery selects is text. If not, it gets a cast."""
+    any_table: str | None = None
+    """One that all users can read, where a query without a table runs on another engine."""
     nests_with: bool = True
     """Whether a CTE or a subquery may have CTEs of its own."""
     loose: str | None = None

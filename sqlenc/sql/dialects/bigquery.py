@@ -24,6 +24,7 @@ def _bare_double(node: Expr) -> Expr | None:
     )
 
 
+_PROJECT = "COALESCE(@@dataset_project_id, @@project_id)"
 _DEPLOYING = Deploying(
     catalog=CatalogQueries(
         current_schema="SELECT @@dataset_id",
@@ -31,6 +32,7 @@ _DEPLOYING = Deploying(
 FROM {schema_dot}INFORMATION_SCHEMA.TABLES AS t
 LEFT JOIN {schema_dot}INFORMATION_SCHEMA.TABLE_OPTIONS AS o
   ON o.table_name = t.table_name AND o.option_name = 'description'""",
+        home=f"SELECT {_PROJECT}, {{database}} NOT IN ('', {_PROJECT})",
         dependents=(
             "SELECT table_name, view_definition FROM {schema_dot}INFORMATION_SCHEMA.VIEWS "
             "WHERE LOWER(view_definition) LIKE {mention}"

@@ -1,4 +1,4 @@
-"""Databricks. Its SQL is only parsed."""
+"""Databricks. Its SQL is executed on Spark, not on Databricks."""
 
 from __future__ import annotations
 

@@ -29,6 +29,11 @@ class CatalogQueries:
         "WHERE LOWER(view_definition) LIKE {mention}"
     )
     """The name and text of each view that may read it. Without a text, one that does."""
+    home: str | None = None
+    """The session's database, and whether this name is in another, where its views would look."""
+    bound_columns: str | None = None
+    """The number of its columns that an ordinary view can be tied to, where that may be none.
+    `{qualifier}` is the schema if the user has written one."""
     referrers: str | None = None
     """The tables that have a foreign key to it."""
     attached: str | None = None
@@ -56,6 +61,10 @@ class Deploying:
     """Whether one RENAME TABLE can move two objects."""
     binds_views: bool = False
     """Whether views and grants are tied to an object, and not just to its name."""
+    views_grow: bool = True
+    """Whether such a view can gain columns as it is replaced."""
+    late_binding: str = ""
+    """What must end a view that cannot be tied to its tables."""
     resolves_beside_view: bool = False
     """Whether a view looks for its tables in its own schema, and not in the session's."""
     needs_schemas: bool = False

@@ -20,6 +20,9 @@ _DEPLOYING = Deploying(
   UNION ALL
   SELECT database_name, schema_name, view_name, 'VIEW', comment FROM duckdb_views()
 )""",
+        home="""SELECT CURRENT_DATABASE(), COUNT(*) > 0 FROM duckdb_databases()
+WHERE database_name <> CURRENT_DATABASE()
+  AND LOWER(database_name) = LOWER(COALESCE(NULLIF({database}, ''), {schema}))""",
         dependents=(
             "SELECT view_name, sql FROM duckdb_views() "
             "WHERE NOT internal AND LOWER(sql) LIKE {mention}"

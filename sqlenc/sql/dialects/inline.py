@@ -73,9 +73,13 @@ def typed_values(template: str, text: str, double: str, integer: str) -> Inline:
 
 
 def unions(rows: Sequence[Row], quote: Quote, text: str = "{}") -> str:
-    """`text` gives the first row's texts their type, which the rows below then share."""
-    kinds = zip(_cells(rows[0], quote), _types(rows), strict=True)
-    cells = (text.format(cell) if kind is str else cell for cell, kind in kinds)
+    """`text` gives the first row's texts a type of `{size}` bytes, which the rows below share."""
+    sizes = (
+        max((len(v.encode()) for v in column if isinstance(v, str)), default=0) or 1
+        for column in zip(*rows, strict=True)
+    )
+    kinds = zip(_cells(rows[0], quote), _types(rows), sizes, strict=True)
+    cells = (text.format(cell, size=size) if kind is str else cell for cell, kind, size in kinds)
     first = ", ".join(map(" AS ".join, zip(cells, _names(rows), strict=True)))
     lines = [f"SELECT {first}", *(f"SELECT {', '.join(_cells(row, quote))}" for row in rows[1:])]
     return f"({_lines(lines, ' UNION ALL')}) AS v"

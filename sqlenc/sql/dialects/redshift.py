@@ -1,4 +1,4 @@
-"""Amazon Redshift. Its SQL is only parsed."""
+"""Amazon Redshift. Its SQL is executed on PostgreSQL, not on Redshift."""
 
 from __future__ import annotations
 
@@ -7,16 +7,34 @@ from functools import partial
 
 from sqlenc.sql.dialects import inline, tidy
 from sqlenc.sql.dialects.base import FLAGGED_EQUAL, Dialect, Limits, Loading, without_zeros
-from sqlenc.sql.dialects.deploying import GRANTS
 from sqlenc.sql.dialects.escaping import KEY_END, without_backslashes
 from sqlenc.sql.dialects.inline import doubles_as_text
 from sqlenc.sql.dialects.postgres import POSTGRES_DEPLOYING
 
 # A date becomes a time without a zone, and other times keep their type.
 _TIME = "COALESCE(x, CAST(NULL AS TIMESTAMP))"
+_CATALOG = replace(
+    POSTGRES_DEPLOYING.catalog,
+    referrers=None,
+    snapshots=None,
+    attached="""SELECT 'grant', NULL,
+  'GRANT ' || privilege_type || ' ON ' || {target} || ' TO ' || CASE
+  WHEN identity_type = 'public' THEN 'PUBLIC'
+  WHEN identity_type = 'user' THEN QUOTE_IDENT(identity_name)
+  ELSE UPPER(identity_type) || ' ' || QUOTE_IDENT(identity_name) END
+FROM svv_relation_privileges WHERE namespace_name = {schema} AND relation_name = {name}""",
+    # External tables, those of other databases and late-binding views have no columns here.
+    bound_columns="""SELECT COUNT(*)
+FROM pg_attribute JOIN pg_class AS c ON c.oid = attrelid
+JOIN pg_namespace AS n ON n.oid = relnamespace
+WHERE attnum > 0 AND relname = {name} AND {database} IN ('', CURRENT_DATABASE())
+  AND (nspname = {qualifier} OR ({qualifier} = '' AND PG_TABLE_IS_VISIBLE(c.oid)))""",
+)
 _DEPLOYING = replace(
     POSTGRES_DEPLOYING,
-    catalog=replace(POSTGRES_DEPLOYING.catalog, referrers=None, attached=GRANTS, snapshots=None),
+    catalog=_CATALOG,
+    views_grow=False,
+    late_binding="\nWITH NO SCHEMA BINDING",
     index=None,
     indexes_row_id=False,
     begin=(),
@@ -29,12 +47,14 @@ REDSHIFT = Dialect(
     loading=Loading(
         types={"TEXT": "VARCHAR(MAX)", "DOUBLE": "DOUBLE PRECISION"},
         copy=("{create}", "COPY {table} FROM {file} IAM_ROLE default FORMAT AS PARQUET"),
+        sized_text="VARCHAR({size})",
         has_transactions=True,
         reads_local_files=False,
         insert_rows=1000,
     ),
     deploying=_DEPLOYING,
-    text="CAST(x AS VARCHAR(MAX))",
+    # A cast would need a width: VARCHAR cuts at 256 bytes, and VARCHAR(MAX) makes joins spill.
+    text="(x || '')",
     # A boolean cannot be cast to text, but compares with it.
     boolean_text=(
         "CASE WHEN x IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1') "
@@ -61,8 +81,9 @@ REDSHIFT = Dialect(
     words=None,
     fail="CAST(x AS INT)",
     null_safe_equal=FLAGGED_EQUAL,
-    inline_rows=doubles_as_text(partial(inline.unions, text="CAST({} AS VARCHAR(MAX))")),
+    inline_rows=doubles_as_text(partial(inline.unions, text="CAST({} AS VARCHAR({size}))")),
     session=("SET extra_float_digits TO 2",),  # or a double arrives with 15 digits
+    any_table="sys_query_history",
     types_literals=False,
     fences_by_distinct=True,
     loose="raw_COLLATE(x, 'case_insensitive')",

@@ -1,4 +1,4 @@
-"""Snowflake. Its SQL is only parsed."""
+"""Snowflake. Its SQL is executed on fakesnow, not on Snowflake."""
 
 from __future__ import annotations
 
@@ -19,12 +19,19 @@ def _double_colon(node: Expr) -> Expr | None:
     return sql.verbatim(f"{node.this.sql('snowflake')}::{node.to.sql('snowflake')}")
 
 
+# By default, the level \N would be loaded as NULL.
+COPY_INTO = (
+    "COPY INTO {table} FROM {file} FILE_FORMAT = (TYPE = PARQUET NULL_IF = ())"
+    " MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE"
+)
+
 _DEPLOYING = Deploying(
     catalog=CatalogQueries(
         tables=(
             "SELECT table_schema, table_name, table_type, comment "
             "FROM {database_dot}information_schema.tables"
         ),
+        home="SELECT CURRENT_DATABASE(), {database} NOT IN ('', CURRENT_DATABASE())",
     ),
     create_view="CREATE VIEW {table} COMMENT = '{mark}' AS\n{select}",
     create_table="CREATE TABLE {table} COMMENT = '{mark}' AS\n{select}",
@@ -39,11 +46,7 @@ SNOWFLAKE = Dialect(
     limits=Limits(columns=2000, sql_bytes=1_000_000, inline_rows=16_384),
     loading=Loading(
         types={"TEXT": "VARCHAR"},
-        copy=(
-            "{create}",
-            "COPY INTO {table} FROM {file} FILE_FORMAT = (TYPE = PARQUET)"
-            " MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE",
-        ),
+        copy=("{create}", COPY_INTO),
         rename="ALTER TABLE {table} RENAME TO {qualified}",
         reads_local_files=False,
     ),
