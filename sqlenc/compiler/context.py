@@ -136,7 +136,7 @@ class Context:
         if (
             others
             or not rows[key].null_count
-            or NULL_SAFE_EQUAL in self.query.dialect.null_safe_equal
+            or self.query.dialect.null_safe_equal == NULL_SAFE_EQUAL
         ):
             return sql.left_join(
                 table, self.same_level(parts, table, rows=rows)

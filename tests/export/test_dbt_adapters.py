@@ -72,9 +72,12 @@ def test_a_build(engine, tmp_path):
 
 def test_a_refit_on_spark_replaces_the_rows(tmp_path):
     python = installed("dbt-warehouses").with_name("python")
-    rows, plan = flights(0, 400), PLAN.replace(encoders=[se.MEstimate("tailnum")])
+    """Its adapter also changes an empty cell of a seed, and a large integer."""
+    rows = flights(0, 400)
+    rows = rows.assign(flight=(rows.flight + 2**62).astype("Int64").mask(rows.id == 400))
+    plan = PLAN.replace(encoders=[se.MEstimate("tailnum"), se.Count("flight")])
     steps = {tmp_path / "first": rows[:300], tmp_path / "refit": rows}
-    options = {"dialect": "spark", "materialize": "incremental"}
+    options = {"dialect": "spark", "materialize": "incremental", "lookups": "seeds"}
     for folder, own in steps.items():
         own.to_parquet(project(folder, "spark") / "rows.parquet")
         plan.fit(own).to_dbt(folder, **OPTIONS | options)

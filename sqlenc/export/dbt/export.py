@@ -23,7 +23,8 @@ _COLLAPSED = (
     "# Written by sqlenc. Reviews show these files folded.\n* linguist-generated gitlab-generated\n"
 )
 _SEED = (
-    "A lookup. Each level is a colon and its text, or an x and the hex digits of its UTF-8 bytes."
+    "A lookup. Each level is a colon and its text, an x and the hex digits of its UTF-8 bytes, "
+    "or - for NULL."
 )
 
 

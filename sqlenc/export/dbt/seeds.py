@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import hashlib
 import io
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.columns.types import LARGEST_EXACT_DOUBLE
 from sqlenc.compiler.shipping import is_small
 from sqlenc.errors import UnsupportedError
 from sqlenc.execution.runtime import Statement
@@ -26,23 +28,39 @@ from sqlenc.sql.statements import in_key_order, key_columns, sql_type
 from sqlenc.state.layout import Layout
 
 _LONGEST_NAME = 63
+_NULL = "-"
 _SURVIVES = re.compile(r"([\w.+/&@-]+( [\w.+/&@-]+)*)?", re.ASCII)
 
 
-def _cell(value: Any) -> Any:
+def _is_marked(column: pa.ChunkedArray) -> bool:
+    """Whether a column goes as text. Some adapters load an empty cell as 'None', and pass each
+    number through a float."""
+    if pa.types.is_string(column.type) or column.null_count:
+        return True
+    most = math.inf if pa.types.is_floating(column.type) else LARGEST_EXACT_DOUBLE
+    return not all(abs(end) < most for end in pc.min_max(column).as_py().values())
+
+
+def _marked(value: Any) -> str:
     """dbt reads `null` and the empty string as NULL, and changes line breaks. So each text gets
     a mark: a colon before one that is plain, and an x before the hex digits of any other."""
-    if not isinstance(value, str):
-        return value
-    return f":{value}" if _SURVIVES.fullmatch(value) else f"x{value.encode().hex()}"
+    if value is None:
+        return _NULL
+    text = value if isinstance(value, str) else str(value).replace("inf", "Infinity")
+    return f":{text}" if _SURVIVES.fullmatch(text) else f"x{text.encode().hex()}"
 
 
-def _text(dialect: Dialect, unhex: str, cell: Expr) -> Expr:
-    rest = exp.Substring(this=cell, start=sql.literal(2))
-    is_hex = sql.equal(sql.substring(cell, 1, 1), "x")
-    return sql.case(
-        (is_hex, dialect.apply(unhex, rest)), otherwise=dialect.apply(dialect.text, rest)
-    )
+def _cells(column: pa.ChunkedArray) -> list[Any]:
+    values: list[Any] = column.to_pylist()
+    return list(map(_marked, values)) if _is_marked(column) else values
+
+
+def _unmarked(dialect: Dialect, unhex: str, cell: Expr, column: pa.ChunkedArray) -> Expr:
+    rest, mark = exp.Substring(this=cell, start=sql.literal(2)), sql.substring(cell, 1, 1)
+    branches = [(sql.equal(mark, ":"), dialect.apply(dialect.text, rest))]
+    if pa.types.is_string(column.type):
+        branches.append((sql.equal(mark, "x"), dialect.apply(unhex, rest)))
+    return sql.case(*branches)
 
 
 def header(table: pa.Table) -> list[str]:
@@ -56,11 +74,7 @@ def as_csv(table: pa.Table) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(header(table))
-    writer.writerows(
-        zip(
-            *(map(_cell, column.to_pylist()) for column in in_key_order(table).columns), strict=True
-        )
-    )
+    writer.writerows(zip(*map(_cells, in_key_order(table).columns), strict=True))
     return text.getvalue()
 
 
@@ -68,8 +82,9 @@ def column_types(table: pa.Table, dialects: Sequence[Dialect]) -> dict[str, str]
     """Left to guess, dbt would turn 007 into 7, and a double into a float."""
     types = {}
     for name, column in zip(header(table), table.columns, strict=True):
-        kind = sql_type(column.type)
-        size = 2 * (pc.max(pc.binary_length(column)).as_py() or 0) + 1 if kind == "TEXT" else None
+        kind = "TEXT" if _is_marked(column) else sql_type(column.type)
+        is_text = pa.types.is_string(column.type)
+        size = 2 * (pc.max(pc.binary_length(column)).as_py() or 0) + 1 if is_text else None
         types[name] = jinja.data_type(kind, dialects, size)
     return types
 
@@ -86,7 +101,7 @@ def miscount_sql(seed: str, table: pa.Table, dialect: Dialect) -> str:
     query = Query(dialect)
     keys = {
         name: dialect.key(dialect.apply(dialect.text, cell))
-        if pa.types.is_string(own.type)
+        if _is_marked(table[own.name])
         else cell
         for (name, cell), own in zip(
             sql.columns(header(table), "v").items(), table.schema, strict=True
@@ -135,7 +150,7 @@ class Seeds:
 def _seed_select(seed: str, table: pa.Table, dialect: Dialect, unhex: str) -> Expr:
     cells = sql.columns(header(table), "seed").values()
     items = {
-        column.name: _text(dialect, unhex, cell) if pa.types.is_string(column.type) else cell
-        for column, cell in zip(table.schema, cells, strict=True)
+        name: _unmarked(dialect, unhex, cell, table[name]) if _is_marked(table[name]) else cell
+        for name, cell in zip(table.column_names, cells, strict=True)
     }
     return sql.select(items, sql.named(jinja.relation(f"ref({seed!r})"), "seed"))

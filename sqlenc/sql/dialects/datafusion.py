@@ -2,7 +2,14 @@
 
 from __future__ import annotations
 
-from sqlenc.sql.dialects.base import Dialect, Limits, Loading, hex_digits_value, without_zeros
+from sqlenc.sql.dialects.base import (
+    HASHABLE_EQUAL,
+    Dialect,
+    Limits,
+    Loading,
+    hex_digits_value,
+    without_zeros,
+)
 from sqlenc.sql.dialects.escaping import by_function
 
 DATAFUSION = Dialect(
@@ -21,7 +28,7 @@ DATAFUSION = Dialect(
     list_text="ARRAY_TO_STRING(x, separator)",
     words="SELECT phrase, UNNEST(STRING_TO_ARRAY({text}, {separator})) AS word FROM {phrases}",
     fail="CAST(x AS INT)",
-    null_safe_equal="(x IS NOT DISTINCT FROM y)",  # its parser would take what follows as part of y
+    null_safe_equal=HASHABLE_EQUAL,  # beside an equality, the other form is only a filter
     escape=by_function("CHR"),
     reverses_windows=True,
     star_except="EXCEPT",
