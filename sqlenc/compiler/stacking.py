@@ -9,14 +9,15 @@ them all. With `city` as 0, `shop` as 1 and all rows together as 2:
                            1           a      1
                            2           NULL   1
 
-Each combination of levels in the source then finds its sums in the same way, and a second
-GROUP BY puts those side by side again.
+Each case, which is a combination of levels and positions in the source, then finds its sums in
+the same way, and a second GROUP BY puts those side by side again. There one digest stands for
+all keys of text, or each stacked row would have to carry them all.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from sqlglot import exp
 
@@ -34,6 +35,8 @@ from sqlenc.sql.identifiers import unique
 from sqlenc.sql.steps import Steps
 from sqlenc.state.layout import StatisticGroup
 from sqlenc.stats.measures import WEIGHT, Measure
+
+DIGEST = "levels_md5"
 
 
 class _Stack:
@@ -139,7 +142,7 @@ class _Cases:
         self._position_names: dict[Expr, str] = {}
         self._items: dict[str, Expr] = {}
         self._names: dict[Expr, str] = {}
-        self._taken = set(c.layout.aliases(self.parts))
+        self._taken = {DIGEST, *c.layout.aliases(self.parts)}
         self._stacks: dict[SumsTable, tuple[_Stack, VisibleSums]] = {}
         self._joins: list[tuple[_Stack, VisibleSums, dict[str, str]]] = []
         wanted, first = wanted_measures(bundles), 0
@@ -189,24 +192,47 @@ class _Cases:
         is_missing = sql.is_null(self._under(stack.numbers[table], mark))
         return self._named(f"{bundle.stem}__is_pooled", sql.indicator(is_missing))
 
-    def write(self) -> list[str]:
-        """Add the CTEs, once all that they must hold is known. Returns the columns of a case."""
-        c, values = self._c, self._c.values(self.parts) | self.position
-        each = c.rows.select(values, distinct=True)
+    def _digest(self, texts: Sequence[Expr]) -> Expr:
+        """Each text comes after its length, so that no two cases are spelled alike."""
+        dialect = self._c.query.dialect
+        each = (
+            sql.coalesce(
+                sql.concat(dialect.apply(dialect.text, exp.Length(this=own)), ":", own), "-"
+            )
+            for own in texts
+        )
+        return self._c.rows.let(f"row__{DIGEST}", dialect.apply(dialect.md5, sql.concat(*each)))
+
+    def write(self) -> tuple[list[str], Callable[[str], list[Expr]]]:
+        """Add the CTEs, once all that they must hold is known.
+
+        Returns the columns that identify a case, and what joins a row to a CTE that has them.
+        """
+        c, types = self._c, self._c.layout.types
+        texts = [part for part in self.parts if part.column_type(types).is_text]
+        texts = texts if len(texts) > 1 else []
+        others = [part for part in self.parts if part not in texts]
+        exact = {DIGEST: self._digest([*c.values(texts).values()])} if texts else {}
+        exact |= self.position
+        names = [*c.layout.aliases(others), *exact]
+        each = c.rows.select(c.values(self.parts) | exact, distinct=True)
         cases = c.query.add("cases", each, "Each case that needs features")
         stacks = [stack for stack, *_ in self._joins]
-        table = _stacked(c, self._stacked, cases, list(values), stacks, range(self._end))
+        table = _stacked(c, self._stacked, cases, names, stacks, range(self._end))
         joins = []
-        for stack, sums, names in self._joins:
+        for stack, sums, position in self._joins:
             same = [
-                sql.equal(sql.column(own, table), sql.column(name, sums.table))
-                for name, own in names.items()
+                sql.equal(sql.column(mine, table), sql.column(name, sums.table))
+                for name, mine in position.items()
             ]
             joins.append(sql.left_join(sums.table, [*stack.same_key(table, sums.table), *same]))
-        case = sql.columns(values, table)
+        case = sql.columns(names, table)
         select = sql.select(case | self._items, table, joins, group=case.values())
         c.query.insert(c.query.size, self.table, select, "Each case, with its sums side by side")
-        return list(values)
+        return names, lambda joined: [
+            *c.same_level(others, joined),
+            *(sql.equal(value, sql.column(name, joined)) for name, value in exact.items()),
+        ]
 
 
 def encoded(c: Context, training: Training) -> Iterator[tuple[StatisticGroup, Encoded]]:
@@ -226,17 +252,17 @@ def encoded(c: Context, training: Training) -> Iterator[tuple[StatisticGroup, En
         serial = cases.placed(SERIAL, values[SERIAL]) if bundle.is_noisy else SERIAL
         read = functools.partial(cases.read, bundle)
         inputs |= bundle.inputs(read, sql.column(serial, cases.table), cases.is_pooled(bundle))
+    names, same_case = cases.write()
     select = bundles[0].formulas.select(
         c.query,
         "case",
         {name: value for bundle in bundles for name, value in bundle.features.items()},
         inputs,
-        sql.columns(cases.write(), cases.table),
+        sql.columns(names, cases.table),
         cases.table,
         list({id(join): join for bundle in bundles for join in bundle.totals.joins}.values()),
     )
     table = c.query.add("case_features", select, "The features, from those sums")
-    same = [sql.equal(value, sql.column(name, table)) for name, value in cases.position.items()]
-    join = sql.left_join(table, [*c.same_level(cases.parts, table), *same])
+    join = sql.left_join(table, same_case(table))
     for group in (group for bundle in bundles for group in bundle.groups):
         yield group, Encoded([join], list(sql.columns(c.fitted.names[group], table).values()))

@@ -45,7 +45,7 @@ class Limits:
     table_name_bytes: int = 127
     view_bytes: int | None = None
     rereads: int | None = None
-    """On engines that compute a CTE anew for each use, how many keys may each read the source."""
+    """Where a CTE may be computed anew for each use, how many keys may each read the source."""
 
 
 @dataclass(frozen=True, kw_only=True)

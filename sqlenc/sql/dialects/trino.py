@@ -33,7 +33,8 @@ FROM {database_dot}information_schema.tables AS t LEFT JOIN system.metadata.tabl
 TRINO = Dialect(
     name="trino",
     sqlglot_name="trino",
-    limits=Limits(columns=4000, sql_bytes=1_000_000, inline_rows=20_000),
+    # A query may have 150 stages, and each key that is not stacked takes seven.
+    limits=Limits(columns=4000, sql_bytes=1_000_000, inline_rows=20_000, rereads=10),
     loading=Loading(
         types={"TEXT": "VARCHAR"},
         rename="ALTER TABLE {table} RENAME TO {qualified}",
