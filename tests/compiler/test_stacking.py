@@ -65,13 +65,13 @@ def test_bigquery_reads_the_source_at_most_four_times(name, count):
 
 
 @pytest.mark.parametrize("dialect", ["snowflake", "redshift", "databricks", "athena"])
-@pytest.mark.parametrize("count", [10, 30])
+@pytest.mark.parametrize("count", [8, 30])
 def test_on_other_warehouses_inlining_is_bounded_too(dialect, count):
     text = (
         catalog.plan([se.Target(KEYS[:count])]).fit(WIDE).sql("t", dialect=dialect, training=True)
     )
     reads, growth = inlined(text, dialect)
-    assert (reads, growth < 10) == (21 if count == 10 else 3, True)
+    assert (reads, growth < 10) == (17 if count == 8 else 3, True)
 
 
 @pytest.mark.engines("duckdb")

@@ -43,7 +43,7 @@ _DEPLOYING = replace(
 REDSHIFT = Dialect(
     name="redshift",
     sqlglot_name="redshift",
-    limits=Limits(columns=1600, inline_rows=1000, name_bytes=127, rereads=10),
+    limits=Limits(columns=1600, inline_rows=1000, name_bytes=127, rereads=8),
     loading=Loading(
         types={"TEXT": "VARCHAR(MAX)", "DOUBLE": "DOUBLE PRECISION"},
         copy=("{create}", "COPY {table} FROM {file} IAM_ROLE default FORMAT AS PARQUET"),

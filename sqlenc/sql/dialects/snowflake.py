@@ -43,7 +43,7 @@ _DEPLOYING = Deploying(
 SNOWFLAKE = Dialect(
     name="snowflake",
     sqlglot_name="snowflake",
-    limits=Limits(columns=2000, sql_bytes=1_000_000, inline_rows=16_384, rereads=10),
+    limits=Limits(columns=2000, sql_bytes=1_000_000, inline_rows=16_384, rereads=8),
     loading=Loading(
         types={"TEXT": "VARCHAR"},
         copy=("{create}", COPY_INTO),

@@ -21,7 +21,7 @@ SPARK_DEPLOYING = Deploying(
 SPARK = Dialect(
     name="spark",
     sqlglot_name="spark",
-    limits=Limits(columns=4000, inline_rows=20_000, rereads=10),
+    limits=Limits(columns=4000, inline_rows=20_000, rereads=8),
     loading=Loading(
         types={"TEXT": "STRING"},
         create="CREATE TABLE {table} ({columns}) USING parquet",

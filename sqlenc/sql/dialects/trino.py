@@ -34,7 +34,7 @@ TRINO = Dialect(
     name="trino",
     sqlglot_name="trino",
     # A query may have 150 stages, and each key that is not stacked takes seven.
-    limits=Limits(columns=4000, sql_bytes=1_000_000, inline_rows=20_000, rereads=10),
+    limits=Limits(columns=4000, sql_bytes=1_000_000, inline_rows=20_000, rereads=8),
     loading=Loading(
         types={"TEXT": "VARCHAR"},
         rename="ALTER TABLE {table} RENAME TO {qualified}",
