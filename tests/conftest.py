@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,6 +8,9 @@ from tests.support import loopback
 from tests.support.engines import ENGINES, NOT_RUN, skip_or_fail
 from tests.support.servers import Missing
 from tests.support.stand_ins import STAND_INS, Guest
+
+# Syntax trees are many small objects, and the collector would spend a tenth of the time on them.
+gc.set_threshold(50_000, 20, 20)
 
 settings.register_profile(
     "seeded",
@@ -42,6 +46,8 @@ def engines():
             engine = (ENGINES | STAND_INS)[name]()
             try:
                 engine.join(get(engine.host)) if isinstance(engine, Guest) else engine.start()
+                if name == "postgres":  # which would compile a long query for seconds
+                    engine.execute("ALTER DATABASE postgres SET jit = off; SET jit = off")
             except Missing as error:
                 engine = str(error)
             except ModuleNotFoundError as error:

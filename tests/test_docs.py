@@ -9,6 +9,7 @@ import shutil
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 
@@ -17,6 +18,7 @@ from sqlenc.cli import main
 from sqlenc.cli.shared import DIALECT_NAMES
 from sqlenc.encoders import ENCODERS
 from sqlenc.sql.dialects import DIALECTS
+from tests.support import data
 from tests.support.engines import ENGINES
 from tests.support.stand_ins import STAND_INS, Guest
 
@@ -60,11 +62,41 @@ def test_a_page_shows_the_sql_that_its_example_prints(capsys, page):
     assert capsys.readouterr().out == dict(blocks(ROOT / page))["sql"]
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
+@pytest.mark.engines("snowflake", "zetasql", "databricks", "redshift")
+def test_a_warehouses_page_runs_on_its_stand_in(engine, tmp_path, monkeypatch):
+    rows = pa.table(data.flights()[["id", "origin", "dest", "late"]][::4000].to_dict("list"))
+    monkeypatch.chdir(tmp_path)
+    if engine.dialect == "bigquery":
+        from tests.support.bigquery_mock import Service
+
+        (service := Service(engine)).store("flights", rows)
+        monkeypatch.setattr("google.cloud.bigquery.Client", lambda own=service.client(): own)  # noqa: B008
+    else:
+        table = engine.load(rows)
+        for schema in ("raw", "ml"):
+            engine.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+        if engine.dialect == "snowflake":
+            engine.execute("USE SCHEMA public")
+        engine.execute(f"CREATE TABLE raw.flights AS SELECT * FROM {table}")
+    driver = {"snowflake": "snowflake.connector", "redshift": "psycopg2"}.get(engine.dialect)
+    if driver:
+        monkeypatch.setattr(f"{driver}.connect", lambda *_, **__: engine.con)
+    run_page(ROOT / f"docs/warehouses/{engine.dialect}.md", names := {"spark": engine.con})
+    for name in ("ml.features", "ml.training_set"):
+        se.undeploy(names.get("client") or names["con"], name)
+    if engine.dialect != "bigquery":
+        engine.execute("DROP TABLE raw.flights")
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))], ids=lambda page: page.name
+)
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
-    assert page.name == "README.md" or f"docs/{page.name}" in (ROOT / "README.md").read_text()
+    assert (
+        page.name == "README.md" or str(page.relative_to(ROOT)) in (ROOT / "README.md").read_text()
+    )
 
 
 def test_every_encoder_and_dialect_is_listed():
@@ -101,9 +133,8 @@ def dialect_row(name):
         for limit in (dialect.limits.columns, dialect.limits.inline_rows, dialect.limits.sql_bytes)
     )
     hosts = {"bigquery": "ZetaSQL", "mysql": "MySQL and MariaDB", "redshift": "PostgreSQL"}
-    hosts |= {"databricks": "Spark", "athena": "Trino"}
+    hosts |= {"databricks": "Spark", "athena": "Trino", "snowflake": "fakesnow"}
     on = f" on {hosts[name]}" if name in hosts else ""
-    deploys = "not run" if name == "databricks" else deploys  # Spark cannot make a Delta table
     return [f"`{name}`", status + on, tried(["a"], separator=" "), tried([["a"]]), deploys, *limits]
 
 

@@ -4,7 +4,7 @@ Steps of its own for each key would read the source twice for each key. Here the
 each row is repeated for each key, with that key's number and level, and one GROUP BY adds up
 them all. With `city` as 0, `shop` as 1 and all rows together as 2:
 
-    city  shop  y          key_number  level  y
+    city  shop  y          key_number  text_1 y
     Oslo  a     1    ->    0           Oslo   1
                            1           a      1
                            2           NULL   1
@@ -18,6 +18,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from sqlglot import exp
 
@@ -36,7 +37,7 @@ from sqlenc.sql.steps import Steps
 from sqlenc.state.layout import StatisticGroup
 from sqlenc.stats.measures import WEIGHT, Measure
 
-DIGEST = "levels_md5"
+DIGEST, _OWN = "levels_md5", "own"
 
 
 class _Stack:
@@ -56,14 +57,15 @@ class _Stack:
                 self.slots.setdefault(self._slot(at, part), {})[number] = key
 
     def _slot(self, at: int, part: Part) -> str:
-        """A column has one type. The names sort in the order of a cross's parts."""
+        """A column has one type."""
         kind = part.column_type(self._c.layout.types)
         word = "text" if kind.is_text else "integer" if kind is ColumnType.BIGINT else "number"
-        return f"level_{at + 1:02}_{word}"
+        return f"{word}_{at + 1}"
 
     @property
     def keys(self) -> list[str]:
-        return [KEY_NUMBER, *sorted(self.slots)]
+        """In the order of a cross's parts, by which levels of one size are ranked."""
+        return [KEY_NUMBER, *sorted(self.slots, key=lambda slot: int(slot.partition("_")[2]))]
 
     def same_key(self, left: str, right: str) -> list[Expr]:
         (number, *own), (other, *others) = (
@@ -73,7 +75,7 @@ class _Stack:
         pairs = zip(own, others, strict=True)
         return [
             sql.equal(number, other),
-            *(same(a, b, text=a.name.endswith("text")) for a, b in pairs),
+            *(same(a, b, text=a.name.startswith("text")) for a, b in pairs),
         ]
 
 
@@ -85,21 +87,20 @@ def _stacked(
     stacks: Sequence[_Stack],
     numbers: range,
 ) -> str:
-    """Add a CTE, of a reserved name, with each row of `table` once for each of the `numbers`."""
+    """Add a CTE with each row of `table` once for each of the `numbers`."""
     query = c.query
     each = query.once(numbers, lambda: query.add_range("key_numbers", numbers))
-    number, slots = sql.column("place", each), dict[str, dict[int, str]]()
+    number, slots = sql.column("place"), dict[str, dict[int, str]]()
     for stack in stacks:
         for slot, keys in stack.slots.items():
             slots.setdefault(slot, {}).update(keys)
     levels = {
-        slot: sql.switch(number, ((at, sql.column(key, table)) for at, key in slots[slot].items()))
-        for slot in sorted(slots)
+        slot: sql.switch(number, ((at, sql.column(key)) for at, key in slots[slot].items()))
+        for slot in slots
     }
-    items = {KEY_NUMBER: number, **levels, **sql.columns(carried, table)}
+    items = {KEY_NUMBER: number, **levels, **sql.columns(carried)}
     comment = "Each of those once for each key, so that all keys can be handled in one pass"
-    select = sql.select(items, table, [sql.cross_join(each)])
-    return query.insert(query.size, name, select, comment)
+    return query.add(name, sql.select(items, table, [sql.cross_join(each)]), comment)
 
 
 def _with_pools(rows: CountedRows, stack: _Stack) -> str:
@@ -122,8 +123,7 @@ def _with_pools(rows: CountedRows, stack: _Stack) -> str:
 
 def _sums(rows: CountedRows, stack: _Stack, measures: Sequence[Measure]) -> VisibleSums:
     numbers = range(min(stack.numbers.values()), max(stack.numbers.values()) + 1)
-    name = rows.c.query.reserve("stacked_rows")
-    table = _stacked(rows.c, name, rows.aggregator.rows, rows.details, [stack], numbers)
+    table = _stacked(rows.c, "stacked_rows", rows.aggregator.rows, rows.details, [stack], numbers)
     if stack.pools:
         table = _with_pools(rows.on(table), stack)
     return rows.on(table).sums("stacked", stack.keys, list(dict.fromkeys(measures)))
@@ -144,18 +144,18 @@ class _Cases:
         self._names: dict[Expr, str] = {}
         self._taken = {DIGEST, *c.layout.aliases(self.parts)}
         self._stacks: dict[SumsTable, tuple[_Stack, VisibleSums]] = {}
-        self._joins: list[tuple[_Stack, VisibleSums, dict[str, str]]] = []
-        wanted, first = wanted_measures(bundles), 0
+        self._joins: list[tuple[_Stack, Expr, dict[str, str]]] = []
+        wanted, first, aliases = wanted_measures(bundles), 0, set[str]()
         for scheme, kind in dict.fromkeys((table.scheme, table.kind) for table in wanted):
             tables = [table for table in wanted if (table.scheme, table.kind) == (scheme, kind)]
             stack, rows = _Stack(c, tables, first), counted[scheme]
             sums = _sums(rows, stack, [measure for table in tables for measure in wanted[table]])
+            alias = unique("sums", aliases)
             names = {name: self.placed(name, value) for name, value in rows.position.items()}
-            self._joins.append((stack, sums, names))
-            self._stacks |= dict.fromkeys(tables, (stack, sums))
+            self._joins.append((stack, sql.aliased_table(sums.table, alias), names))
+            self._stacks |= dict.fromkeys(tables, (stack, replace(sums, table=alias)))
             first = stack.end
-        self._end, self._stacked = first, c.query.reserve("stacked_cases")
-        self.table = c.query.reserve("case_sums")
+        self._end, self.table = first, c.query.reserve("case_sums")
 
     def placed(self, name: str, value: Expr) -> str:
         """Makes a value of the row part of its case."""
@@ -171,7 +171,7 @@ class _Cases:
         return sql.column(self._names[value], self.table)
 
     def _under(self, number: int, value: Expr) -> Expr:
-        is_own = sql.equal(sql.column(KEY_NUMBER, self._stacked), number)
+        is_own = sql.equal(sql.column(KEY_NUMBER, _OWN), number)
         return exp.Max(this=sql.case((is_own, value)))
 
     def read(self, bundle: Bundle, scope: Scope, measure: Measure, view: int) -> Expr:
@@ -218,16 +218,16 @@ class _Cases:
         each = c.rows.select(c.values(self.parts) | exact, distinct=True)
         cases = c.query.add("cases", each, "Each case that needs features")
         stacks = [stack for stack, *_ in self._joins]
-        table = _stacked(c, self._stacked, cases, names, stacks, range(self._end))
+        table = _stacked(c, "stacked_cases", cases, names, stacks, range(self._end))
         joins = []
         for stack, sums, position in self._joins:
             same = [
-                sql.equal(sql.column(mine, table), sql.column(name, sums.table))
+                sql.equal(sql.column(mine, _OWN), sql.column(name, sums.alias))
                 for name, mine in position.items()
             ]
-            joins.append(sql.left_join(sums.table, [*stack.same_key(table, sums.table), *same]))
-        case = sql.columns(names, table)
-        select = sql.select(case | self._items, table, joins, group=case.values())
+            joins.append(sql.left_join(sums, [*stack.same_key(_OWN, sums.alias), *same]))
+        case, own = sql.columns(names, _OWN), sql.aliased_table(table, _OWN)
+        select = sql.select(case | self._items, own, joins, group=case.values())
         c.query.insert(c.query.size, self.table, select, "Each case, with its sums side by side")
         return names, lambda joined: [
             *c.same_level(others, joined),

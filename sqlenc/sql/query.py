@@ -83,9 +83,12 @@ class Query:
 
     def add_range(self, name: str, numbers: range) -> str:
         """Add a CTE with some numbers in a column `place`."""
+        comment = f"The numbers from {numbers[0]} to {numbers[-1]}"
+        if self.dialect.numbers:
+            rows = sql.verbatim(self.dialect.numbers.format(numbers[0], numbers[-1]))
+            return self.add(name, sql.select([sql.column("place")], rows), comment)
         rows = self.dialect.rows([[place] for place in numbers])
         place = sql.cast(sql.column("column1", "v"), "INT")
-        comment = f"The numbers from {numbers[0]} to {numbers[-1]}"
         return self.add(name, sql.select({"place": place}, rows), comment)
 
     def set_aside(self, name: str, table: str) -> str:

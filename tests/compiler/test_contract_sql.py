@@ -2,6 +2,7 @@
 
 import datetime as dt
 import functools
+import os
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,8 @@ from tests.support import catalog, data
 from tests.support.compare import assert_same, assert_sql_matches
 from tests.support.engines import ENGINES, QUICK_ENGINES
 
-pytestmark = pytest.mark.engines(*ENGINES, "redshift", "redshift_old", "snowflake")
+SLOW_STAND_INS = ["databricks", "athena"] if os.environ.get("SQLENC_ALL_STAND_INS") else []
+pytestmark = pytest.mark.engines(*ENGINES, "redshift", "redshift_old", "snowflake", *SLOW_STAND_INS)
 TRAIN = data.table()
 NEW = data.new_rows()
 ENCODERS_IN_A_QUERY = 13

@@ -182,3 +182,9 @@ def test_a_relation_in_no_fixed_order_is_read_once_for_training():
     found = model.transform(rows.order("random()"), training=True).df()
     # A row sees the other of its pair, or else the prior; never its own target.
     assert (found.iloc[:, -1] != found.y).all()
+
+
+@pytest.mark.parametrize(("source", "is_kept"), [("sales", False), ("FROM sales", True)])
+def test_the_rows_of_a_query_may_be_kept_and_those_of_a_table_are_read_again(source, is_kept):
+    text = fit(se.Target("shop")).sql(source, dialect="duckdb", training=True)
+    assert ("prepared_rows AS NOT MATERIALIZED" not in text) == is_kept

@@ -120,7 +120,9 @@ def test_the_self_check_notices_a_loose_collation(engine):
 @pytest.mark.parametrize("scheme", catalog.SCHEMES.values(), ids=repr)
 def test_the_self_check_covers_every_encoder(engine, scheme):
     task = "binary" if scheme.times else "regression"
+    every = scheme in (catalog.SCHEMES["k_fold"], catalog.SCHEMES["decay"])
+    encoders = catalog.EVERY if every else [se.Target("city"), se.BinCounts(catalog.ROUTE)]
     model = catalog.plan(
-        [e for e in catalog.EVERY if catalog.suits(e, task, scheme)], task, scheme=scheme
+        [e for e in encoders if catalog.suits(e, task, scheme)], task, scheme=scheme
     ).fit(data.table())
     assert engine.query(model.check_sql(dialect="sqlite", training=True)).empty

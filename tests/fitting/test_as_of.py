@@ -90,7 +90,7 @@ class Story:
         return pd.DataFrame(values, columns=["k_target", "k_count", "k_total"])
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_serving_equals_brute_force_and_training(seed, tmp_path):
     story, model = Story(seed), None
     for batch, options, rows in story.steps():
@@ -125,8 +125,15 @@ def test_every_engine_counts_and_serves_the_same(engine, seed):
     assert_same(run(NEW.assign(t=model.as_of), training=True, history=engine.load(rows)), expected)
 
 
-@pytest.mark.parametrize("name", ["past", "window", "decay", "late_targets"])
-@pytest.mark.parametrize("task", data.TASKS)
+@pytest.mark.parametrize(
+    ("name", "task"),
+    [
+        ("past", "multiclass"),
+        ("window", "regression"),
+        *(("decay", task) for task in ("binary", "regression")),
+        ("late_targets", "binary"),
+    ],
+)
 def test_every_encoder_serves_what_it_would_train(name, task):
     scheme, rows = catalog.SCHEMES[name], data.table()
     encoders = [

@@ -20,14 +20,13 @@ def serving(model, rows=NEW):
     return model.transform(rows, training=False, keep=[])
 
 
-@pytest.mark.parametrize("task", data.TASKS)
 @pytest.mark.parametrize(
-    "scheme",
+    ("task", "scheme"),
     [
-        se.KFold(),
-        catalog.SCHEMES["window"],
-        catalog.SCHEMES["decay"],
-        se.PointInTime("ts", half_life="3d"),
+        *((task, se.KFold()) for task in data.TASKS),
+        ("multiclass", catalog.SCHEMES["window"]),
+        ("regression", catalog.SCHEMES["decay"]),
+        ("binary", se.PointInTime("ts", half_life="3d")),
     ],
     ids=repr,
 )

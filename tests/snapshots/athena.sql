@@ -385,7 +385,7 @@ WITH training_rows AS (
   GROUP BY
     city__key
 ), city_sigmoid_targ_ranks AS (
-  /* The levels, ranked by size */
+  /* Each level among the others */
   SELECT
     *,
     ROW_NUMBER() OVER (
@@ -516,16 +516,16 @@ WITH training_rows AS (
     END AS city_sigmoid
   FROM city_step_1
 ), each_fold AS (
-  /* Each fold or period */
-  SELECT DISTINCT
-    fold
-  FROM training_rows
+  /* The numbers from 0 to 4 */
+  SELECT
+    place
+  FROM UNNEST(SEQUENCE(0, 4)) AS v(place)
 ), size_visible AS (
   /* The rows again for each fold or period, without the targets that it may not see */
   SELECT
     training_rows.size__key,
-    each_fold.fold,
-    CASE WHEN training_rows.fold <> each_fold.fold THEN training_rows.y END AS y
+    each_fold.place AS fold,
+    CASE WHEN training_rows.fold <> each_fold.place THEN training_rows.y END AS y
   FROM training_rows
   CROSS JOIN each_fold
 ), size_values AS (
@@ -582,8 +582,8 @@ WITH training_rows AS (
 ), overall_visible AS (
   /* The rows again for each fold or period, without the targets that it may not see */
   SELECT
-    each_fold.fold,
-    CASE WHEN training_rows.fold <> each_fold.fold THEN training_rows.y END AS y
+    each_fold.place AS fold,
+    CASE WHEN training_rows.fold <> each_fold.place THEN training_rows.y END AS y
   FROM training_rows
   CROSS JOIN each_fold
 ), overall_values AS (
@@ -885,20 +885,17 @@ WITH source_rows AS (
     (2, -2),
     (NULL, 1)
   ) AS v(column1, column2)
-), size_effect_places AS (
-  /* The numbers below 2 */
+), entry_numbers AS (
+  /* The numbers from 0 to 1 */
   SELECT
-    CAST(v.column1 AS INTEGER) AS place
-  FROM (VALUES
-    (0),
-    (1)
-  ) AS v(column1)
+    place
+  FROM UNNEST(SEQUENCE(0, 1)) AS v(place)
 ), entries AS (
   /* Each row's features that are not 0 */
   SELECT
     CAST(src."id" AS VARCHAR) AS row_key,
-    size_effect_places.place + 0 AS place,
-    CAST(CASE size_effect_places.place
+    entry_numbers.place + 0 AS place,
+    CAST(CASE entry_numbers.place
       WHEN 0
       THEN CAST(CASE
         WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 0
@@ -917,11 +914,11 @@ WITH source_rows AS (
   FROM prepared_rows AS src
   LEFT JOIN size_levels
     ON src.size__key = size_levels.size__key
-  CROSS JOIN size_effect_places
+  CROSS JOIN entry_numbers
   WHERE
-    size_effect_places.place >= 0
+    entry_numbers.place + 0 >= 0
     AND COALESCE(
-      CASE size_effect_places.place
+      CASE entry_numbers.place
         WHEN 0
         THEN CAST(CASE
           WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 0
@@ -999,12 +996,10 @@ WITH sample_rows AS (
     (5, 0.0e0)
   ) AS v(column1, column2)
 ), feature_numbers AS (
-  /* The numbers below 1 */
+  /* The numbers from 0 to 0 */
   SELECT
-    CAST(v.column1 AS INTEGER) AS place
-  FROM (VALUES
-    (0)
-  ) AS v(column1)
+    place
+  FROM UNNEST(SEQUENCE(0, 0)) AS v(place)
 ), compared AS (
   /* Both, with a row for each feature */
   SELECT

@@ -13,21 +13,21 @@ WITH size_levels AS (
 ), zip_levels AS (
   /* What the fit found for each level */
   SELECT
-    COLLATE(CAST(column1 AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') AS zip__key,
+    COLLATE((column1 || '') || CHR(1), 'case_sensitive') AS zip__key,
     CAST(column2 AS BIGINT) AS zip_count
   FROM (
-    SELECT CAST('10' AS VARCHAR(MAX)) AS column1, 2 AS column2 UNION ALL
+    SELECT CAST('10' AS VARCHAR(2)) AS column1, 2 AS column2 UNION ALL
     SELECT '20', 1 UNION ALL
     SELECT '30', 1
   ) AS v
 ), is_open_day_levels AS (
   /* What the fit found for each level */
   SELECT
-    COLLATE(CAST(column1 AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') AS is_open__key,
-    COLLATE(CAST(column2 AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') AS day__key,
+    COLLATE((column1 || '') || CHR(1), 'case_sensitive') AS is_open__key,
+    COLLATE((column2 || '') || CHR(1), 'case_sensitive') AS day__key,
     CAST(column3 AS BIGINT) AS is_open_day_count
   FROM (
-    SELECT CAST('false' AS VARCHAR(MAX)) AS column1, CAST('2024-01-05' AS VARCHAR(MAX)) AS column2, 1 AS column3 UNION ALL
+    SELECT CAST('false' AS VARCHAR(5)) AS column1, CAST('2024-01-05' AS VARCHAR(10)) AS column2, 1 AS column3 UNION ALL
     SELECT 'true', '2024-01-05', 2 UNION ALL
     SELECT NULL, '2024-01-05', 1
   ) AS v
@@ -37,7 +37,7 @@ SELECT
   CASE
     WHEN COLLATE(
       CASE
-        WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (
+        WHEN COLLATE((src."city" || '') || CHR(1), 'case_sensitive') IN (
           CHR(1),
           ('NA' || CHR(1)),
           ('N/A' || CHR(1)),
@@ -51,7 +51,7 @@ SELECT
           ('None' || CHR(1))
         )
         THEN NULL
-        ELSE CAST(src."city" AS VARCHAR(MAX))
+        ELSE (src."city" || '')
       END || CHR(1),
       'case_sensitive'
     ) = ('O''Brien' || CHR(1))
@@ -61,7 +61,7 @@ SELECT
   CASE
     WHEN COLLATE(
       CASE
-        WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (
+        WHEN COLLATE((src."city" || '') || CHR(1), 'case_sensitive') IN (
           CHR(1),
           ('NA' || CHR(1)),
           ('N/A' || CHR(1)),
@@ -75,7 +75,7 @@ SELECT
           ('None' || CHR(1))
         )
         THEN NULL
-        ELSE CAST(src."city" AS VARCHAR(MAX))
+        ELSE (src."city" || '')
       END || CHR(1),
       'case_sensitive'
     ) = ('back' || CHR(92) || CHR(1))
@@ -85,7 +85,7 @@ SELECT
   CASE
     WHEN COLLATE(
       CASE
-        WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (
+        WHEN COLLATE((src."city" || '') || CHR(1), 'case_sensitive') IN (
           CHR(1),
           ('NA' || CHR(1)),
           ('N/A' || CHR(1)),
@@ -99,7 +99,7 @@ SELECT
           ('None' || CHR(1))
         )
         THEN NULL
-        ELSE CAST(src."city" AS VARCHAR(MAX))
+        ELSE (src."city" || '')
       END || CHR(1),
       'case_sensitive'
     ) = ('東京 ' || CHR(1))
@@ -109,7 +109,7 @@ SELECT
   CASE
     WHEN COLLATE(
       CASE
-        WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (
+        WHEN COLLATE((src."city" || '') || CHR(1), 'case_sensitive') IN (
           CHR(1),
           ('NA' || CHR(1)),
           ('N/A' || CHR(1)),
@@ -123,7 +123,7 @@ SELECT
           ('None' || CHR(1))
         )
         THEN NULL
-        ELSE CAST(src."city" AS VARCHAR(MAX))
+        ELSE (src."city" || '')
       END || CHR(1),
       'case_sensitive'
     ) IS NULL
@@ -143,10 +143,7 @@ SELECT
           THEN 3
           ELSE size_levels.code
         END
-        ELSE CAST('sqlenc: A level was not fitted: ''size'' is (' || COALESCE(
-          CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS VARCHAR(MAX)),
-          'NULL'
-        ) || '). Fit again, or leave out unseen=error.' AS INTEGER)
+        ELSE CAST('sqlenc: A level was not fitted: ''size'' is (' || COALESCE((NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) || ''), 'NULL') || '). Fit again, or leave out unseen=error.' AS INTEGER)
       END,
       9
     ) AS DOUBLE PRECISION) / 3
@@ -164,10 +161,7 @@ SELECT
           THEN 3
           ELSE size_levels.code
         END
-        ELSE CAST('sqlenc: A level was not fitted: ''size'' is (' || COALESCE(
-          CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS VARCHAR(MAX)),
-          'NULL'
-        ) || '). Fit again, or leave out unseen=error.' AS INTEGER)
+        ELSE CAST('sqlenc: A level was not fitted: ''size'' is (' || COALESCE((NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) || ''), 'NULL') || '). Fit again, or leave out unseen=error.' AS INTEGER)
       END,
       3
     ) AS DOUBLE PRECISION) / 1
@@ -180,12 +174,12 @@ SELECT
         SUBSTRING(MD5(
           LEFT(
             COLLATE(
-              (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+              (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE((src."city" || '') || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE (src."city" || '') END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE((CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) || ''), '~0')) || CHR(1),
               'case_sensitive'
             ),
             LEN(
               COLLATE(
-                (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+                (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE((src."city" || '') || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE (src."city" || '') END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE((CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) || ''), '~0')) || CHR(1),
                 'case_sensitive'
               )
             ) - 1
@@ -199,12 +193,12 @@ SELECT
       WHEN SUBSTRING(MD5(
         LEFT(
           COLLATE(
-            (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+            (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE((src."city" || '') || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE (src."city" || '') END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE((CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) || ''), '~0')) || CHR(1),
             'case_sensitive'
           ),
           LEN(
             COLLATE(
-              (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+              (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE((src."city" || '') || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE (src."city" || '') END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE((CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) || ''), '~0')) || CHR(1),
               'case_sensitive'
             )
           ) - 1
@@ -221,12 +215,12 @@ SELECT
         SUBSTRING(MD5(
           LEFT(
             COLLATE(
-              (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+              (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE((src."city" || '') || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE (src."city" || '') END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE((CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) || ''), '~0')) || CHR(1),
               'case_sensitive'
             ),
             LEN(
               COLLATE(
-                (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+                (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE((src."city" || '') || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE (src."city" || '') END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE((CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) || ''), '~0')) || CHR(1),
                 'case_sensitive'
               )
             ) - 1
@@ -240,12 +234,12 @@ SELECT
       WHEN SUBSTRING(MD5(
         LEFT(
           COLLATE(
-            (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+            (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE((src."city" || '') || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE (src."city" || '') END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE((CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) || ''), '~0')) || CHR(1),
             'case_sensitive'
           ),
           LEN(
             COLLATE(
-              (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE CAST(src."city" AS VARCHAR(MAX)) END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) AS VARCHAR(MAX)), '~0')) || CHR(1),
+              (COALESCE(REPLACE(REPLACE(COLLATE(CASE WHEN COLLATE((src."city" || '') || CHR(1), 'case_sensitive') IN (CHR(1), ('NA' || CHR(1)), ('N/A' || CHR(1)), ('n/a' || CHR(1)), ('#N/A' || CHR(1)), ('<NA>' || CHR(1)), ('NaN' || CHR(1)), ('nan' || CHR(1)), ('NULL' || CHR(1)), ('null' || CHR(1)), ('None' || CHR(1))) THEN NULL ELSE (src."city" || '') END, 'case_sensitive'), '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE((CAST(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS BIGINT) || ''), '~0')) || CHR(1),
               'case_sensitive'
             )
           ) - 1
@@ -265,9 +259,9 @@ LEFT JOIN zip_levels
       WHEN CAST(COALESCE(NULLIF(src."zip", src."zip"), '00') AS VARCHAR(40)) <> '00'
       THEN RTRIM(RTRIM(CAST(CAST(src."zip" AS DECIMAL(38, 9)) AS VARCHAR(40)), '0'), '.')
       ELSE CASE
-        WHEN COLLATE(CAST(src."zip" AS VARCHAR(MAX)), 'case_sensitive') LIKE (CHR(37) || '.0')
-        THEN SUBSTRING(CAST(src."zip" AS VARCHAR(MAX)) FROM 1 FOR LENGTH(CAST(src."zip" AS VARCHAR(MAX))) - 2)
-        ELSE CAST(src."zip" AS VARCHAR(MAX))
+        WHEN COLLATE((src."zip" || ''), 'case_sensitive') LIKE (CHR(37) || '.0')
+        THEN SUBSTRING((src."zip" || '') FROM 1 FOR LENGTH((src."zip" || '')) - 2)
+        ELSE (src."zip" || '')
       END
     END || CHR(1),
     'case_sensitive'
@@ -302,19 +296,7 @@ LEFT JOIN is_open_day_levels
           ) IN ('false', 'f', 'no', 'n', '0', '0.0')
           THEN 'false'
         END,
-        CAST(CASE
-          WHEN src."Is Open" IS NULL
-          THEN NULL
-          ELSE CAST('sqlenc: Column ''Is Open'' holds ' || COALESCE(
-            CASE
-              WHEN src."Is Open" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
-              THEN 'true'
-              WHEN src."Is Open" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
-              THEN 'false'
-            END,
-            'NULL'
-          ) || ', which is not true or false. Correct it.' AS INTEGER)
-        END AS VARCHAR(MAX))
+        (CASE WHEN src."Is Open" IS NULL THEN NULL ELSE CAST('sqlenc: Column ''Is Open'' holds ' || COALESCE(CASE WHEN src."Is Open" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1') THEN 'true' WHEN src."Is Open" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0') THEN 'false' END, 'NULL') || ', which is not true or false. Correct it.' AS INTEGER) END || '')
       ) || CHR(1),
       'case_sensitive'
     ),
@@ -349,19 +331,7 @@ LEFT JOIN is_open_day_levels
           ) IN ('false', 'f', 'no', 'n', '0', '0.0')
           THEN 'false'
         END,
-        CAST(CASE
-          WHEN src."Is Open" IS NULL
-          THEN NULL
-          ELSE CAST('sqlenc: Column ''Is Open'' holds ' || COALESCE(
-            CASE
-              WHEN src."Is Open" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1')
-              THEN 'true'
-              WHEN src."Is Open" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0')
-              THEN 'false'
-            END,
-            'NULL'
-          ) || ', which is not true or false. Correct it.' AS INTEGER)
-        END AS VARCHAR(MAX))
+        (CASE WHEN src."Is Open" IS NULL THEN NULL ELSE CAST('sqlenc: Column ''Is Open'' holds ' || COALESCE(CASE WHEN src."Is Open" IN ('true', 'True', 'TRUE', 't', 'T', 'yes', 'Yes', 'YES', 'y', 'Y', '1') THEN 'true' WHEN src."Is Open" IN ('false', 'False', 'FALSE', 'f', 'F', 'no', 'No', 'NO', 'n', 'N', '0') THEN 'false' END, 'NULL') || ', which is not true or false. Correct it.' AS INTEGER) END || '')
       ) || CHR(1),
       'case_sensitive'
     ) IS NULL
@@ -372,14 +342,10 @@ LEFT JOIN is_open_day_levels
     COALESCE(
       CASE
         WHEN CAST(COALESCE(NULLIF(src."day", src."day"), '20000101') AS VARCHAR(40)) <> '20000101'
-        OR COLLATE(CAST(src."day" AS VARCHAR(MAX)), 'case_sensitive') LIKE ('____-__-__' || CHR(37))
+        OR COLLATE((src."day" || ''), 'case_sensitive') LIKE ('____-__-__' || CHR(37))
         THEN TO_CHAR(CAST(src."day" AS DATE), 'YYYY-MM-DD')
       END,
-      CAST(CASE
-        WHEN COALESCE(LOWER(TRIM(CAST(src."day" AS VARCHAR(MAX)))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
-        THEN NULL
-        ELSE CAST('sqlenc: Column ''day'' holds ' || COALESCE(CAST(src."day" AS VARCHAR(MAX)), 'NULL') || ', which is not a date. Write it as 2024-01-31.' AS INTEGER)
-      END AS VARCHAR(MAX))
+      (CASE WHEN COALESCE(LOWER(TRIM((src."day" || ''))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n')) THEN NULL ELSE CAST('sqlenc: Column ''day'' holds ' || COALESCE((src."day" || ''), 'NULL') || ', which is not a date. Write it as 2024-01-31.' AS INTEGER) END || '')
     ) || CHR(1),
     'case_sensitive'
   ) = is_open_day_levels.day__key;
@@ -392,7 +358,7 @@ WITH training_rows AS (
   SELECT
     COLLATE(
       CASE
-        WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (
+        WHEN COLLATE((src."city" || '') || CHR(1), 'case_sensitive') IN (
           CHR(1),
           ('NA' || CHR(1)),
           ('N/A' || CHR(1)),
@@ -406,7 +372,7 @@ WITH training_rows AS (
           ('None' || CHR(1))
         )
         THEN NULL
-        ELSE CAST(src."city" AS VARCHAR(MAX))
+        ELSE (src."city" || '')
       END || CHR(1),
       'case_sensitive'
     ) AS city__key,
@@ -414,17 +380,17 @@ WITH training_rows AS (
     MOD(
       ABS(
         MOD(
-          (MOD((MOD(STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16), 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16), 2147483647)) + 327538629,
+          (MOD((MOD(STRTOL(SUBSTRING(MD5((src."id" || '')) FROM 1 FOR 8), 16), 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(STRTOL(SUBSTRING(MD5((src."id" || '')) FROM 1 FOR 8), 16), 2147483647)) + 327538629,
           2147483647
         )
       ),
       5
     ) AS fold,
-    STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) AS row_serial,
+    STRTOL(SUBSTRING(MD5((src."id" || '')) FROM 1 FOR 8), 16) AS row_serial,
     NULLIF(CAST(src."y" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS y
   FROM analytics.shops AS src
   WHERE
-    (MOD(ABS(MOD((MOD((MOD(STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16), 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16), 2147483647)) + 327538629, 2147483647)), 5)) IS NOT NULL
+    (MOD(ABS(MOD((MOD((MOD(STRTOL(SUBSTRING(MD5((src."id" || '')) FROM 1 FOR 8), 16), 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(STRTOL(SUBSTRING(MD5((src."id" || '')) FROM 1 FOR 8), 16), 2147483647)) + 327538629, 2147483647)), 5)) IS NOT NULL
 ), city_sigmoid_targ_sizes AS (
   /* The size of each level */
   SELECT
@@ -434,7 +400,7 @@ WITH training_rows AS (
   GROUP BY
     city__key
 ), city_sigmoid_targ_ranks AS (
-  /* The levels, ranked by size */
+  /* Each level among the others */
   SELECT
     *,
     ROW_NUMBER() OVER (
@@ -565,16 +531,22 @@ WITH training_rows AS (
     END AS city_sigmoid
   FROM city_step_1
 ), each_fold AS (
-  /* Each fold or period */
-  SELECT DISTINCT
-    fold
-  FROM training_rows
+  /* The numbers from 0 to 4 */
+  SELECT
+    CAST(v.column1 AS INTEGER) AS place
+  FROM (
+    SELECT 0 AS column1 UNION ALL
+    SELECT 1 UNION ALL
+    SELECT 2 UNION ALL
+    SELECT 3 UNION ALL
+    SELECT 4
+  ) AS v
 ), size_visible AS (
   /* The rows again for each fold or period, without the targets that it may not see */
   SELECT
     training_rows.size__key,
-    each_fold.fold,
-    CASE WHEN training_rows.fold <> each_fold.fold THEN training_rows.y END AS y
+    each_fold.place AS fold,
+    CASE WHEN training_rows.fold <> each_fold.place THEN training_rows.y END AS y
   FROM training_rows
   CROSS JOIN each_fold
 ), size_values AS (
@@ -631,8 +603,8 @@ WITH training_rows AS (
 ), overall_visible AS (
   /* The rows again for each fold or period, without the targets that it may not see */
   SELECT
-    each_fold.fold,
-    CASE WHEN training_rows.fold <> each_fold.fold THEN training_rows.y END AS y
+    each_fold.place AS fold,
+    CASE WHEN training_rows.fold <> each_fold.place THEN training_rows.y END AS y
   FROM training_rows
   CROSS JOIN each_fold
 ), overall_values AS (
@@ -744,7 +716,7 @@ WITH training_rows AS (
     COALESCE(
       CASE
         WHEN CAST(COALESCE(NULLIF(src."ts", src."ts"), '20000101') AS VARCHAR(40)) <> '20000101'
-        OR COLLATE(CAST(src."ts" AS VARCHAR(MAX)), 'case_sensitive') LIKE ('____-__-__' || CHR(37))
+        OR COLLATE((src."ts" || ''), 'case_sensitive') LIKE ('____-__-__' || CHR(37))
         THEN DATEDIFF(
           microsecond,
           CAST('1970-01-01' AS TIMESTAMP),
@@ -756,9 +728,9 @@ WITH training_rows AS (
         )
       END,
       CASE
-        WHEN COALESCE(LOWER(TRIM(CAST(src."ts" AS VARCHAR(MAX)))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
+        WHEN COALESCE(LOWER(TRIM((src."ts" || ''))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
         THEN NULL
-        ELSE CAST('sqlenc: Column ''ts'' holds ' || COALESCE(CAST(src."ts" AS VARCHAR(MAX)), 'NULL') || ', which is not a time. Write it as 2024-01-31.' AS INTEGER)
+        ELSE CAST('sqlenc: Column ''ts'' holds ' || COALESCE((src."ts" || ''), 'NULL') || ', which is not a time. Write it as 2024-01-31.' AS INTEGER)
       END
     ) AS moment,
     NULLIF(CAST(src."y" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS y
@@ -767,7 +739,7 @@ WITH training_rows AS (
     COALESCE(
       CASE
         WHEN CAST(COALESCE(NULLIF(src."ts", src."ts"), '20000101') AS VARCHAR(40)) <> '20000101'
-        OR COLLATE(CAST(src."ts" AS VARCHAR(MAX)), 'case_sensitive') LIKE ('____-__-__' || CHR(37))
+        OR COLLATE((src."ts" || ''), 'case_sensitive') LIKE ('____-__-__' || CHR(37))
         THEN DATEDIFF(
           microsecond,
           CAST('1970-01-01' AS TIMESTAMP),
@@ -779,9 +751,9 @@ WITH training_rows AS (
         )
       END,
       CASE
-        WHEN COALESCE(LOWER(TRIM(CAST(src."ts" AS VARCHAR(MAX)))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
+        WHEN COALESCE(LOWER(TRIM((src."ts" || ''))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
         THEN NULL
-        ELSE CAST('sqlenc: Column ''ts'' holds ' || COALESCE(CAST(src."ts" AS VARCHAR(MAX)), 'NULL') || ', which is not a time. Write it as 2024-01-31.' AS INTEGER)
+        ELSE CAST('sqlenc: Column ''ts'' holds ' || COALESCE((src."ts" || ''), 'NULL') || ', which is not a time. Write it as 2024-01-31.' AS INTEGER)
       END
     ) IS NOT NULL
 ), size_by_moment AS (
@@ -881,7 +853,7 @@ LEFT JOIN city_features
   ON COALESCE(
     COLLATE(
       CASE
-        WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (
+        WHEN COLLATE((src."city" || '') || CHR(1), 'case_sensitive') IN (
           CHR(1),
           ('NA' || CHR(1)),
           ('N/A' || CHR(1)),
@@ -895,7 +867,7 @@ LEFT JOIN city_features
           ('None' || CHR(1))
         )
         THEN NULL
-        ELSE CAST(src."city" AS VARCHAR(MAX))
+        ELSE (src."city" || '')
       END || CHR(1),
       'case_sensitive'
     ),
@@ -904,7 +876,7 @@ LEFT JOIN city_features
   AND CASE
     WHEN COLLATE(
       CASE
-        WHEN COLLATE(CAST(src."city" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') IN (
+        WHEN COLLATE((src."city" || '') || CHR(1), 'case_sensitive') IN (
           CHR(1),
           ('NA' || CHR(1)),
           ('N/A' || CHR(1)),
@@ -918,15 +890,15 @@ LEFT JOIN city_features
           ('None' || CHR(1))
         )
         THEN NULL
-        ELSE CAST(src."city" AS VARCHAR(MAX))
+        ELSE (src."city" || '')
       END || CHR(1),
       'case_sensitive'
     ) IS NULL
     THEN 1
     ELSE 0
   END = CASE WHEN city_features.city__key IS NULL THEN 1 ELSE 0 END
-  AND (MOD(ABS(MOD((MOD((MOD(STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16), 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16), 2147483647)) + 327538629, 2147483647)), 5)) = city_features.fold
-  AND STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16) = city_features.row_serial
+  AND (MOD(ABS(MOD((MOD((MOD(STRTOL(SUBSTRING(MD5((src."id" || '')) FROM 1 FOR 8), 16), 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(STRTOL(SUBSTRING(MD5((src."id" || '')) FROM 1 FOR 8), 16), 2147483647)) + 327538629, 2147483647)), 5)) = city_features.fold
+  AND STRTOL(SUBSTRING(MD5((src."id" || '')) FROM 1 FOR 8), 16) = city_features.row_serial
 LEFT JOIN size_features
   ON COALESCE(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)), 0) = COALESCE(size_features.size__key, 0)
   AND CASE
@@ -934,7 +906,7 @@ LEFT JOIN size_features
     THEN 1
     ELSE 0
   END = CASE WHEN size_features.size__key IS NULL THEN 1 ELSE 0 END
-  AND (MOD(ABS(MOD((MOD((MOD(STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16), 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(STRTOL(SUBSTRING(MD5(CAST(src."id" AS VARCHAR(MAX))) FROM 1 FOR 8), 16), 2147483647)) + 327538629, 2147483647)), 5)) = size_features.fold
+  AND (MOD(ABS(MOD((MOD((MOD(STRTOL(SUBSTRING(MD5((src."id" || '')) FROM 1 FOR 8), 16), 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(STRTOL(SUBSTRING(MD5((src."id" || '')) FROM 1 FOR 8), 16), 2147483647)) + 327538629, 2147483647)), 5)) = size_features.fold
 LEFT JOIN size_features_2
   ON COALESCE(NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)), 0) = COALESCE(size_features_2.size__key, 0)
   AND CASE
@@ -945,7 +917,7 @@ LEFT JOIN size_features_2
   AND COALESCE(
     CASE
       WHEN CAST(COALESCE(NULLIF(src."ts", src."ts"), '20000101') AS VARCHAR(40)) <> '20000101'
-      OR COLLATE(CAST(src."ts" AS VARCHAR(MAX)), 'case_sensitive') LIKE ('____-__-__' || CHR(37))
+      OR COLLATE((src."ts" || ''), 'case_sensitive') LIKE ('____-__-__' || CHR(37))
       THEN DATEDIFF(
         microsecond,
         CAST('1970-01-01' AS TIMESTAMP),
@@ -957,9 +929,9 @@ LEFT JOIN size_features_2
       )
     END,
     CASE
-      WHEN COALESCE(LOWER(TRIM(CAST(src."ts" AS VARCHAR(MAX)))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
+      WHEN COALESCE(LOWER(TRIM((src."ts" || ''))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
       THEN NULL
-      ELSE CAST('sqlenc: Column ''ts'' holds ' || COALESCE(CAST(src."ts" AS VARCHAR(MAX)), 'NULL') || ', which is not a time. Write it as 2024-01-31.' AS INTEGER)
+      ELSE CAST('sqlenc: Column ''ts'' holds ' || COALESCE((src."ts" || ''), 'NULL') || ', which is not a time. Write it as 2024-01-31.' AS INTEGER)
     END
   ) = size_features_2.moment;
 
@@ -984,8 +956,8 @@ WITH source_rows AS (
     SELECT 2, -2 UNION ALL
     SELECT NULL, 1
   ) AS v
-), size_effect_places AS (
-  /* The numbers below 2 */
+), entry_numbers AS (
+  /* The numbers from 0 to 1 */
   SELECT
     CAST(v.column1 AS INTEGER) AS place
   FROM (
@@ -995,9 +967,9 @@ WITH source_rows AS (
 ), entries AS (
   /* Each row's features that are not 0 */
   SELECT
-    COLLATE(CAST(src."id" AS VARCHAR(MAX)) || CHR(1), 'case_sensitive') AS row_key,
-    size_effect_places.place + 0 AS place,
-    CAST(CASE size_effect_places.place
+    COLLATE((src."id" || '') || CHR(1), 'case_sensitive') AS row_key,
+    entry_numbers.place + 0 AS place,
+    CAST(CASE entry_numbers.place
       WHEN 0
       THEN CAST(CASE
         WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 0
@@ -1016,11 +988,11 @@ WITH source_rows AS (
   FROM prepared_rows AS src
   LEFT JOIN size_levels
     ON src.size__key = size_levels.size__key
-  CROSS JOIN size_effect_places
+  CROSS JOIN entry_numbers
   WHERE
-    size_effect_places.place >= 0
+    entry_numbers.place + 0 >= 0
     AND COALESCE(
-      CASE size_effect_places.place
+      CASE entry_numbers.place
         WHEN 0
         THEN CAST(CASE
           WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 0
@@ -1060,12 +1032,27 @@ WITH sample_rows AS (
     SELECT 4, -987654321 UNION ALL
     SELECT 5, 0
   ) AS v
+), sent_rows AS (
+  /* Reading a table takes them to the compute nodes */
+  SELECT
+    sample_rows.*
+  FROM sample_rows
+  CROSS JOIN (
+    SELECT
+      COUNT(*) AS n
+    FROM (
+      SELECT
+        1 AS one
+      FROM sys_query_history
+      LIMIT 1
+    ) AS v
+  ) AS one_row
 ), prepared_rows AS (
   /* Each row, with what the steps below need of it */
   SELECT
     src.*,
     NULLIF(CAST(src.input_0 AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS size__key
-  FROM sample_rows AS src
+  FROM sent_rows AS src
 ), size_levels AS (
   /* What the fit found for each level */
   SELECT
@@ -1090,7 +1077,7 @@ WITH sample_rows AS (
     CAST(column1 AS BIGINT) AS sample_row,
     CAST(column2 AS DOUBLE PRECISION) AS feature_0
   FROM (
-    SELECT 0 AS column1, CAST('1.0' AS VARCHAR(MAX)) AS column2 UNION ALL
+    SELECT 0 AS column1, CAST('1.0' AS VARCHAR(3)) AS column2 UNION ALL
     SELECT 1, '2.0' UNION ALL
     SELECT 2, '1.0' UNION ALL
     SELECT 3, '1.0' UNION ALL
@@ -1098,7 +1085,7 @@ WITH sample_rows AS (
     SELECT 5, '0.0'
   ) AS v
 ), feature_numbers AS (
-  /* The numbers below 1 */
+  /* The numbers from 0 to 0 */
   SELECT
     CAST(v.column1 AS INTEGER) AS place
   FROM (
@@ -1131,6 +1118,6 @@ WHERE
 
 -- Lookup tables of sqlenc model 1132489af84c, for redshift.
 
-CREATE TABLE analytics.sqlenc_1132489af84c_k_count_lookup (k__key VARCHAR(MAX), k_count BIGINT);
+CREATE TABLE analytics.sqlenc_1132489af84c_k_count_lookup (k__key VARCHAR(9), k_count BIGINT);
 
 COPY analytics.sqlenc_1132489af84c_k_count_lookup FROM 's3://bucket/lookups/sqlenc_1132489af84c_k_count_lookup/rows.parquet' IAM_ROLE default FORMAT AS PARQUET;

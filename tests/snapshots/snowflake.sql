@@ -266,7 +266,7 @@ WITH keyed_rows AS (
   GROUP BY
     city__key
 ), city_sigmoid_targ_ranks AS (
-  /* The levels, ranked by size */
+  /* Each level among the others */
   SELECT
     *,
     ROW_NUMBER() OVER (ORDER BY FLOOR(weight * 1000000 + '0.5'::DOUBLE) DESC, IFF(city__key IS NULL, 1, 0), city__key) AS size_rank,
@@ -392,16 +392,22 @@ WITH keyed_rows AS (
     END AS city_sigmoid
   FROM city_step_1
 ), each_fold AS (
-  /* Each fold or period */
-  SELECT DISTINCT
-    fold
-  FROM training_rows
+  /* The numbers from 0 to 4 */
+  SELECT
+    v.column1::INT AS place
+  FROM (VALUES
+    (0),
+    (1),
+    (2),
+    (3),
+    (4)
+  ) AS v
 ), size_visible AS (
   /* The rows again for each fold or period, without the targets that it may not see */
   SELECT
     training_rows.size__key,
-    each_fold.fold,
-    CASE WHEN training_rows.fold <> each_fold.fold THEN training_rows.y END AS y
+    each_fold.place AS fold,
+    CASE WHEN training_rows.fold <> each_fold.place THEN training_rows.y END AS y
   FROM training_rows
   CROSS JOIN each_fold
 ), size_values AS (
@@ -458,8 +464,8 @@ WITH keyed_rows AS (
 ), overall_visible AS (
   /* The rows again for each fold or period, without the targets that it may not see */
   SELECT
-    each_fold.fold,
-    CASE WHEN training_rows.fold <> each_fold.fold THEN training_rows.y END AS y
+    each_fold.place AS fold,
+    CASE WHEN training_rows.fold <> each_fold.place THEN training_rows.y END AS y
   FROM training_rows
   CROSS JOIN each_fold
 ), overall_values AS (
@@ -697,8 +703,8 @@ WITH source_rows AS (
     (2, -2),
     (NULL, 1)
   ) AS v
-), size_effect_places AS (
-  /* The numbers below 2 */
+), entry_numbers AS (
+  /* The numbers from 0 to 1 */
   SELECT
     v.column1::INT AS place
   FROM (VALUES
@@ -709,8 +715,8 @@ WITH source_rows AS (
   /* Each row's features that are not 0 */
   SELECT
     COLLATE(src."ID"::VARCHAR, '') AS row_key,
-    size_effect_places.place + 0 AS place,
-    CAST(CASE size_effect_places.place
+    entry_numbers.place + 0 AS place,
+    CAST(CASE entry_numbers.place
       WHEN 0
       THEN CAST(CASE
         WHEN COALESCE(size_levels.slot, -1) = 0
@@ -725,11 +731,11 @@ WITH source_rows AS (
   FROM prepared_rows AS src
   LEFT JOIN size_levels
     ON src.size__key IS NOT DISTINCT FROM size_levels.size__key
-  CROSS JOIN size_effect_places
+  CROSS JOIN entry_numbers
   WHERE
-    size_effect_places.place >= 0
+    entry_numbers.place + 0 >= 0
     AND COALESCE(
-      CASE size_effect_places.place
+      CASE entry_numbers.place
         WHEN 0
         THEN CAST(CASE
           WHEN COALESCE(size_levels.slot, -1) = 0
@@ -803,7 +809,7 @@ WITH sample_rows AS (
     (5, '0.0')
   ) AS v
 ), feature_numbers AS (
-  /* The numbers below 1 */
+  /* The numbers from 0 to 0 */
   SELECT
     v.column1::INT AS place
   FROM (VALUES
@@ -838,4 +844,4 @@ WHERE
 
 CREATE TABLE analytics.sqlenc_1132489af84c_k_count_lookup (k__key VARCHAR, k_count BIGINT);
 
-COPY INTO analytics.sqlenc_1132489af84c_k_count_lookup FROM '@stage/lookups/sqlenc_1132489af84c_k_count_lookup/rows.parquet' FILE_FORMAT = (TYPE = PARQUET) MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE;
+COPY INTO analytics.sqlenc_1132489af84c_k_count_lookup FROM '@stage/lookups/sqlenc_1132489af84c_k_count_lookup/rows.parquet' FILE_FORMAT = (TYPE = PARQUET NULL_IF = ()) MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE;

@@ -1,4 +1,4 @@
-"""Dialects that no engine here can run: sqlfluff parses them, and snapshots show each change.
+"""Dialects whose own engines do not run here: sqlfluff parses them, and snapshots show each change.
 
 After a change, run the tests with UPDATE_SNAPSHOTS=1 and review the diff.
 """
@@ -89,7 +89,8 @@ def test_snapshot(dialect, tmp_path):
     if os.environ.get("UPDATE_SNAPSHOTS"):
         (SNAPSHOTS / f"{dialect}.sql").write_text(text, encoding="utf-8")
     assert text == (SNAPSHOTS / f"{dialect}.sql").read_text(encoding="utf-8")
-    assert parse_errors(text, dialect) == []
+    # Snowflake's manual allows the empty list, and sqlfluff does not know that.
+    assert parse_errors(text.replace(" NULL_IF = ()", ""), dialect) == []
 
 
 @pytest.mark.parametrize("dialect", PARSED_ONLY)

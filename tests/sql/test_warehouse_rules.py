@@ -1,7 +1,10 @@
 """Rules of the warehouses that their stand-ins do not have, checked on the SQL."""
 
+import ast
 import re
+from pathlib import Path
 
+import duckdb
 import pandas as pd
 import pytest
 import sqlglot
@@ -79,3 +82,48 @@ def test_adapters_that_would_append_are_told_to_replace(tmp_path):
     model.to_dbt(tmp_path, name="f", dialect="athena")
     (seed,) = yaml.safe_load((tmp_path / "seeds/sqlenc/f/f.yml").read_bytes())["seeds"]
     assert list(seed["config"]["column_types"].values()) == ["string", "bigint"]
+
+
+class Recorder:
+    """A connection to an engine that only notes what it is sent, and has DuckDB answer."""
+
+    def __init__(self, dialect, rows):
+        self.dialect, self.sent, self.con = dialect, [], duckdb.connect()
+        self.con.from_df(rows).create("t")
+
+    def cursor(self):
+        return self
+
+    def execute(self, text):
+        self.sent.append(tree := sqlglot.parse_one(text, self.dialect))
+        plain = tree.transform(lambda node: node.this if isinstance(node, exp.Collate) else node)
+        self.description = self.con.execute(plain.sql("duckdb")).description
+
+    def fetchall(self):
+        return self.con.fetchall()
+
+    def close(self):
+        pass
+
+    commit = rollback = close
+
+
+def test_sql_server_gets_none_in_a_check_and_no_create_table_as():
+    rows = pd.DataFrame({"id": [1, 2], "k": [1, 2]})
+    con, plan = Recorder("tsql", rows), se.Plan([se.Count("k")])
+    model = plan.fit("t", con=con, dialect="tsql")
+    assert model.verify(con, source="SELECT * FROM t", dialect="tsql").ok
+    with pytest.raises(se.UnsupportedError, match="tsql"):
+        plan.fit("t", con=con, dialect="tsql", stats_in="dbo")
+    con.sent.append(sqlglot.parse_one(model.check_sql(dialect="tsql"), "tsql"))
+    assert all(isinstance(tree, exp.Select) for tree in con.sent)
+    assert all(own.parent is tree for tree in con.sent for own in tree.find_all(exp.With))
+
+
+def test_no_private_name_of_scikit_learn_or_duckdb_is_used():
+    for path in Path(se.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and not node.module.startswith(("sqlenc", "__")):
+                names = [*node.module.split("."), *(own.name for own in node.names)]
+                assert not [name for name in names if name.startswith("_")], path
+            assert getattr(node, "attr", getattr(node, "value", None)) != "_con", path

@@ -73,6 +73,7 @@ class Service:
             rf"`?{DATASET}`?\.INFORMATION_SCHEMA\.(\w+)", lambda m: self._catalog(m[1]), text
         )
         text = re.sub(rf"(?<=FROM )({'|'.join(self.tables)})\b", rf"{DATASET}.\1", text)
+        text = text.replace("raw.flights", f"{DATASET}.flights")  # all datasets are one here
         text = re.sub(r"@@(dataset_)?project_id", "'project'", text)
         return re.sub(_NAME, table, text.replace("@@dataset_id", f"'{DATASET}'"))
 

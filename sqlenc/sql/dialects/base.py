@@ -162,6 +162,8 @@ class Dialect:
     """An integer type of 128 bits, with which sums of doubles become exact."""
 
     inline_rows: inline.Inline = _VALUES
+    numbers: str | None = None
+    """A table whose `place` runs from one number to another."""
     inline_needs_cast: Sequence[str] = ("TEXT", "DOUBLE", "BIGINT", "INT")
     """The types that those rows do not have by themselves. Text then gets its collation too."""
     escape: Callable[[str], str | None] | None = None

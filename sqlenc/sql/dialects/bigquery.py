@@ -93,6 +93,7 @@ BIGQUERY = Dialect(
     map_words="(SELECT STRING_AGG({value}, '') FROM UNNEST(SPLIT({text}, {separator})) AS word__)",
     escape=by_code(PLACEHOLDER, "x{:02x}"),
     escape_name=by_code(PLACEHOLDER, "x{:02x}", "`"),
+    numbers="UNNEST(GENERATE_ARRAY({}, {})) AS place",
     inline_needs_cast=(),
     fences_by_distinct=True,
     loose="raw_COLLATE(x, 'und:ci')",

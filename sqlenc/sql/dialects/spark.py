@@ -60,6 +60,7 @@ SPARK = Dialect(
     fail="CAST(RAISE_ERROR(x) AS INT)",
     escape=by_code(rf"{PLACEHOLDER}|(?<=\$)\{{", "u{:04x}"),  # it fills in ${name} inside quotes
     rewrites=(tidy.modulo_as_function,),
+    numbers="EXPLODE(SEQUENCE({}, {})) AS v(place)",
     illegal_name=r"\0|\$\{",
     lateral="LATERAL",
     map_words=(

@@ -67,6 +67,7 @@ TRINO = Dialect(
     fail="CAST(raw_FAIL(x) AS INTEGER)",
     null_safe_equal=HASHABLE_EQUAL,
     inline_rows=inline.trino,
+    numbers="UNNEST(SEQUENCE({}, {})) AS v(place)",
     escape=unicode_escaped(NAMED_PARAMETER),
     lateral="LATERAL",
     map_words="ARRAY_JOIN(TRANSFORM(SPLIT({text}, {separator}), word__ -> {value}), '')",
