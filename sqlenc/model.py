@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import dataclasses
 import datetime as dt
+import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
 
 from sqlenc.backends.catalog import Place
 from sqlenc.backends.connections import opened
 from sqlenc.backends.files import File
+from sqlenc.backends.inputs import Input
 from sqlenc.backends.local import Relation
 from sqlenc.backends.remote import open_rows
+from sqlenc.backends.rows import Rows
 from sqlenc.backends.spark import is_frame as is_spark_frame
 from sqlenc.columns.keys import KEY, Key
 from sqlenc.columns.times import Duration, Time
 from sqlenc.errors import DataError, PlanError, brief
 from sqlenc.execution import spark
+from sqlenc.execution.compact import compact_types
 from sqlenc.execution.inverse import inverse
 from sqlenc.execution.remote_source import checked_source
 from sqlenc.execution.runtime import Runtime
+from sqlenc.execution.single_rows import RowEncoder
 from sqlenc.execution.transform import Call, Transformer
 from sqlenc.export.deploying.lifecycle import deploy
 from sqlenc.export.deploying.recipes import DeployOptions
@@ -30,7 +35,7 @@ from sqlenc.export.deploying.verification import verify_stored
 from sqlenc.export.lookup_tables import SCRIPT, LookupTables, export
 from sqlenc.fitting import update
 from sqlenc.options import COLUMN, integer, list_of, one_of
-from sqlenc.parity.self_check import check_sql
+from sqlenc.parity.self_check import check_sql, feature_types
 from sqlenc.parity.verification import Verification, verify
 from sqlenc.paths import is_url, local_path, writable
 from sqlenc.reporting.comparison import Diff, compare
@@ -69,6 +74,7 @@ class Model:
         self._origin = origin
         self._runtime = Runtime(fitted)
         self._transformer = Transformer(self._runtime)
+        self._compact: dict[bool, tuple[tuple[str, str], ...]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the saved format, so it is as small and lasts as long."""
@@ -193,6 +199,7 @@ class Model:
         keep: Sequence[str] | None = None,
         history: Any = None,
         form: Literal["wide", "long"] = "wide",
+        dtype: Literal["compact"] | None = None,
         con: Any = None,
     ) -> Relation: ...
 
@@ -205,6 +212,7 @@ class Model:
         keep: Sequence[str] | None = None,
         history: Any = None,
         form: Literal["wide", "long"] = "wide",
+        dtype: Literal["compact"] | None = None,
         con: Any = None,
     ) -> Relation: ...
 
@@ -217,6 +225,7 @@ class Model:
         keep: Sequence[str] | None = None,
         history: Any = None,
         form: Literal["wide", "long"] = "wide",
+        dtype: Literal["compact"] | None = None,
         con: Any = None,
     ) -> FrameT: ...
 
@@ -228,6 +237,7 @@ class Model:
         keep: Sequence[str] | None = None,
         history: Any = None,
         form: Literal["wide", "long", "sparse"] = "wide",
+        dtype: Literal["compact"] | None = None,
         con: Any = None,
     ) -> Any:
         """The kept columns and then the features, in the order of the rows.
@@ -241,22 +251,50 @@ class Model:
             keep: The input columns to put first; by default all but the plan's `drop`.
             history: In training, the rows to count. `data` may then be any rows.
             form: "long" has a row for each feature that is not 0, and "sparse" is a SciPy matrix.
+            dtype: "compact" gives float32, and the smallest integers that hold each code.
             con: A DuckDB connection.
 
         >>> model.transform(rows).shop_count.tolist()
         [2, 2, 1]
         """
         one_of("wide", "long", "sparse").apply("form", form)
-        call = self._call(data, training, keep, history, form, con)
+        call = self._call(data, training, keep, history, form, con, dtype)
         if is_spark_frame(data):
             return spark.transform(self._runtime, call)
         return self._transformer.transform(call)
 
-    def _own_training_features(self, data: Any, keep: Sequence[str], *, checks_folds: bool) -> Any:
-        """For the very rows that were just fitted, which need not be recognised."""
-        call = self._call(data, True, keep, None, "wide", None)
+    def _own_features(
+        self,
+        data: Any,
+        rows: Rows | None,
+        keep: Any,
+        con: Any = None,
+        dtype: Any = None,
+        *,
+        checks_folds: bool = True,
+    ) -> Any:
+        """Training features of the very `rows` just fitted, which need not be recognised."""
+        call = self._call(data, True, keep, None, "wide", con, dtype)
+        if is_spark_frame(data):
+            return spark.transform(self._runtime, call)
+        opened = rows if isinstance(rows, Input) and rows.frame is not None else None
         checks: list[Literal["folds"]] = ["folds"] if checks_folds else []
-        return self._transformer.transform(dataclasses.replace(call, checks=checks))
+        call = dataclasses.replace(call, checks=checks, fitted_rows=opened)
+        return self._transformer.transform(call)
+
+    def encode_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """The serving features of one `row`, by name. NULL is None.
+
+        A plain value takes microseconds, once the first call has built the dictionaries.
+
+        >>> model.encode_row({"shop": "a"})
+        {'shop_count': 2}
+        """
+        return self._row_encoder.encode(row)
+
+    @functools.cached_property
+    def _row_encoder(self) -> RowEncoder:
+        return RowEncoder(self._runtime, self._transformer)
 
     def write(
         self,
@@ -267,6 +305,7 @@ class Model:
         keep: Sequence[str] | None = None,
         history: Any = None,
         form: Literal["wide", "long"] = "wide",
+        dtype: Literal["compact"] | None = None,
         con: Any = None,
         overwrite: bool = False,
     ) -> None:
@@ -276,14 +315,14 @@ class Model:
         `overwrite=True`.
 
         `path` ends in the format, such as .parquet or .csv. `data`, `training`, `keep`, `history`,
-        `form` and `con` are as in `transform`.
+        `form`, `dtype` and `con` are as in `transform`.
 
         >>> model.write(rows, "features.parquet")
         >>> pd.read_parquet("features.parquet").shop_count.tolist()
         [2, 2, 1]
         """
         one_of("wide", "long").apply("form", form)
-        call = self._call(data, training, keep, history, form, con)
+        call = self._call(data, training, keep, history, form, con, dtype)
         with writable(path) as file:
             self._transformer.write(call, file, overwrite=overwrite)
 
@@ -496,12 +535,29 @@ class Model:
             return verify(self._runtime, database, source, training, count)
 
     def _call(
-        self, data: Any, training: bool | None, keep: Any, history: Any, form: str, con: Any
+        self,
+        data: Any,
+        training: bool | None,
+        keep: Any,
+        history: Any,
+        form: str,
+        con: Any,
+        dtype: str | None,
     ) -> Call:
-        is_training = self._is_training(training, history)
-        return Call(
-            data, is_training, _kept(keep, form), history if is_training else None, form, con
-        )
+        is_training, types = self._is_training(training, history), ()
+        if dtype is not None:
+            one_of("compact").apply("dtype", dtype)
+            if form != "wide":
+                raise PlanError(f"form={form!r} has one column for all features. Leave out dtype=.")
+            types = self._compact_types(is_training)
+        past = history if is_training else None
+        return Call(data, is_training, _kept(keep, form), past, form, con, types=types)
+
+    def _compact_types(self, training: bool) -> Any:
+        if training not in self._compact:
+            usual = feature_types(self._runtime, training=training)
+            self._compact[training] = tuple(compact_types(self._runtime, usual).items())
+        return self._compact[training]
 
     def _is_training(self, training: bool | None, history: Any) -> bool:
         is_training = self._runtime.is_training(training)

@@ -7,7 +7,10 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
+from sqlenc.backends.frames import read_stream
+from sqlenc.backends.inputs import check_is_local
 from sqlenc.backends.remote import open_rows
+from sqlenc.backends.rows import Rows
 from sqlenc.columns.target import Task
 from sqlenc.columns.times import Time
 from sqlenc.encoders.base import Encoder
@@ -81,14 +84,45 @@ class Plan(Spec):
         >>> se.Plan([se.Count("shop")]).fit(rows).summary().rows
         3
         """
+        self._check_base(base)
+        with open_rows(
+            data, self.training_columns, con, dialect, remote=stats_in is not None
+        ) as rows:
+            return self._fit(rows, base, stats_in, as_of)
+
+    def fit_transform(
+        self,
+        data: Any,
+        *,
+        keep: Sequence[str] = (),
+        dtype: Literal["compact"] | None = None,
+        con: Any = None,
+        base: Model | None = None,
+        as_of: Time | None = None,
+    ) -> tuple[Model, Any]:
+        """The model, and the training features of the same rows. Each key is hashed once for both.
+
+        `data`, `keep`, `dtype` and `con` are as in `Model.transform`, but no column is kept unless
+        `keep` names it. `base` and `as_of` are as in `fit`.
+
+        >>> model, features = se.Plan([se.Count("shop")]).fit_transform(rows)
+        >>> features.shop_count.tolist()
+        [2, 2, 1]
+        """
+        self._check_base(base)
+        check_is_local(con)
+        with open_rows(data := read_stream(data), self.training_columns, con, None) as rows:
+            model = self._fit(rows, base, None, as_of)
+        return model, model._own_features(data, rows, keep, con, dtype)
+
+    def _check_base(self, base: Model | None) -> None:
         if not isinstance(base, Model | None):
             raise PlanError(f"base= must be a fitted model, not {brief(base)}.")
         if base and set(base.plan.training_columns).isdisjoint(self.training_columns):
             raise PlanError("base= shares no column with this plan, so it has nothing to keep.")
-        with open_rows(
-            data, self.training_columns, con, dialect, remote=stats_in is not None
-        ) as rows:
-            fitted = fit(self, rows, base._fitted if base else None, stats_in, as_of)
+
+    def _fit(self, rows: Rows, base: Model | None, stats_in: str | None, as_of: Any) -> Model:
+        fitted = fit(self, rows, base._fitted if base else None, stats_in, as_of)
         return Model(fitted, storage.Origin(base.fingerprint) if base else None)
 
     reasons: Mapping[str, str] = MappingProxyType({})

@@ -176,7 +176,8 @@ class SQLEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         ]
         return plan.replace(encoders=encoders)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> pd.DataFrame:
+    def _prepared(self, X: Any, y: Any, sample_weight: Any) -> tuple[Plan, pd.DataFrame, list[str]]:
+        """The plan, the rows to fit it on, and the columns to pass through."""
         passes = one_of("drop", "passthrough").apply("remainder", self.remainder) == "passthrough"
         frame = self._frame(X, reset=True)
         plan = self._plan(frame, y, sample_weight)
@@ -186,8 +187,7 @@ class SQLEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             _check_target_is_absent(
                 frame[[*frame.columns.intersection(plan.key_columns), *kept]], y
             )
-        self.model_, self.kept_ = plan.fit(rows), kept
-        return rows
+        return plan, rows, kept
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """As in scikit-learn. In a frame, the columns passed through keep their dtypes."""
@@ -209,14 +209,14 @@ class SQLEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return features.to_numpy(object)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        self._fit(X, y, sample_weight)
+        plan, rows, kept = self._prepared(X, y, sample_weight)
+        self.model_, self.kept_ = plan.fit(rows), kept
         return self
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-        rows = self._fit(X, y, sample_weight)
-        return self._as_array(
-            self.model_._own_training_features(rows, self.kept_, checks_folds=True)
-        )
+        plan, rows, kept = self._prepared(X, y, sample_weight)
+        (self.model_, features), self.kept_ = plan.fit_transform(rows, keep=kept), kept
+        return self._as_array(features)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Count one more batch. The first one settles the columns and the classes.

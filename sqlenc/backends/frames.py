@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from sqlenc.columns.types import value_text
@@ -51,12 +52,10 @@ class Frame:
         columns = [self.readable(at) for at in range(len(self.columns))]
         return pa.table([*index.values(), *columns], names=[*index, *self.columns])
 
-    def joined(self, keep: Sequence[int], features: pa.Table) -> Any:
-        """The kept columns as they came, then the features."""
+    def joined(self, keep: Sequence[int], features: Mapping[str, Any]) -> Any:
+        """The kept columns as they came, then the features, which are NumPy or Arrow arrays."""
         kept = self.frame.select(keep)
-        return pa.table(
-            [*kept.columns, *features.columns], names=[*kept.column_names, *features.column_names]
-        )
+        return pa.table([*kept.columns, *features.values()], names=[*kept.column_names, *features])
 
     def native(self, table: pa.Table) -> Any:
         return table
@@ -73,9 +72,11 @@ class _Polars(Frame):
             series = series.cast(sys.modules["polars"].Decimal(38, 0))
         return series.to_arrow()
 
-    def joined(self, keep: Sequence[int], features: pa.Table) -> Any:
+    def joined(self, keep: Sequence[int], features: Mapping[str, Any]) -> Any:
         kept = [self.frame.to_series(place) for place in keep]
-        return sys.modules["polars"].DataFrame([*kept, *self.native(features).get_columns()])
+        return sys.modules["polars"].DataFrame(
+            [*kept, *self.native(pa.table(features)).get_columns()]
+        )
 
     def native(self, table: pa.Table) -> Any:
         return sys.modules["polars"].from_arrow(table, rechunk=False)
@@ -84,11 +85,20 @@ class _Polars(Frame):
 class _LazyPolars(_Polars):
     """Collected on the way in, and lazy again on the way out."""
 
-    def joined(self, keep: Sequence[int], features: pa.Table) -> Any:
+    def joined(self, keep: Sequence[int], features: Mapping[str, Any]) -> Any:
         return _Polars(self.frame).joined(keep, features).lazy()
 
     def native(self, table: pa.Table) -> Any:
         return super().native(table).lazy()
+
+
+def _for_pandas(values: Any) -> Any:
+    """A view of Arrow's memory could not be changed, and pandas' frames can."""
+    if isinstance(values, pa.ChunkedArray):
+        values = values.to_pandas()
+        if values.dtype.kind not in "if":
+            return values.array
+    return np.require(values, requirements="W")
 
 
 class _Pandas(Frame):
@@ -129,8 +139,13 @@ class _Pandas(Frame):
                 found[unique("index" if name is None else str(name), taken)] = levels.column(at)
         return found
 
-    def joined(self, keep: Sequence[int], features: pa.Table) -> Any:
-        result = self.native(features).set_axis(self.frame.index) if features.num_columns else None
+    def joined(self, keep: Sequence[int], features: Mapping[str, Any]) -> Any:
+        arrays = {name: _for_pandas(values) for name, values in features.items()}
+        result = (
+            sys.modules["pandas"].DataFrame(arrays, self.frame.index, copy=False)
+            if arrays
+            else None
+        )
         if not keep:
             return result
         kept = (
@@ -149,10 +164,11 @@ class _Records(_Pandas):
 
     merges_markers = False
 
-    def joined(self, keep: Sequence[int], features: pa.Table) -> Any:
+    def joined(self, keep: Sequence[int], features: Mapping[str, Any]) -> Any:
         kept = self.frame.iloc[:, list(keep)]
-        rows = kept.where(kept.notna(), None).to_dict("records") or [{}] * len(features)
-        return [row | own for row, own in zip(rows, features.to_pylist(), strict=True)]
+        rows = kept.where(kept.notna(), None).to_dict("records") or [{}] * len(self)
+        each = pa.table(features).to_pylist() or [{}] * len(self)
+        return [row | own for row, own in zip(rows, each, strict=True)]
 
     def native(self, table: pa.Table) -> Any:
         return table.to_pylist()

@@ -7,7 +7,7 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -18,6 +18,7 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends import files, spark
+from sqlenc.backends.dictionaries import Coded, Codes, crossed
 from sqlenc.backends.driver_types import enum_labels
 from sqlenc.backends.files import File
 from sqlenc.backends.frames import Frame, as_frame
@@ -65,6 +66,10 @@ class Input(Rows):
     may_be_collated: bool = False
     history: Input | None = None
     """Other rows that the same queries read."""
+    given: tuple[str, ...] = ()
+    """Keys that the table holds ready, as codes, under their names in SQL."""
+    dictionaries: dict[Hashable, Coded] = field(default_factory=dict)
+    """Of a frame's columns and keys, for all later steps to share."""
 
     @property
     def all_tables(self) -> dict[str, Any]:
@@ -94,6 +99,7 @@ class Input(Rows):
             may_be_collated=self.may_be_collated,
             is_cheap=is_cheap,
             checked=self.checked,
+            given=self.given,
         )
 
     def fetch(self, query: Query, select: Expr) -> pa.Table:
@@ -105,15 +111,11 @@ class Input(Rows):
         return replace(self, body=body, frame=None, scan=None)
 
     @property
-    def is_small(self) -> bool:
-        return (
-            self.frame is not None
-            and len(self.frame) <= _BATCH_ROWS
-            and self.engine.connection is None
-        )
+    def is_at_hand(self) -> bool:
+        return self.frame is not None and self.engine.connection is None
 
     def fetch_sorted(self, query: Query, select: Expr, keys: Sequence[str]) -> pa.Table:
-        if self.is_small or not keys:
+        if (self.is_at_hand and len(self.frame or ()) <= _BATCH_ROWS) or not keys:
             return super().fetch_sorted(query, select, keys)
         order = list(sql.columns(keys).values())
         return self.fetch(
@@ -147,6 +149,25 @@ class Input(Rows):
         """Of a frame's column. A UUID is text to DuckDB, and so is one here."""
         is_text = self.fields[name].family == "text"
         return [str(v) if is_text and v is not None else v for v in self.column(name).to_pylist()]
+
+    def coded(self, name: str) -> Coded:
+        if name not in self.dictionaries:
+            self.dictionaries[name] = Coded.of(self.column(name))
+        return self.dictionaries[name]
+
+    def distinct(self, names: Sequence[str]) -> tuple[Codes, Input]:
+        """The combinations of some of a frame's columns as rows, and which of them each row has."""
+        codes, values = crossed([self.coded(name) for name in names])
+        fields, (handle,) = {name: self.fields[name] for name in names}, self.tables
+        table = positioned({own.name: v for own, v in zip(fields.values(), values, strict=True)})
+        rows = replace(self, tables={handle: table}, frame=Frame(table), fields=fields)
+        return codes, replace(rows, dictionaries={})
+
+    def with_codes(self, keys: Mapping[str, Codes]) -> Input:
+        ((handle, table),) = self.tables.items()
+        for name, codes in keys.items():
+            table = table.append_column(name, pa.array(codes))
+        return replace(self, tables={handle: table}, given=tuple(keys))
 
     def is_categorical(self, name: str) -> bool:
         is_dictionary = self.frame is not None and pa.types.is_dictionary(self.column(name).type)
@@ -183,6 +204,14 @@ class Input(Rows):
             yield replace(self, body=sql.table(name), is_stored=True, empty_rows=empty)
 
 
+def check_is_local(con: Any) -> None:
+    if con is not None and not isinstance(con, Connection):
+        raise PlanError(
+            f"transform runs in DuckDB, so con= cannot be a {type(con).__name__}. For another "
+            "engine use sql or deploy."
+        )
+
+
 def open_input(
     data: Any,
     wanted: Sequence[str],
@@ -191,11 +220,7 @@ def open_input(
     labels: Sequence[str] = (),
 ) -> Input:
     """`labels` are the names of a relation's columns, where DuckDB may have changed them."""
-    if con is not None and not isinstance(con, Connection):
-        raise PlanError(
-            f"transform runs in DuckDB, so con= cannot be a {type(con).__name__}. For another "
-            "engine use sql or deploy."
-        )
+    check_is_local(con)
     if spark.is_frame(data):
         raise PlanError("A Spark DataFrame stays in Spark. Use transform, and the result's write.")
     if (frame := as_frame(data)) is not None:
@@ -285,14 +310,35 @@ def _described(opened: Input, wanted: Sequence[str], given: Sequence[str]) -> In
     return replace(opened, columns=columns, labels=labels, fields=fields)
 
 
+def positioned(arrays: Mapping[str, Any], count: int | None = None) -> pa.Table:
+    """A table for DuckDB, with each row's position."""
+    count = len(next(iter(arrays.values()))) if count is None else count
+    return in_batches(pa.table({**arrays, POSITION: np.arange(count)}))
+
+
+def in_batches(table: pa.Table) -> pa.Table:
+    return (
+        pa.Table.from_batches(table.to_batches(_BATCH_ROWS)) if len(table) > _BATCH_ROWS else table
+    )
+
+
+def in_position(found: pa.Table) -> pa.Table:
+    """Joins reorder rows, and scattering them back costs far less than ORDER BY."""
+    positions, table = found[POSITION].to_numpy(), found.drop_columns([POSITION])
+    places = np.arange(len(positions))
+    if np.array_equal(positions, places):
+        return table
+    order = np.empty_like(places)
+    order[positions] = places
+    return table.take(order)
+
+
 def _open_frame(frame: Frame, wanted: Sequence[str], engine: Local, handle: str) -> Input:
     columns = frame.columns
     places = find_columns(wanted, columns)
     # DuckDB would confuse names that differ only in case, so it gets names of ours.
     arrays = {f"c{at}": frame.readable(at) for at in dict.fromkeys(places.values())}
-    table = pa.table({**arrays, POSITION: np.arange(len(frame))})
-    if table.num_rows > _BATCH_ROWS:
-        table = pa.Table.from_batches(table.to_batches(_BATCH_ROWS))
+    table = positioned(arrays, len(frame))
     types = dict(zip(table.column_names, _duckdb_types(table.schema), strict=True))
     fields = {name: Field(f"c{at}", types[f"c{at}"]) for name, at in places.items()}
     collated = engine.connection is not None and _collates(engine)

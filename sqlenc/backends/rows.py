@@ -72,8 +72,8 @@ class Rows:
         raise NotImplementedError
 
     @property
-    def is_small(self) -> bool:
-        """Whether a query costs more to write and plan than to run."""
+    def is_at_hand(self) -> bool:
+        """Whether they are a frame that need not go through a connection of the user's."""
         return False
 
     def is_categorical(self, name: str) -> bool:
@@ -127,5 +127,5 @@ def find_columns(
 
 
 def run_all(rows: Rows, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
-    """Queries over small rows overlap, since planning them takes longer than running them."""
-    return side_by_side(jobs) if rows.is_small else [job() for job in jobs]
+    """Jobs on a frame overlap, since much of each runs on one thread."""
+    return side_by_side(jobs) if rows.is_at_hand else [job() for job in jobs]

@@ -24,12 +24,14 @@ class LocalSource(Source):
         may_be_collated: bool,
         is_cheap: bool,
         checked: Collection[str] = (),
+        given: Collection[str] = (),
     ) -> None:
         names = {name: field.name for name, field in fields.items()}
         super().__init__(relation, DUCKDB, names, fields, is_query=not is_cheap)
         self.is_cheap, self.notation = is_cheap, notation
         self.may_fail: set[str] = set()
         """The columns whose values some read so far checks."""
+        self.given = {name: sql.column(name, ALIAS) for name in given}
         self._checked = checked
         self._may_be_collated = may_be_collated
 

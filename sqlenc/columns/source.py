@@ -38,6 +38,8 @@ class Source:
     """Of the file that these rows come from."""
     fitted_notation = Notation()
     spellings: Mapping[str, Spelling] = MappingProxyType({})
+    given: Mapping[str, Expr] = MappingProxyType({})
+    """Columns of codes that stand in for keys, by the keys' names in SQL."""
 
     def __init__(
         self,

@@ -41,7 +41,7 @@ def _kind(group: StatisticGroup, scheme: Scheme) -> Hashable:
 def by_scheme(fitted: Fitted) -> dict[Scheme, list[Members]]:
     """The groups of each bundle."""
     alike: dict[Scheme, dict[Hashable, list[StatisticGroup]]] = {}
-    for group in fitted.layout.statistics:
+    for group in (group for group in fitted.names if isinstance(group, StatisticGroup)):
         encoder = group.encoder
         if scheme := fitted.plan.scheme_for(encoder):
             stands_alone = encoder.pools or fitted.plan.noise_for(encoder) != 0

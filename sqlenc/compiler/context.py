@@ -55,6 +55,8 @@ class Request:
     """None for serving features."""
     keep: Sequence[str] | None = ()
     """The input columns to put before the features; None for all."""
+    groups: Sequence[FeatureGroup] | None = None
+    """Those to compute, if not all."""
     position: bool = False
     """Whether the row's position comes first."""
     long_id: tuple[str | None, exp.Identifier] | None = None
@@ -85,8 +87,8 @@ class Context:
 
     def values(self, parts: Sequence[Part]) -> dict[str, Expr]:
         """The row's level, part by part."""
-        named = zip(self.layout.aliases(parts), parts, strict=True)
-        return {name: self.rows.let(name, part.value(self.reader)) for name, part in named}
+        levels = self.layout.levels(parts, self.reader)
+        return {name: self.rows.let(name, value) for name, value in levels.items()}
 
     def same_level(
         self,

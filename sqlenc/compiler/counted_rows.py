@@ -57,9 +57,9 @@ class CountedRows:
         is_noisy = any(layout.plan.noise_for(group.encoder) != 0 for group in groups)
 
         def columns(reader: Reader) -> dict[str, Expr]:
-            keys = zip(layout.aliases(parts), (part.value(reader) for part in parts), strict=True)
+            keys = layout.levels(parts, reader)
             serial = {SERIAL: reader.serial()} if is_noisy else {}
-            return {**dict(keys), **scheme.position(reader), **scheme.details(reader), **serial}
+            return {**keys, **scheme.position(reader), **scheme.details(reader), **serial}
 
         def placed(reader: Reader, values: dict[str, Expr]) -> Expr | None:
             is_known = training.is_checked and history is None

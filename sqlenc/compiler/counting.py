@@ -55,8 +55,7 @@ def stats_select(
     With `dated` there is a row for each level and time, and times up to `merge_until` count as it.
     """
     measures = layout.measures[grouping] if measures is None else measures
-    values = (part.value(reader) for part in grouping.parts)
-    by = dict(zip(layout.aliases(grouping.parts), values, strict=True))
+    by = layout.levels(grouping.parts, reader)
     if dated:
         by[MOMENT] = merged_moment(reader.moment(str(layout.time_column(grouping))), merge_until)
     if dated and grouping.horizon and grouping.horizon.known_at:

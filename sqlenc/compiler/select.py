@@ -26,6 +26,8 @@ def compile_features(
     query: Query, fitted: Fitted, lookups: Lookups, request: Request
 ) -> exp.Select:
     """Add the steps to `query`, and return the SELECT that reads them."""
+    if request.groups is not None:
+        fitted = replace(fitted, names={group: fitted.names[group] for group in request.groups})
     most = query.dialect.limits.rereads
     if together := most is not None and _rereads(fitted, request) > most:
         request = replace(request, reads_all_rows=False)
@@ -100,7 +102,7 @@ def _wide_select(c: Context, trained: Trained) -> exp.Select:
     """The kept columns, then the features."""
     source, keep, dialect = c.request.source, c.request.keep, c.query.dialect
     check_width(
-        c, c.fitted.width + len(c.fitted.columns if keep is None else keep), c.layout.groups
+        c, c.fitted.width + len(c.fitted.columns if keep is None else keep), list(c.fitted.names)
     )
     names = c.fitted.feature_names
     position = [source.position()] if c.request.position else []

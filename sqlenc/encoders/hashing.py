@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, Unpack
 
@@ -17,6 +18,7 @@ from sqlenc.options import FLAG, TEXT, integer, one_of, option
 from sqlenc.sql import Expr
 
 MAX_BUCKET_COLUMNS = 2**24
+_ODD_DIGITS = "13579bdf"
 
 
 class Hashing(Encoder):
@@ -125,4 +127,14 @@ class Hashing(Encoder):
         dialect = reader.source.dialect
         digest = dialect.apply(dialect.md5, text)
         ninth = exp.Substring(this=digest, start=sql.literal(9), length=sql.literal(1))
-        return bucket, sql.case((sql.among(ninth, "13579bdf"), 1), otherwise=-1)
+        return bucket, sql.case((sql.among(ninth, _ODD_DIGITS), 1), otherwise=-1)
+
+    def features_of(self, key: Key, text: str) -> tuple[int, ...]:
+        """The same in Python, as features, for one row that cannot wait for a query."""
+        prefix = f"{key.name}=" if self.shared else ""
+        digest = hashlib.md5((prefix + text).encode(), usedforsecurity=False).hexdigest()
+        bucket = int(digest[:8], 16) % self.buckets
+        sign = -1 if self.signed and digest[8] not in _ODD_DIGITS else 1
+        if self.output == "index":
+            return (bucket, sign) if self.signed else (bucket,)
+        return (0,) * bucket + (sign,) + (0,) * (self.buckets - bucket - 1)

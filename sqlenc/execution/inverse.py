@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends.frames import read_stream
-from sqlenc.backends.inputs import Input, open_input
+from sqlenc.backends.inputs import Input, in_position, open_input
 from sqlenc.backends.local import evaluate
 from sqlenc.columns.keys import Bucket, Words
 from sqlenc.columns.local_source import LocalSource
@@ -21,7 +21,6 @@ from sqlenc.compiler.codes import code_features
 from sqlenc.compiler.lookups import Lookup
 from sqlenc.encoders.levels import INDEX
 from sqlenc.errors import UnsupportedError, listing
-from sqlenc.execution.transform import in_position
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
@@ -77,7 +76,7 @@ def _result(
     found = in_position(
         rows.fetch(query, sql.select([source.position(), *items], source.table, joins))
     )
-    return rows.frame.joined([], found.rename_columns(list(levels)))
+    return rows.frame.joined([], dict(zip(levels, found.columns, strict=True)))
 
 
 def _code_book(fitted: Fitted, group: CodeGroup) -> pa.Table:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -39,6 +39,11 @@ class Statement:
     """The names of the located lookups that it reads."""
 
 
+def _finished(served: Iterable[StatisticGroup], stored: Collection[Grouping]) -> list[FeatureGroup]:
+    """Those whose features are worked out here, one row for each level."""
+    return [group for group in served if group.has_one_table and group.groupings[0] not in stored]
+
+
 class Runtime:
     def __init__(self, fitted: Fitted) -> None:
         self.fitted = fitted
@@ -66,19 +71,13 @@ class Runtime:
         )
         return Lookup(f"{fitted.layout.labels[group]}_lookup", parts, table.filter(seen), unseen)
 
-    def _served(self, *, training: bool) -> list[StatisticGroup]:
+    def _served(
+        self, groups: Sequence[FeatureGroup] | None = None, *, training: bool
+    ) -> list[StatisticGroup]:
         """The statistics that come from the fitted stats."""
-        plan = self.fitted.plan
-        return [
-            g
-            for g in self.fitted.layout.statistics
-            if not (training and plan.scheme_for(g.encoder))
-        ]
-
-    def _finished(self, stored: Collection[Grouping], *, training: bool) -> list[StatisticGroup]:
-        """Those among them whose features are worked out here, one row for each level."""
-        served = self._served(training=training)
-        return [g for g in served if g.has_one_table and g.groupings[0] not in stored]
+        plan, chosen = self.fitted.plan, self.fitted.layout.groups if groups is None else groups
+        statistics = (group for group in chosen if isinstance(group, StatisticGroup))
+        return [group for group in statistics if not (training and plan.scheme_for(group.encoder))]
 
     def _each_features(self, groups: Sequence[FeatureGroup]) -> dict[FeatureGroup, Lookup]:
         side_by_side([functools.partial(self.features, g) for g in groups if g not in self._made])
@@ -86,11 +85,13 @@ class Runtime:
 
     def lookups(self, request: Request) -> Lookups:
         fitted, training = self.fitted, request.training is not None
-        read = {g for group in self._served(training=training) for g in group.groupings}
+        served = self._served(request.groups, training=training)
+        read = {grouping for group in served for grouping in group.groupings}
         if read & fitted.in_warehouse.keys() - request.stored.keys():
             fitted.require_stats("transform")
-        numbers = {group: self.numbers(group) for group in fitted.layout.codes}
-        groups: list[FeatureGroup] = [*self._finished(request.stored, training=training)]
+        chosen = fitted.layout.groups if request.groups is None else request.groups
+        numbers = {group: self.numbers(group) for group in chosen if isinstance(group, CodeGroup)}
+        groups = _finished(served, request.stored)
         if request.for_reading and not request.long_id:
             groups += [g for g, own in numbers.items() if codes.may_name_levels(fitted, g, own)]
         return Lookups(dict(numbers.items()), self._each_features(groups))
@@ -103,8 +104,8 @@ class Runtime:
     ) -> dict[str, pa.Table]:
         """Each fitted table that a query may read, by name, as another engine must hold it."""
         fitted, held = self.fitted, self.fitted.in_warehouse if stored is None else stored
-        finished, tables = self._each_features(self._finished(held, training=training)), {}
-        served = set(self._served(training=training))
+        served = set(listed := self._served(training=training))
+        finished, tables = self._each_features(_finished(listed, held)), {}
         for group in fitted.layout.groups:
             if isinstance(group, CodeGroup):
                 tables[self.numbers(group).name] = self.numbers(group).table

@@ -52,5 +52,6 @@ def transform(runtime: Runtime, call: Call) -> Any:
             located=located,
             names=rows.names,
             fields=rows.fields,
+            types=dict(call.types),
         )
         return views.query(statement.text)

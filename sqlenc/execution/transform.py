@@ -2,43 +2,44 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.util
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends import files
 from sqlenc.backends.frames import as_frame
-from sqlenc.backends.inputs import Input, files_named_in, open_input
+from sqlenc.backends.inputs import Input, files_named_in, in_position, open_input
 from sqlenc.backends.local import Relation, cursor, temporary_name
 from sqlenc.backends.natural_types import natural_types, typed_column
 from sqlenc.backends.rows import find_columns, folded, run_all
 from sqlenc.columns.canonical.spelling import Spelling
 from sqlenc.columns.keys import Column
-from sqlenc.columns.local_source import POSITION
 from sqlenc.columns.types import ColumnType
 from sqlenc.compiler.context import Request, Training
 from sqlenc.compiler.select import check_kept
 from sqlenc.errors import DataError, PlanError, UnsupportedError, brief
+from sqlenc.execution import coded_frames
 from sqlenc.execution.lookup_index import FEW_ROWS, LARGE_LOOKUP, LookupIndex
 from sqlenc.execution.runtime import Runtime
-from sqlenc.execution.wide_results import sorted_then_spread
 from sqlenc.fitting.folds import check_trainable
 from sqlenc.fitting.recognition import check_are_fitted_rows
 from sqlenc.fitting.row_summary import summarise_rows
 from sqlenc.fitting.source_checks import check_values
 from sqlenc.sql.query import Query
+from sqlenc.state.layout import FeatureGroup
 from sqlenc.stats.bounds import Bounds
 
 REMEDY = "Pass the whole training set, or name it with history=. For new rows, use training=False."
 _MOST_CACHED_QUERIES = 32
+"""For each group."""
 LARGE_ROWS = 5_000_000
 
 
@@ -54,6 +55,10 @@ class Call:
     con: Any
     checks: Collection[Literal["rows", "folds"]] = ("rows", "folds")
     """In training: whether these are the fitted rows, and whether each fold has rows to count."""
+    types: tuple[tuple[str, str], ...] = ()
+    """Of the features that are not to have their usual ones."""
+    fitted_rows: Input | None = None
+    """The data, if it is a frame that a fit has just opened and checked."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,8 @@ class Wanted:
     in_order: bool = False
     kept_types: tuple[tuple[str, str], ...] = ()
     """The types to give kept columns that come as text."""
+    types: tuple[tuple[str, str], ...] = ()
+    groups: tuple[FeatureGroup, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -93,9 +100,29 @@ class Transformer:
             return self._lazy(rows, self._keeping(rows, wanted, kept, typed=True))
         if call.form == "long":
             return rows.frame.native(self._fetch(rows, replace(wanted, in_order=True)))
-        found = self._fetch(rows, wanted)
-        check_kept(found.column_names[1:], kept)
-        return rows.frame.joined(places, in_position(found))
+        check_kept(self._fitted.feature_names, kept)
+        if coded_frames.applies(self._fitted, rows):
+            types = dict(wanted.types)
+            run = functools.partial(self.some_features, types=types)
+            found = coded_frames.features(run, self._fitted, rows, wanted.bounds, types)
+        else:
+            table = in_position(self._fetch(rows, wanted))
+            found = dict(zip(table.column_names, table.columns, strict=True))
+        return rows.frame.joined(places, found)
+
+    def some_features(
+        self,
+        rows: Input,
+        groups: Sequence[FeatureGroup],
+        bounds: Bounds | None = None,
+        types: Mapping[str, str] | None = None,
+    ) -> pa.Table:
+        """Those of some groups for a frame, in the order of its rows."""
+        names = (name for group in groups for name in self._fitted.names[group])
+        own = tuple((name, types[name]) for name in names if types and name in types)
+        return in_position(
+            self._fetch(rows, Wanted(bounds=bounds, types=own, groups=tuple(groups)))
+        )
 
     def write(self, call: Call, path: Path, *, overwrite: bool) -> None:
         if path.is_dir():
@@ -182,7 +209,7 @@ class Transformer:
         read = self._fitted.columns_to_encode(
             call.training, call.history is not None, call.form == "long"
         )
-        rows = open_input(call.data, read, call.con, labels=labels)
+        rows = call.fitted_rows or open_input(call.data, read, call.con, labels=labels)
         if call.history is not None:
             past = open_input(
                 call.history, self._fitted.history_columns, call.con, "sqlenc_history"
@@ -199,7 +226,7 @@ class Transformer:
             places = [at for at, name in enumerate(rows.columns) if name in shown]
         else:
             places = list(find_columns(call.keep, rows.labels).values())
-        return rows, Wanted(call.form, bounds=bounds), places
+        return rows, Wanted(call.form, bounds=bounds, types=call.types), places
 
     def _bounds(self, call: Call, rows: Input) -> Bounds:
         """Of the rows to count, once they are known to suit training."""
@@ -211,7 +238,9 @@ class Transformer:
                 "row_id='id')."
             )
         with (past or rows).parsed_once() as counted:
-            row_summary = summarise_rows(fitted.layout, counted)
+            row_summary = (
+                fitted.row_summary if call.fitted_rows else summarise_rows(fitted.layout, counted)
+            )
             checks: list[Callable[[], None]] = []
             if past is None and "rows" in call.checks:
                 checks.append(lambda: check_are_fitted_rows(fitted, counted, row_summary, REMEDY))
@@ -227,9 +256,8 @@ class Transformer:
         layout, query = self._fitted.layout, rows.query()
         source, past = rows.source(query, positions=True), rows.history
         counted = layout.reader(past.source(query)) if past else None
-        request = Request(
-            source, Training(wanted.bounds, counted, is_checked=True) if wanted.bounds else None
-        )
+        training = Training(wanted.bounds, counted, is_checked=True) if wanted.bounds else None
+        request = Request(source, training, groups=wanted.groups, types=dict(wanted.types))
         if wanted.form == "wide":
             select = self._runtime.compile(
                 query, replace(request, keep=wanted.keep, position=not wanted.in_order)
@@ -239,8 +267,6 @@ class Transformer:
                 if name in types:
                     notation = rows.notation | layout.types.notation
                     item.replace(typed_column(source, name, types[name], notation))
-            if not wanted.in_order and not rows.is_small:
-                select = sorted_then_spread(query, select, source.position())
         else:
             row_id = layout.plan.row_id if wanted.form == "long" else None
             select = self._runtime.compile(
@@ -249,24 +275,25 @@ class Transformer:
             order = [sql.literal(1), sql.literal(2)]
         if wanted.in_order:
             select.set("order", sql.ordered(order))
-        refuses = any(encoder.unseen == "error" for encoder in layout.plan.encoders)
+        refuses = any(g.encoder.unseen == "error" for g in wanted.groups or layout.groups)
         return query, select, refuses or bool(source.may_fail)
 
     def _compile(self, rows: Input, wanted: Wanted) -> Compiled:
         query, select, may_fail = self._build(rows, wanted)
         return Compiled(
-            query.render(select), query.tables, may_fail, self._indexes(rows, query.tables)
+            query.render(select), query.tables, may_fail, self._indexes(rows, wanted, query.tables)
         )
 
     def _fetch(self, rows: Input, wanted: Wanted) -> pa.Table:
+        compiled: Compiled | None
         if rows.frame is None or rows.history is not None:
             compiled = self._compile(rows, wanted)
         else:  # compiling takes longer than a small run, and depends only on the types
-            key = (wanted, rows.may_be_collated, rows.is_small, *rows.fields.items())
-            compiled = self._compiled.get(key) or self._compile(rows, wanted)
-            self._compiled = dict(
-                [*self._compiled.items(), (key, compiled)][-_MOST_CACHED_QUERIES:]
-            )
+            key = (wanted, rows.may_be_collated, rows.given, *rows.fields.items())
+            if (compiled := self._compiled.get(key)) is None:
+                if len(self._compiled) >= _MOST_CACHED_QUERIES * len(self._fitted.names):
+                    self._compiled = {}
+                compiled = self._compiled[key] = self._compile(rows, wanted)
         tables = compiled.tables
         if rows.frame is not None and len(rows.frame) <= FEW_ROWS:
             tables = tables | {
@@ -275,7 +302,9 @@ class Transformer:
             }
         return rows.engine.fetch(compiled.text, rows.all_tables | tables)
 
-    def _indexes(self, rows: Input, tables: dict[str, Any]) -> dict[str, tuple[str, LookupIndex]]:
+    def _indexes(
+        self, rows: Input, wanted: Wanted, tables: dict[str, Any]
+    ) -> dict[str, tuple[str, LookupIndex]]:
         """The large lookups whose first key is a column that is read as it comes."""
         layout, as_given = (
             self._fitted.layout,
@@ -283,7 +312,7 @@ class Transformer:
         )
         columns = {
             layout.aliases([part])[0]: part.column
-            for group in layout.groups
+            for group in wanted.groups or layout.groups
             for part in group.parts
             if isinstance(part, Column)
             and (part.column_type(layout.types), rows.fields[part.column].family) in as_given
@@ -326,14 +355,3 @@ class Transformer:
 
 def _evaluate_all(rows: Input, text: str, tables: dict[str, Any]) -> None:
     rows.engine.fetch(f"SELECT MAX(HASH(COLUMNS(*))) FROM ({text})", rows.all_tables | tables)
-
-
-def in_position(found: pa.Table) -> pa.Table:
-    """Joins reorder rows, and scattering them back costs far less than ORDER BY."""
-    positions, table = found[POSITION].to_numpy(), found.drop_columns([POSITION])
-    places = np.arange(len(positions))
-    if np.array_equal(positions, places):
-        return table
-    order = np.empty_like(places)
-    order[positions] = places
-    return table.take(order)

@@ -90,7 +90,7 @@ def _count(layout: Layout, data: Rows, as_of: Any, elsewhere: list[Grouping]) ->
     sample, *counted = run_all(
         data,
         [
-            lambda: id_sample.take(layout, data, bounds.rows),
+            lambda: id_sample.take(layout, data, row_summary),
             *tables.counting_jobs(layout, data, bounds, clocks, elsewhere),
         ],
     )

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ from sqlenc.backends.rows import Rows
 from sqlenc.columns.reader import PRIME, Reader
 from sqlenc.columns.types import ColumnType
 from sqlenc.sql import Expr
-from sqlenc.state.fitted import ID_SAMPLE_SCHEMA
+from sqlenc.state.fitted import ID_SAMPLE_SCHEMA, RowSummary
 from sqlenc.state.layout import Layout
 from sqlenc.stats.horizon import MOMENT
 
@@ -29,6 +30,7 @@ LAST = 16
 BATCHES = 16
 """The newest batches have a sample each, and all older ones share one."""
 _DESCRIBED_KEYS = 8
+_SPARE = 8
 
 _Items = dict[str, Expr]
 
@@ -96,26 +98,55 @@ def _table(rows: Sequence[dict[str, int]], below: int) -> pa.Table:
     return pa.table([list(column) for column in columns], ID_SAMPLE_SCHEMA)
 
 
-def lowest(layout: Layout, data: Rows) -> pa.Table:
-    rows = _fetch(layout, data, lambda c: {"order": [c["id_rank"]], "limit": SIZE + 1})
+def _first(
+    layout: Layout,
+    data: Rows,
+    clauses: Callable[[_Items], dict[str, Any]],
+    likely: Callable[[_Items], Expr] | None,
+    count: int,
+    *,
+    content: bool = True,
+) -> list[dict[str, int]]:
+    """The first rows in some order. Sorting only the `likely` ones nearly always finds them."""
+    for test in [likely, None] if likely else [None]:
+        rows = _fetch(
+            layout,
+            data,
+            lambda c, test=test: clauses(c) | {"limit": count, "where": test and test(c)},  # type: ignore[misc]
+            content=content,
+        )
+        if len(rows) == count:
+            break
+    return rows
+
+
+def lowest(layout: Layout, data: Rows, rows: int) -> pa.Table:
+    bound = PRIME * _SPARE * SIZE // max(rows, 1)
+    likely = (lambda c: c["id_rank"] < bound) if bound < PRIME else None
+    found = _first(layout, data, lambda c: {"order": [c["id_rank"]]}, likely, SIZE + 1)
     # The limit may cut through the rows of the highest rank, so that rank is left out.
-    below = max(row["id_rank"] for row in rows) if len(rows) > SIZE else PRIME
-    return _table([row for row in rows if row["id_rank"] < below], below)
+    below = max(row["id_rank"] for row in found) if len(found) > SIZE else PRIME
+    return _table([row for row in found if row["id_rank"] < below], below)
 
 
-def take(layout: Layout, data: Rows, rows: int) -> pa.Table | None:
+def take(layout: Layout, data: Rows, summary: RowSummary) -> pa.Table | None:
     """The sample of one batch, if the plan has a row id."""
-    if layout.plan.row_id is None:
+    plan, rows = layout.plan, summary.bounds.rows
+    if plan.row_id is None:
         return None
     if rows <= SIZE:
-        return lowest(layout, data)
+        return lowest(layout, data, rows)
+    order, likely = [MOMENT, "row_key"] if plan.horizons else ["row_key"], None
+    if not (plan.horizons or layout.types.identities[plan.row_id].is_text):
+        low, high = map(int, summary.ids)
+        bound = max(high - (high - low) * _SPARE * SIZE // rows - LAST, low)
+        likely = lambda c: c["row_key"] >= sql.literal(bound)  # noqa: E731
 
-    def at_end(columns: _Items) -> dict[str, object]:
-        order = [MOMENT, "row_key"] if layout.plan.horizons else ["row_key"]
-        return {"order": [exp.Ordered(this=columns[n], desc=True) for n in order], "limit": LAST}
+    def at_end(columns: _Items) -> dict[str, Any]:
+        return {"order": [exp.Ordered(this=columns[name], desc=True) for name in order]}
 
-    last = _fetch(layout, data, at_end, content=False)
-    return pa.concat_tables([lowest(layout, data), _table(last, 0)])
+    last = _first(layout, data, at_end, likely, LAST, content=False)
+    return pa.concat_tables([lowest(layout, data, rows), _table(last, 0)])
 
 
 def _ids(sample: pa.Table) -> np.ndarray[tuple[int], np.dtype[np.int64]]:

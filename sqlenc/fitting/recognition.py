@@ -62,7 +62,7 @@ def _difference(fitted: Fitted, data: Rows, row_summary: RowSummary) -> str | No
         and fitted.has_whole_sample
         and id_sample.is_telling(fitted.id_sample)
     ):
-        return id_sample.difference(fitted.id_sample, id_sample.lowest(fitted.layout, data))
+        return id_sample.difference(fitted.id_sample, id_sample.lowest(fitted.layout, data, given))
     if row_summary.spans != fitted.row_summary.spans or not _has_same_sums(
         fitted, data, row_summary
     ):

@@ -11,11 +11,15 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.backends.dictionaries import Coded
 from sqlenc.backends.local import evaluate
 from sqlenc.backends.rows import Rows
+from sqlenc.columns.keys import Words
 from sqlenc.compiler.ageing import Ledger, merge_time, merge_time_in_count
 from sqlenc.compiler.counting import stats_select
 from sqlenc.errors import DataError, brief
+from sqlenc.fitting import coded_counts
+from sqlenc.fitting.level_codes import encode_columns, is_worth_coding, with_ranks
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
@@ -35,12 +39,18 @@ def counting_jobs(
 ) -> list[Callable[[], pa.Table]]:
     """Each gives a table's sums, by time if it has a ledger. One kept `elsewhere` stays empty."""
     data = replace(data, checked=layout.plan.summarised_columns)
-    return [
-        layout.schema(g).empty_table
+    jobs: dict[Grouping, Callable[[], pa.Table]] = {
+        g: layout.schema(g).empty_table
         if g in elsewhere
         else functools.partial(count_one, layout, data, bounds, clocks, g)
         for g in layout.measures
-    ]
+    }
+    if is_worth_coding(data):
+        encode_columns(data, {name for g in jobs for part in g.parts for name in part.columns})
+        undated = (g for g in jobs if not layout.has_ledger(g, clocks))
+        for g, count in coded_counts.jobs(layout, data, bounds, undated).items():
+            jobs[g] = functools.partial(lambda g, count: _typed(layout, g, count()), g, count)
+    return list(jobs.values())
 
 
 def count_select(
@@ -55,10 +65,11 @@ def count_select(
 def count_one(
     layout: Layout, data: Rows, bounds: Bounds, clocks: Clocks, grouping: Grouping
 ) -> pa.Table:
-    query = data.query()
+    query, dated, coded = data.query(), layout.has_ledger(grouping, clocks), None
+    if is_worth_coding(data) and not any(isinstance(part, Words) for part in grouping.parts):
+        data, coded = with_ranks(layout, data, grouping.parts)
     select = count_select(query, layout, data, bounds, clocks, grouping)
-    dated = layout.has_ledger(grouping, clocks)
-    return fetch_stats(layout, grouping, data, query, select, dated=dated)
+    return fetch_stats(layout, grouping, data, query, select, dated=dated, coded=coded or ())
 
 
 def fetch_stats(
@@ -69,9 +80,17 @@ def fetch_stats(
     select: Expr,
     *,
     dated: bool = False,
+    coded: Sequence[Coded] = (),
 ) -> pa.Table:
-    schema = layout.schema(grouping, dated=dated)
+    """`coded` has the levels, if the query gives their codes."""
     found = data.fetch_sorted(query, select, _group_columns(layout, grouping, dated=dated))
+    for at, own in enumerate(coded):
+        found = found.set_column(at, found.column_names[at], own.values.take(found[at]))
+    return _typed(layout, grouping, found, dated=dated)
+
+
+def _typed(layout: Layout, grouping: Grouping, found: pa.Table, *, dated: bool = False) -> pa.Table:
+    schema = layout.schema(grouping, dated=dated)
     for part, column, field in zip(grouping.parts, found.columns, schema, strict=False):
         if pa.types.is_floating(column.type) and pa.types.is_integer(field.type):
             _check_whole(part.name, column)

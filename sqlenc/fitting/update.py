@@ -102,7 +102,7 @@ def _count(fitted: Fitted, data: Rows, row_summary: RowSummary, clocks: tables.C
     jobs = tables.counting_jobs(layout, data, row_summary.bounds, clocks, fitted.in_warehouse)
     sums = dict(zip(layout.measures, run_all(data, jobs), strict=True))
     batches = (tables.digest(layout, row_summary, sums),) if rows else ()
-    return _Part(layout, row_summary, sums, id_sample.take(layout, data, rows), batches)
+    return _Part(layout, row_summary, sums, id_sample.take(layout, data, row_summary), batches)
 
 
 def _check_is_new(old: _Part, new: _Part, found: pa.Table | None) -> None:

@@ -89,13 +89,7 @@ def levels_met(
 ) -> dict[str, pa.Array]:
     """The values of each key's parts in a few rows."""
     parts = [part for group in layout.groups for part in group.parts if not isinstance(part, Words)]
-    values = dict(
-        zip(
-            layout.aliases(parts),
-            (part.value(layout.reader(source)) for part in parts),
-            strict=True,
-        )
-    )
+    values = layout.levels(parts, layout.reader(source))
     found = fetch(query, sql.select({"one": 1, **values}, source.table))
     return {name: found[name].combine_chunks() for name in values}
 

@@ -35,6 +35,7 @@ class Scheme(Configured):
     """Whether even what ignores the target, such as a count, may only come from the past."""
     noisy_by_default: ClassVar[bool] = False
     serves_order_statistics: ClassVar[bool] = False
+    """Set where the positions are few, and `sees` says which count for which."""
 
     @property
     def views(self) -> int:
@@ -106,6 +107,10 @@ class Scheme(Configured):
     def sees(self, own: Expr, counted: Expr) -> Expr:
         """Whether a row at one position counts a row at another, for order statistics."""
         raise NotImplementedError
+
+    def turns(self, reader: Reader, serial: Expr) -> list[Expr] | None:
+        """If a row counts those before it in a random order: what each view sorts by first."""
+        return None
 
     def view_column(self, measure: Measure, view: int) -> str:
         return measure.name if self.views == 1 else f"{measure.name}_v{view}"

@@ -68,14 +68,15 @@ class Ordered(Scheme):
             "with more values, or leave out by=."
         )
 
-    def sums(self, cells: Cells) -> str:
+    def turns(self, reader: Reader, serial: Expr) -> list[Expr] | None:
         if self.by is not None:
+            return None
+        return [reader.shuffled(serial, f"order {view}") for view in range(self.permutations)]
+
+    def sums(self, cells: Cells) -> str:
+        if (each := self.turns(cells.reader, sql.column(SERIAL, cells.aggregator.rows))) is None:
             return cells.all_earlier("by_moment")
-        serial = sql.column(SERIAL, cells.aggregator.rows)
-        turns = {
-            f"turn_{view}": cells.reader.shuffled(serial, f"order {view}")
-            for view in range(self.permutations)
-        }
+        turns = {f"turn_{view}": turn for view, turn in enumerate(each)}
         table = cells.add("by_row", turns | cells.each(cells.aggregator.partial))
         sums = {}
         for view, turn in enumerate(turns):

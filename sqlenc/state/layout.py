@@ -22,6 +22,7 @@ from sqlenc.encoders.codes import Code
 from sqlenc.encoders.hashing import Hashing
 from sqlenc.encoders.levels import Levels
 from sqlenc.encoders.statistic import Output, Statistic
+from sqlenc.sql import Expr
 from sqlenc.sql.identifiers import ascii_slug, unique
 from sqlenc.state.spec import Spec
 from sqlenc.stats.bounds import Bounds
@@ -270,6 +271,11 @@ class Layout:
     def aliases(self, parts: Sequence[Part]) -> list[str]:
         """What these parts are called in fitted tables and inside SQL."""
         return [self._aliases[part] for part in parts]
+
+    def levels(self, parts: Sequence[Part], reader: Reader) -> dict[str, Expr]:
+        """A row's value of each part, under those names."""
+        given, named = reader.source.given, zip(self.aliases(parts), parts, strict=True)
+        return {name: given[name] if name in given else part.value(reader) for name, part in named}
 
     @cached_property
     def labels(self) -> dict[FeatureGroup, str]:

@@ -56,14 +56,14 @@ class Aggregator:
         highest = 0 if not self.weighted else 1 if self.repeats_rows else measure.weight_power
         return min(measure.weight_power, highest)
 
-    def _is_whole(self, measure: Measure) -> bool:
+    def is_whole(self, measure: Measure) -> bool:
         if (self.regression and measure.sums_target) or self._weight_power(measure) > 1:
             return False
         fits = self.bounds.weight.largest * self.bounds.rows < LARGEST_EXACT_DOUBLE
         return self.bounds.whole_weights and fits
 
     def is_exact(self, measure: Measure) -> bool:
-        return self._is_whole(measure) or self.query.dialect.wide_integer is not None
+        return self.is_whole(measure) or self.query.dialect.wide_integer is not None
 
     def _limb_range(self, measure: Measure) -> range:
         def limb(weight: float, target: float, below: int) -> int:
@@ -85,7 +85,7 @@ class Aggregator:
             for measure in measures
             for limb in (
                 self._limb_range(measure)
-                if in_limbs and measure.is_sum and not self._is_whole(measure)
+                if in_limbs and measure.is_sum and not self.is_whole(measure)
                 else [None]
             )
         ]
@@ -119,7 +119,14 @@ class Aggregator:
         bits = from_limb(limb)
         if limb < self._limb_range(measure)[-1]:
             bits = bits - from_limb(limb + 1) * sql.literal(2.0**_LIMB_BITS)
-        return sql.cast(bits, str(self.query.dialect.wide_integer))
+        return bits
+
+    def whole_term(self, limb: Measure) -> Expr:
+        """What one row adds to one of `limbs`: a whole number, as a double."""
+        term = self._term(limb)
+        return sql.double(
+            sql.coalesce(term if limb.limb is None else self._cut(term, limb, limb.limb), 0)
+        )
 
     def partial(self, limb: Measure, only: Expr | None = None) -> Expr:
         """The aggregate of one of `limbs`, in a form that can be added further."""
@@ -132,7 +139,8 @@ class Aggregator:
         term = self._term(limb) if only is None else sql.case((only, self._term(limb)))
         if limb.limb is None:
             return sql.double(sql.coalesce(add(term), 0))
-        return sql.coalesce(add(self._cut(term, limb, limb.limb)), 0)
+        bits = sql.cast(self._cut(term, limb, limb.limb), str(self.query.dialect.wide_integer))
+        return sql.coalesce(add(bits), 0)
 
     def finish(self, limb: Measure, partial: Expr) -> Expr:
         """A partial sum as a double."""

@@ -72,7 +72,7 @@ class Scorer:
         plan = Plan(
             [Target(Cross(names) if len(names) > 1 else names[0])], target="y", task=self._task
         )
-        features = plan.fit(rows)._own_training_features(rows, [], checks_folds=False)
+        features = plan.fit(rows)._own_features(rows, None, [], checks_folds=False)
         return np.column_stack([column.fill_null(0).to_numpy() for column in features.columns])
 
     def _error(self, predicted: Array) -> float:

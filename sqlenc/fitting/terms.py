@@ -1,0 +1,76 @@
+"""What each row of a frame adds to each sum, for adding up by code.
+
+DuckDB computes the terms, once for all keys. Each is a whole number, so their sums are exact.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sqlenc import sql
+from sqlenc.backends.inputs import Input
+from sqlenc.compiler.counting import aggregator, amounts
+from sqlenc.state.layout import Layout
+from sqlenc.stats.bounds import Bounds
+from sqlenc.stats.measures import Measure
+
+Array = NDArray[np.float64]
+Term = Array | None
+"""None where each row adds 1."""
+Sums = dict[Measure, Array]
+
+
+def exact_pieces(term: Array) -> list[tuple[Array, float]]:
+    """Pieces small enough that doubles add them up exactly, each with its unit.
+
+    In decimal, with two digits a piece: 12,345 is 45 ones, 23 hundreds and 1 ten thousand.
+    """
+    base, unit, pieces = 2.0 ** (52 - len(term).bit_length()), 1.0, []
+    while max(term.max(), -term.min()) >= base:
+        rest = np.trunc(term / base)
+        if (piece := term - rest * base).any():
+            pieces.append((piece, unit))
+        term, unit = rest, unit * base
+    return [*pieces, (term, unit)]
+
+
+class Terms:
+    def __init__(
+        self, layout: Layout, rows: Input, bounds: Bounds, measures: Iterable[Measure]
+    ) -> None:
+        query = rows.query()
+        reader = layout.reader(rows.source(query))
+        given = sql.select({"one": 1, **amounts(layout, reader)}, reader.source.table)
+        self.aggregator = aggregator(query, layout, query.add("amounts", given), bounds)
+        limbs = self.aggregator.limbs(*dict.fromkeys(measures))
+        items = {limb.name: self.aggregator.whole_term(limb) for limb in limbs}
+        found = rows.fetch(query, sql.select(items, self.aggregator.rows))
+        self._pieces: dict[Measure, Sequence[tuple[Term, float]]] = {}
+        for limb in limbs:
+            term = found[limb.name].to_numpy()
+            self._pieces[limb] = [(None, 1)] if (term == 1).all() else exact_pieces(term)
+
+    def added(
+        self, measures: Iterable[Measure], add: Callable[[list[Term]], Iterable[Array]]
+    ) -> Sums:
+        """The sums of each limb, given a way to `add` up some terms."""
+        limbs = self.aggregator.limbs(*dict.fromkeys(measures))
+        terms = {id(term): term for limb in limbs for term, _ in self._pieces[limb]}
+        sums = dict(zip(terms, add(list(terms.values())), strict=True))
+
+        def whole(limb: Measure) -> Array:
+            each = (
+                sums[id(term)] * unit if unit > 1 else sums[id(term)]
+                for term, unit in self._pieces[limb]
+            )
+            return functools.reduce(np.add, each)
+
+        return {limb: whole(limb) for limb in limbs}
+
+
+def by_code(codes: NDArray[np.intp], count: int, terms: Iterable[Term]) -> list[Array]:
+    return [np.bincount(codes, term, count).astype(float, copy=False) for term in terms]

@@ -1,0 +1,171 @@
+"""A large frame is encoded by dictionary codes, and must get what the SQL route gives."""
+
+import datetime as dt
+import decimal
+import math
+import uuid
+from contextlib import contextmanager
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import sqlenc as se
+from sqlenc.fitting import level_codes
+from sqlenc.fitting.terms import exact_pieces
+from tests.compiler.test_differential import random_case
+from tests.support import catalog, data
+from tests.support.compare import assert_same
+
+TRAIN = data.table()
+
+
+@contextmanager
+def by_codes():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(level_codes, "FEWEST_ROWS", 1)
+        yield
+
+
+def assert_routes_agree(plan, train, new):
+    model = plan.fit(train)
+    trained, served = (model.transform(train, training=True), model.transform(new, training=False))
+    with by_codes():
+        coded, features = plan.fit_transform(train)
+        assert coded.fingerprint == model.fingerprint
+        pd.testing.assert_frame_equal(
+            coded.transform(new, training=False), served, check_exact=True
+        )
+        pd.testing.assert_frame_equal(features, trained[model.feature_names], rtol=1e-9, atol=1e-11)
+
+
+@pytest.mark.parametrize("seed", range(200, 220))
+def test_random_plans(seed):
+    model, train, new = random_case(seed)
+    assert_routes_agree(model.plan, train, new)
+
+
+@pytest.mark.parametrize(
+    ("task", "scheme"), [("binary", "k_fold"), ("regression", "holdout"), ("multiclass", "ordered")]
+)
+def test_every_encoder(task, scheme):
+    scheme = catalog.SCHEMES[scheme]
+    encoders = [e for e in catalog.EVERY if catalog.suits(e, task, scheme)]
+    plan = catalog.plan(encoders[: 2 * 20], task, scheme=scheme)
+    assert_routes_agree(plan, TRAIN, data.new_rows())
+    assert_routes_agree(plan.replace(encoders=encoders[2 * 20 :]), TRAIN, data.new_rows())
+
+
+COLUMNS = {
+    "categories": pd.Categorical(["b", None, "a", "b"], ["unused", "b", "a"]),
+    "booleans": pd.array([True, None, False, True]),
+    "fractions": [0.5, np.nan, -0.0, 0.0],
+    "whole floats": [1.0, np.nan, 2.0, 1.0],
+    "singles": np.array([0.1, 0.2, 0.1, np.nan], np.float32),
+    "large": pd.array([2**62, 2**62 + 1, None, 2**62]),
+    "bytes": np.array([3, 255, 3, 0], np.uint8),
+    "dates": [dt.date(2024, 1, 5), None, dt.date(1969, 1, 1), dt.date(2024, 1, 5)],
+    "decimals": [decimal.Decimal(text) for text in ("1.50", "2.25", "1.50", "0")],
+    "numerals": ["10", "9", None, "10"],
+    "uuids": [uuid.UUID(int=at % 3) for at in range(4)],
+    "nothing": [None] * 4,
+}
+
+
+@pytest.mark.parametrize("name", COLUMNS)
+def test_keys_of_every_type(name):
+    rows = pd.concat([pd.DataFrame({"k": COLUMNS[name]})] * 5, ignore_index=True)
+    rows = rows.assign(id=rows.index, y=rows.index % 3 % 2, other=rows.index % 2)
+    encoders = [se.Ordinal("k", unseen="error"), se.Target("k", se.Cross("k", "other"))]
+    assert_routes_agree(se.Plan(encoders, target="y", row_id="id"), rows, rows[::-1])
+
+
+@pytest.mark.parametrize(
+    "wrap", [pa.Table.from_pandas, pl.from_pandas, lambda f: f.to_dict("records")]
+)
+def test_other_frames_come_back_as_they_came(wrap):
+    plan = se.Plan(
+        [se.OneHot("shop"), se.Target("city", unseen="null")], target="late", row_id="id"
+    )
+    rows = wrap(TRAIN[["id", "city", "shop", "late"]])
+    expected = plan.fit(TRAIN).transform(TRAIN, training=True, keep=["id"])
+    with by_codes():
+        _, found = plan.fit_transform(rows, keep=["id"])
+    assert type(found) is type(rows)
+    assert_same(pd.DataFrame(found) if isinstance(found, list) else found.to_pandas(), expected)
+
+
+def test_a_bad_value_is_named_and_the_result_can_be_changed():
+    rows = pd.DataFrame({"k": [1, 2, 1]}, index=[7, 7, 5])
+    with by_codes():
+        model, found = se.Plan([se.OneHot("k"), se.Count("k")]).fit_transform(rows)
+        with pytest.raises(se.DataError, match="Column 'k' holds 'two'"):
+            model.transform(pd.DataFrame({"k": ["1", "two"]}))
+    found.iloc[0] = 9
+    assert found.values.tolist() == [[9, 9, 9], [0, 1, 1], [1, 0, 2]]
+    assert list(found.index) == [7, 7, 5]
+
+
+@pytest.mark.parametrize("scheme", ["k_fold", "ordered"])
+def test_a_rows_own_target_leaves_no_trace_in_rounding(scheme):
+    plan = catalog.plan([se.MEstimate("shop", m=0)], "regression", scheme=catalog.SCHEMES[scheme])
+    row = TRAIN.dropna(subset=["shop", "amount"]).query("share > 0").index[3]
+    changed = TRAIN.assign(amount=TRAIN.amount.mask(TRAIN.index == row, TRAIN.amount[row] + 1 / 3))
+    with by_codes():
+        model = plan.fit(TRAIN)
+        before, after = (model.transform(own, training=True, keep=[]) for own in (TRAIN, changed))
+    assert before.loc[row].equals(after.loc[row])
+    assert not before.equals(after)
+
+
+@given(st.lists(st.integers(-(2**53), 2**53), min_size=1), st.integers(0, 34))
+def test_the_pieces_of_terms_add_up_exactly(numbers, shift):
+    pieces = exact_pieces(np.array(numbers, float) * 2.0**shift)
+    assert sum(int(piece.sum()) * int(unit) for piece, unit in pieces) == sum(numbers) << shift
+    assert all(piece.sum() == math.fsum(piece) for piece, _ in pieces)
+
+
+@pytest.mark.parametrize("scheme", [se.KFold(column="part"), se.PointInTime("ts")], ids=repr)
+def test_hundreds_of_keys(scheme):
+    keys = pd.DataFrame(np.random.default_rng(0).integers(0, 4, (len(TRAIN), 250))).add_prefix("k")
+    rows = keys.join(TRAIN[["late", "part", "ts"]])
+    plan = se.Plan([se.MEstimate(list(keys))], target="late", scheme=scheme)
+    _, found = plan.fit_transform(rows)
+    _, last = plan.replace(encoders=[se.MEstimate("k249")]).fit_transform(rows)
+    assert found.shape == keys.shape
+    assert_same(found[last.columns], last)
+
+
+def test_fit_transform_of_a_file_and_of_a_stream(tmp_path):
+    rows = pd.DataFrame({"k": ["a", "a", "b", "a"], "fold": [0, 1, 0, 1], "y": [1, 0, 0, 1]})
+    plan = se.Plan([se.MEstimate("k", m=0)], target="y", scheme=se.KFold(column="fold"))
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    assert plan.fit_transform(tmp_path / "rows.csv")[1].fetchall() == [(0.5,), (1,), (0.5,), (1,)]
+    assert plan.fit_transform(pa.table(rows).to_reader())[1][0].to_pylist() == [0.5, 1, 0.5, 1]
+    with pytest.raises(se.DataError, match="only one value of 'fold'"):
+        plan.fit_transform(rows.assign(fold=0))
+
+
+@pytest.mark.parametrize("route", ["sql", "codes", "file"])
+def test_compact_types(route, tmp_path):
+    rows = pd.DataFrame({"k": [f"v{at}" for at in range(200)], "few": ["a", "b"] * 100})
+    rows = rows.assign(y=rows.index % 3 % 2)
+    encoders = [se.OneHot("few"), se.Ordinal("k", "few"), se.Target("few"), se.Count("few")]
+    encoders += [se.Hashing("k", buckets=2**15, output="index"), se.Hashing("few", buckets=1)]
+    encoders += [se.Ordinal("few", mapping={"a": 0, "b": 1}, unseen=40_000, name="far")]
+    model = se.Plan(encoders, target="y").fit(rows)
+    rows.to_parquet(path := tmp_path / "rows.parquet")
+    for training in (False, True):
+        options = {"training": training, "keep": []}
+        with by_codes() if route == "codes" else pytest.MonkeyPatch.context():
+            found = model.transform(path if route == "file" else rows, dtype="compact", **options)
+        found = found.df() if route == "file" else found
+        names = ["int8", "int8", "int16", "int8", "float32", "int64", "int16", "int8", "int32"]
+        assert list(map(str, found.dtypes)) == names
+        assert_same(found, model.transform(rows, **options), rtol=1e-7)
+    with pytest.raises(se.PlanError, match="dtype.*compact"):
+        model.transform(rows, training=False, dtype="float32")
