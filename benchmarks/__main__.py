@@ -5,6 +5,7 @@ import sys
 
 SECTIONS = {
     "reference": "peers",
+    "other_keys": "peers",
     "small": "peers",
     "catalog": "sweeps",
     "inputs": "sweeps",

@@ -35,6 +35,8 @@ def skewed(rows, levels=LEVELS, seed=0):
 
 
 def seconds(value):
+    if value < 0.001:
+        return f"{value * 1e6:.3g} µs"
     return f"{value:.3g} s" if value >= 0.1 else f"{value * 1000:.3g} ms"
 
 

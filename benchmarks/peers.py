@@ -1,9 +1,10 @@
 """sqlenc beside other libraries and hand-written SQL, on the reference workload."""
 
+import functools
 import hashlib
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import category_encoders as ce
 import duckdb
@@ -57,9 +58,13 @@ def race(job, ours, *peers):
         yield Race(job, name, own, time, goal)
 
 
-def run(encoder, rows, training=False):
+def served(encoder, rows):
     model = se.Plan([encoder], target="y", row_id="id").fit(rows)
-    return model.transform(rows, training=training, keep=[])
+    return model.transform(rows, training=False, keep=[])
+
+
+def at_once(encoder, rows, **options):
+    return se.Plan([encoder], target="y", row_id="id").fit_transform(rows, **options)[1]
 
 
 def by_hand(rows, lookups, features, conditions=""):
@@ -86,7 +91,7 @@ def target(rows):
     mean = f"SELECT {{k}} k, (SUM(y) + {M} * {y.mean()}) / (COUNT(*) + {M}) v FROM t GROUP BY 1"
     yield from race(
         "Target: fit, then transform",
-        lambda: run(se.Target(KEYS, smoothing=M), rows),
+        lambda: served(se.Target(KEYS, smoothing=M), rows),
         (
             "scikit-learn",
             lambda: preprocessing.TargetEncoder(smooth=M).fit(x, y).transform(x),
@@ -102,16 +107,24 @@ def target(rows):
         ),
         ("by hand", lambda: by_hand(rows, mean, lambda key: f"m_{key}.v"), 1 / 1.15, equal),
     )
+    yield from sigmoid(polars_rows)
+
+
+def sigmoid(polars_rows):
     yield from race(
         "SigmoidTarget on Polars: fit, then transform",
-        lambda: run(se.SigmoidTarget(KEYS), polars_rows),
-        ("polars-ds", lambda: polars_ds(polars_rows).transform(polars_rows).select(KEYS), 2, equal),
+        lambda: served(se.SigmoidTarget(KEYS), polars_rows),
+        (
+            "polars-ds",
+            lambda: polars_ds(polars_rows).transform(polars_rows).select(KEYS),
+            2.5,
+            equal,
+        ),
     )
 
 
 def folds(rows):
     fold = shuffled(rows.id, "fold") % 5
-    x, splits = rows[KEYS], model_selection.PredefinedSplit(fold)
     priors = [rows.y[fold != at].mean() for at in range(5)]
     cells = "SELECT {k} k, fold, COUNT(*) n, SUM(y) s FROM t GROUP BY 1, 2"
     others = (
@@ -120,31 +133,33 @@ def folds(rows):
     )
     lookup = f"SELECT k, fold, ({others}) v FROM ({cells}) WINDOW w AS (PARTITION BY k)"
     placed = rows.assign(fold=fold)
-    yield from race(
-        "Target: fit, then 5-fold training features",
-        lambda: run(se.Target(KEYS, smoothing=M), rows, training=True),
-        (
-            "scikit-learn",
-            lambda: preprocessing.TargetEncoder(smooth=M, cv=splits).fit_transform(x, rows.y),
-            8,
-            equal,
-        ),
-        (
-            "by hand, without a fit",
-            lambda: by_hand(placed, lookup, lambda key: f"m_{key}.v", "AND t.fold = m_{k}.fold"),
-            1 / 1.15,
-            equal,
-        ),
+    hand = functools.partial(
+        by_hand, placed, lookup, lambda key: f"m_{key}.v", "AND t.fold = m_{k}.fold"
     )
+    yield from five_folds(rows, fold, ("by hand, without a fit", hand, 1 / 1.15, equal))
+    yield from ordered(rows)
+
+
+def five_folds(rows, fold, *others):
+    theirs = preprocessing.TargetEncoder(smooth=M, cv=model_selection.PredefinedSplit(fold))
+    yield from race(
+        "Target: fit and 5-fold features",
+        lambda: at_once(se.Target(KEYS, smoothing=M), rows),
+        ("scikit-learn", lambda: theirs.fit_transform(rows[KEYS], rows.y), 15, equal),
+        *others,
+    )
+
+
+def ordered(rows):
     order = np.lexsort((rows.id, shuffled(rows.id, "order 0")))
     turned = rows.iloc[order]
     yield from race(
-        "CatBoost training features",
-        lambda: run(se.CatBoost(KEYS), rows, training=True),
+        "CatBoost: fit and features",
+        lambda: at_once(se.CatBoost(KEYS), rows),
         (
             "category_encoders",
-            lambda: ce.CatBoostEncoder().fit_transform(turned[KEYS], turned.y),
-            4,
+            lambda: ce.CatBoostEncoder(cols=KEYS).fit_transform(turned[KEYS], turned.y),
+            12,
             lambda a, b: equal(a.iloc[order], b),
         ),
     )
@@ -156,24 +171,42 @@ def same_partition(ours, theirs):
     equal(*(pd.factorize(np.asarray(codes[:50_000]) @ weights)[0] for codes in (ours, theirs)))
 
 
-def codes(rows):
-    x, small = rows[KEYS], rows[KEYS[:2]]
+def binary(rows, x):
     yield from race(
         "Binary: fit and transform",
-        lambda: run(se.Binary(KEYS), rows),
-        ("category_encoders", lambda: ce.BinaryEncoder().fit_transform(x), 15, same_partition),
+        lambda: at_once(se.Binary(KEYS), rows),
+        (
+            "category_encoders",
+            lambda: ce.BinaryEncoder(cols=KEYS).fit_transform(x),
+            30,
+            same_partition,
+        ),
     )
+
+
+def compact(rows):
+    small = rows[KEYS[:2]]
+    yield from race(
+        "OneHot, compact",
+        lambda: se.Plan([se.OneHot(KEYS[:2])]).fit_transform(rows, dtype="compact")[1],
+        ("pandas", lambda: pd.get_dummies(small, columns=KEYS[:2]), 2, equal),
+    )
+
+
+def codes(rows):
+    x, small = rows[KEYS], rows[KEYS[:2]]
+    yield from binary(rows, x)
     yield from race(
         "OneHot of the two small columns",
-        lambda: run(se.OneHot(KEYS[:2]), rows),
+        lambda: at_once(se.OneHot(KEYS[:2]), rows),
         (
             "scikit-learn",
             lambda: preprocessing.OneHotEncoder(sparse_output=False).fit_transform(small),
             6,
             equal,
         ),
-        ("pandas", lambda: pd.get_dummies(small), None, equal),
     )
+    yield from compact(rows)
 
     def md5_buckets(ours, theirs):
         """FeatureHasher uses another hash function, so ours is checked against hashlib."""
@@ -186,8 +219,8 @@ def codes(rows):
     hasher = feature_extraction.FeatureHasher(input_type="string", alternate_sign=False)
     yield from race(
         "Hashing to bucket numbers",
-        lambda: run(se.Hashing(KEYS, buckets=2**20, output="index"), rows),
-        ("scikit-learn's FeatureHasher", lambda: hasher.transform(x.to_numpy()), 10, md5_buckets),
+        lambda: at_once(se.Hashing(KEYS, buckets=2**20, output="index"), rows),
+        ("scikit-learn's FeatureHasher", lambda: hasher.transform(x.to_numpy()), 15, md5_buckets),
     )
 
 
@@ -201,6 +234,12 @@ def one_row(rows):
         ("polars-ds", lambda: pipeline.transform(polars_row).select(KEYS), 5, equal),
         ("category_encoders", lambda: theirs.transform(row), None, equal),
     )
+    records, expected = rows[KEYS][:1000].to_dict("records"), theirs.transform(rows[KEYS][:1000])
+    model.encode_row(records[0])
+    own, found = timed(lambda: [model.encode_row(record) for record in records])
+    equal(pd.DataFrame(found), expected)
+    their_time, _ = timed(lambda: theirs.transform(row))
+    yield Race("`encode_row`", "category_encoders", own / len(records), their_time, 200)
 
 
 def generated_sql(rows):
@@ -242,12 +281,10 @@ def generated_sql(rows):
 
 def small_jobs():
     rows = skewed(10_000)
+    goals = {"polars-ds": 0.7, "scikit-learn": 3, "category_encoders": 1}
     for result in (*target(rows), *folds(rows), *codes(rows)):
-        is_held_to = result.peer == "category_encoders" or (
-            result.peer == "scikit-learn" and result.job.startswith("Target")
-        )
-        if is_held_to:
-            yield Race(f"{result.job}, 10,000 rows", result.peer, result.ours, result.theirs, 1)
+        if result.peer in goals and not result.job.startswith("OneHot"):
+            yield replace(result, goal=goals[result.peer])
 
 
 def chart(results):
@@ -279,6 +316,34 @@ def reference():
     ]
     publish("benchmarks.md", "reference", HEADINGS, [result.cells() for result in results])
     chart(results)
+
+
+def other_keys():
+    """The jobs that have a goal, on keys that are long, and on some that are no text."""
+    rows, results = skewed(1_000_000, seed=1), []
+    numbers = {key: rows[key].str.removeprefix("level_").astype(int) for key in KEYS}
+    workloads = {
+        "URLs": {
+            key: "https://shop.example/catalog/items/" + rows[key] + "?from=search" for key in KEYS
+        },
+        "Integers, categoricals": {
+            key: numbers[key] * 7919 if at % 2 == 0 else rows[key].astype("category")
+            for at, key in enumerate(KEYS)
+        },
+    }
+    for name, keys in workloads.items():
+        own = rows.assign(**keys)
+        x, texts = own[KEYS], own.astype(dict.fromkeys(KEYS, str))
+        polars_rows, fold = pl.from_pandas(texts), shuffled(own.id, "fold") % 5
+        jobs = [
+            *(sigmoid(polars_rows) if name == "URLs" else ()),
+            *five_folds(own, fold),
+            *ordered(own),
+            *binary(own, x),
+            *compact(own),
+        ]
+        results += [[name, *result.cells()] for result in jobs]
+    publish("benchmarks.md", "other_keys", ["Keys", *HEADINGS], results)
 
 
 def small():

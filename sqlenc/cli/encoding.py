@@ -44,6 +44,7 @@ _LONG = click.option(
 )
 @chooses_columns
 @_LONG
+@click.option("--compact", is_flag=True, help="32-bit floats, and the smallest integers for codes.")
 @reads_files
 def transform(
     model: str,
@@ -53,6 +54,7 @@ def transform(
     history: tuple[str, ...],
     keep: list[str] | None,
     long: bool,
+    compact: bool,
     reading: Reading,
 ) -> None:
     """Write the features of some files, in the order of their rows.
@@ -72,6 +74,7 @@ def transform(
             keep=keep,
             history=reading.files(history) if history else None,
             form="long" if long else "wide",
+            dtype="compact" if compact else None,
             con=reading.con,
         )
         if output:

@@ -194,7 +194,8 @@ class PointInTime(_Timed):
             events,
             {**sql.columns(["turn"], events), **sums},
         )
-        reads, results = sql.equal(sql.column("turn", running), 0), sql.columns(sums, running)
+        # Given an equality, PostgreSQL would expect next to no rows, and join them in a loop.
+        reads, results = sql.column("turn", running) < 1, sql.columns(sums, running)
         past = "For each moment, the sums of the past that it may count"
         if not known:
             return cells.derive("past", past, running, results, where=reads)

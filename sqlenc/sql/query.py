@@ -54,6 +54,9 @@ class Query:
         self, place: int, name: str, body: Expr, comment: str, *, materialized: bool | None = None
     ) -> str:
         """Add a CTE of a reserved name, before those that have come to read it."""
+        if self.dialect.window_padding and body.find(exp.Window):
+            padding = sql.cross_join(sql.verbatim(self.dialect.window_padding))
+            body = sql.select([sql.star("w")], sql.named(body, "w"), [padding])
         if materialized and self.dialect.materializing_limit:
             body.set("limit", exp.Limit(expression=sql.literal(self.dialect.materializing_limit)))
         hint = materialized if self.dialect.materializes else None

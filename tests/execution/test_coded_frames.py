@@ -11,10 +11,12 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
 import sqlenc as se
+from sqlenc.cli import main
 from sqlenc.fitting import level_codes
 from sqlenc.fitting.terms import exact_pieces
 from tests.compiler.test_differential import random_case
@@ -169,3 +171,12 @@ def test_compact_types(route, tmp_path):
         assert_same(found, model.transform(rows, **options), rtol=1e-7)
     with pytest.raises(se.PlanError, match="dtype.*compact"):
         model.transform(rows, training=False, dtype="float32")
+
+
+def test_compact_on_the_command_line(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    TRAIN.to_parquet("rows.parquet")
+    se.Plan([se.Ordinal("shop"), se.Count("shop", normalize=True)]).fit(TRAIN).save("model")
+    command = "transform model rows.parquet --compact --keep id -o out.parquet"
+    assert CliRunner().invoke(main, command.split()).exit_code == 0
+    assert list(map(str, pd.read_parquet("out.parquet").dtypes)) == ["int64", "int8", "float32"]

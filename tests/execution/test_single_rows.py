@@ -35,7 +35,7 @@ def test_every_encoder_gives_the_same_bits(task):
 def test_fitted_and_unseen_levels_need_no_query(monkeypatch):
     rows = pd.DataFrame({"shop": ["a", "a", "b"], "size": [1, 2, 2]})
     model = se.Plan([se.Count("shop", se.Cross("shop", "size")), se.OneHot("size")]).fit(rows)
-    model.encode_row({"shop": "a", "size": 1})
+    model.encode_row({"shop": "new", "size": 0})
     monkeypatch.delattr(Local, "fetch")
     assert list(model.encode_row({"shop": "b", "size": 2}).values()) == [1, 1, 0, 1]
     assert list(model.encode_row({"shop": "z", "size": 7, "more": 1}).values()) == [0, 0, 0, 0]

@@ -199,6 +199,9 @@ class Dialect:
     """Whether it takes a DISTINCT to stop the planner from copying a CTE's expressions."""
     indexes_materialized: bool = False
     """Whether a CTE must be materialized before a join to it is quick."""
+    window_padding: str | None = None
+    """A table of one row that the planner takes for many. It is joined to each step that has a
+    window function, where the planner would expect one row and so build no index."""
     star_except: Literal["EXCEPT", "EXCLUDE"] | None = None
     """The word with which `src.*` leaves columns out."""
     lateral: Literal["LATERAL", "APPLY"] | None = None

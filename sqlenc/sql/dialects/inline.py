@@ -119,6 +119,14 @@ def mysql(rows: Sequence[Row], quote: Quote) -> str:
     )
 
 
+def sqlite(rows: Sequence[Row], quote: Quote) -> str:
+    """Its planner keeps the number of rows in 16 bits, and builds no index once that overflows."""
+    if len(rows) <= (most := 30_000):
+        return values("(VALUES{rows}) AS v")(rows, quote)
+    each = (sqlite(rows[at : at + most], quote) for at in range(0, len(rows), most))
+    return f"({' UNION ALL '.join(f'SELECT * FROM {own}' for own in each)}) AS v"
+
+
 def trino(rows: Sequence[Row], quote: Quote) -> str:
     """Trino takes seconds to plan a thousand literal rows, and no time for one string."""
     if len(rows) <= FEW_ROWS:
