@@ -110,7 +110,9 @@ SQLITE = Dialect(
     loose="x COLLATE NOCASE",
     materializes=True,
     indexes_materialized=True,
-    window_padding="(SELECT 1 FROM JSON_EACH('[0]'), JSON_EACH('[0]'), JSON_EACH('[0]')) AS one_row",
+    window_padding=(
+        "(SELECT 1 FROM JSON_EACH('[0]'), JSON_EACH('[0]'), JSON_EACH('[0]')) AS one_row"
+    ),
     once_per_row="JSON_EACH(JSON_ARRAY({x})) AS {alias}",
     map_words=f"""(WITH RECURSIVE pieces(word__, rest__) AS (
       SELECT '', {{text}}
