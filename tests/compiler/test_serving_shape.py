@@ -96,12 +96,13 @@ def test_lookups_with_other_levels_share_one_join(engine):
     assert model.sql("sales", dialect=engine.dialect, training=False).count("LEFT JOIN") == 2
 
 
-@pytest.mark.parametrize("dialect", ["bigquery", "snowflake", "duckdb"])
-def test_training_hashes_each_row_into_its_fold_once_and_joins_once_for_each_key(dialect):
+@pytest.mark.parametrize(("dialect", "joins"), [("bigquery", 1), ("snowflake", 2), ("duckdb", 2)])
+def test_training_hashes_each_row_into_its_fold_once_and_joins_once_for_each_key(dialect, joins):
+    """BigQuery stacks the two keys, so one join serves both."""
     model = fit(se.Target("shop", "region"), se.WOE("shop", "region"), se.BinCounts("shop"))
     text = model.sql("sales", dialect=dialect, training=True)
     assert text.count("ABS(") == 1
-    assert len(sqlglot.parse_one(text, read=dialect).args["joins"]) == 2
+    assert len(sqlglot.parse_one(text, read=dialect).args["joins"]) == joins
 
 
 @pytest.mark.parametrize("training", [True, False])
