@@ -808,7 +808,7 @@ WITH training_rows AS (
     weight
   FROM size_running
   WHERE
-    turn = 0
+    turn < 1
 ), size_features_2 AS (
   /* The features, from those sums */
   SELECT
