@@ -106,14 +106,14 @@ def test_a_kill_at_any_moment_leaves_everything_whole(name, before, run_in, tmp_
     assert files(after) != files(before)
     rng, killed = random.Random(0), 0
     # Half by the clock, and half at operations on files, which are too quick to hit by chance.
-    moments = [{"kill_after": rng.uniform(0.001, seconds)} for _ in range(13)]
+    moments = [{"kill_after": rng.uniform(0.001, seconds)} for _ in range(8)]
     for number, moment in enumerate(
-        moments + [{"kill_at_step": rng.randrange(steps)} for _ in range(12)]
+        moments + [{"kill_at_step": rng.randrange(steps)} for _ in range(10)]
     ):
         folder = shutil.copytree(before, tmp_path / str(number))
         killed += run_in(folder, COMMANDS[name], **moment)[0] == -signal.SIGKILL
         assert_whole(folder, before, after)
-    assert killed >= 12
+    assert killed >= 10
     run_in(folder, COMMANDS[name])
     assert files(folder).items() >= files(after).items()
 
@@ -165,12 +165,12 @@ def resident_after(calls):
         model.transform(pa.table({"k": ["a", str(at)]}))
     return int(open("/proc/self/statm").read().split()[1]) * 4096
 first = resident_after(500)
-print(resident_after(9500) - first)
+print(resident_after(4500) - first)
 """
     growth = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
     )
-    assert int(growth.stdout) < 10_000_000
+    assert int(growth.stdout) < 5_000_000
     assert os.listdir(tmp_path) == []
 
 

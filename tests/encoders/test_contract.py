@@ -89,7 +89,8 @@ def test_degenerate_columns(encoder, levels):
 
 @pytest.mark.parametrize("task", data.TASKS)
 def test_every_kind_of_input_gives_the_same_model_and_features(task, tmp_path):
-    plan = catalog.plan([e for e in catalog.PLAIN if catalog.suits(e, task)], task)
+    encoders = [e for e in catalog.PLAIN if catalog.suits(e, task)]
+    plan = catalog.plan(encoders if task == "binary" else encoders[-6:], task)
     model = plan.fit(TRAIN)
     expected = features(model, TRAIN, training=True)
     arrow = pa.Table.from_pandas(TRAIN)

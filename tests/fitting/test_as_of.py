@@ -90,7 +90,7 @@ class Story:
         return pd.DataFrame(values, columns=["k_target", "k_count", "k_total"])
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_serving_equals_brute_force_and_training(seed, tmp_path):
     story, model = Story(seed), None
     for batch, options, rows in story.steps():

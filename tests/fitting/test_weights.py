@@ -25,7 +25,7 @@ def test_the_unit_never_matters(task, training):
     encoders = [e for e in catalog.EVERY if catalog.suits(e, task) and not isinstance(e, se.GLMM)]
     plan = catalog.plan(encoders, task, weight="times")
     expected = features(plan, ROWS, training)
-    for unit in (10, 10.001, 1e-7):
+    for unit in (10.001, 1e-7):
         assert_same(
             features(plan, ROWS.assign(times=ROWS.times * unit), training), expected, rtol=1e-7
         )

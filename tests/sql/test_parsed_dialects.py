@@ -103,8 +103,9 @@ def test_every_encoder_and_scheme_parses(dialect):
         se.MEstimate("shop", scheme=catalog.SCHEMES[name])
         for name in ("nested", "ordered", "other_rows", "holdout")
     ]
-    model = catalog.plan([*encoders, *schemes]).fit(rows)
-    assert parse_errors(model.sql("t", dialect=dialect, training=True), dialect) == []
+    for some in (encoders, schemes):  # together they pass the parser's limit on nodes
+        text = catalog.plan(some).fit(rows).sql("t", dialect=dialect, training=True)
+        assert parse_errors(text, dialect) == []
 
 
 def test_the_parser_can_fail():
