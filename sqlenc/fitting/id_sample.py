@@ -122,7 +122,9 @@ def _first(
 
 def lowest(layout: Layout, data: Rows, rows: int) -> pa.Table:
     bound = PRIME * _SPARE * SIZE // max(rows, 1)
-    likely = (lambda c: c["id_rank"] < bound) if bound < PRIME else None
+    # A rank names its id twice, and in a filter DuckDB would hash a text id both times.
+    is_text = layout.types.identities[str(layout.plan.row_id)].is_text
+    likely = (lambda c: c["id_rank"] < bound) if bound < PRIME and not is_text else None
     found = _first(layout, data, lambda c: {"order": [c["id_rank"]]}, likely, SIZE + 1)
     # The limit may cut through the rows of the highest rank, so that rank is left out.
     below = max(row["id_rank"] for row in found) if len(found) > SIZE else PRIME
