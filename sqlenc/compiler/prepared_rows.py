@@ -82,6 +82,14 @@ class PreparedRows:
         return select
 
     def _lateral(self, depth: int, values: Mapping[str, Expr]) -> exp.Join:
+        if self._query.dialect.lateral == "UNNEST":
+            names = [sql.identifier(name) for name in values]
+            return sql.cross_join(
+                exp.Unnest(
+                    expressions=[exp.Array(expressions=[value]) for value in values.values()],
+                    alias=exp.TableAlias(this=sql.identifier(f"row__{depth}"), columns=names),
+                )
+            )
         applies = self._query.dialect.lateral == "APPLY"
         lateral = exp.Lateral(
             this=exp.Subquery(this=sql.select(values)),

@@ -34,60 +34,17 @@ WITH size_levels AS (
 )
 SELECT
   src.*,
-  CASE
-    WHEN CASE
-      WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
-      THEN NULL
-      ELSE CAST(src."city" AS VARCHAR)
-    END = 'O''Brien'
-    THEN 1
-    ELSE 0
-  END AS "city_o_brien",
-  CASE
-    WHEN CASE
-      WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
-      THEN NULL
-      ELSE CAST(src."city" AS VARCHAR)
-    END = ('back' || CHR(92))
-    THEN 1
-    ELSE 0
-  END AS "city_back",
-  CASE
-    WHEN CASE
-      WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
-      THEN NULL
-      ELSE CAST(src."city" AS VARCHAR)
-    END = '東京 '
-    THEN 1
-    ELSE 0
-  END AS "city_東京",
-  CASE
-    WHEN CASE
-      WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
-      THEN NULL
-      ELSE CAST(src."city" AS VARCHAR)
-    END IS NULL
-    THEN 1
-    ELSE 0
-  END AS "city_null",
+  CASE WHEN row__1.city__key = 'O''Brien' THEN 1 ELSE 0 END AS "city_o_brien",
+  CASE WHEN row__1.city__key = ('back' || CHR(92)) THEN 1 ELSE 0 END AS "city_back",
+  CASE WHEN row__1.city__key = '東京 ' THEN 1 ELSE 0 END AS "city_東京",
+  CASE WHEN row__1.city__key IS NULL THEN 1 ELSE 0 END AS "city_null",
   CAST(FLOOR(
     CAST(MOD(
       CASE
-        WHEN CASE
-          WHEN CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END IS NULL
-          THEN 3
-          ELSE size_levels.code
-        END IS NOT NULL
-        THEN CASE
-          WHEN CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END IS NULL
-          THEN 3
-          ELSE size_levels.code
-        END
+        WHEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE size_levels.code END IS NOT NULL
+        THEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE size_levels.code END
         ELSE CAST(FAIL(
-          'sqlenc: A level was not fitted: ''size'' is (' || COALESCE(
-            CAST(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS VARCHAR),
-            'NULL'
-          ) || '). Fit again, or leave out unseen=error.'
+          'sqlenc: A level was not fitted: ''size'' is (' || COALESCE(CAST(row__1.size__key AS VARCHAR), 'NULL') || '). Fit again, or leave out unseen=error.'
         ) AS INTEGER)
       END,
       9
@@ -96,21 +53,10 @@ SELECT
   CAST(FLOOR(
     CAST(MOD(
       CASE
-        WHEN CASE
-          WHEN CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END IS NULL
-          THEN 3
-          ELSE size_levels.code
-        END IS NOT NULL
-        THEN CASE
-          WHEN CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END IS NULL
-          THEN 3
-          ELSE size_levels.code
-        END
+        WHEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE size_levels.code END IS NOT NULL
+        THEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE size_levels.code END
         ELSE CAST(FAIL(
-          'sqlenc: A level was not fitted: ''size'' is (' || COALESCE(
-            CAST(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS VARCHAR),
-            'NULL'
-          ) || '). Fit again, or leave out unseen=error.'
+          'sqlenc: A level was not fitted: ''size'' is (' || COALESCE(CAST(row__1.size__key AS VARCHAR), 'NULL') || '). Fit again, or leave out unseen=error.'
         ) AS INTEGER)
       END,
       3
@@ -118,237 +64,93 @@ SELECT
   ) AS INTEGER) AS "size_digit_1",
   COALESCE(zip_levels.zip_count, 0) AS "zip_count",
   COALESCE(is_open_day_levels.is_open_day_count, 0) AS "is_open_day_count",
-  CASE
-    WHEN CAST(MOD(
-      FROM_BASE(
-        SUBSTR(
-          TO_HEX(
-            MD5(
-              TO_UTF8(
-                COALESCE(
-                  REPLACE(
-                    REPLACE(
-                      CASE
-                        WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
-                        THEN NULL
-                        ELSE CAST(src."city" AS VARCHAR)
-                      END,
-                      '~',
-                      '~~'
-                    ),
-                    '|',
-                    '~|'
-                  ),
-                  '~0'
-                ) || '|' || COALESCE(
-                  CAST(CAST(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS BIGINT) AS VARCHAR),
-                  '~0'
-                )
-              )
-            )
-          ),
-          1,
-          8
-        ),
-        16
-      ),
-      2
-    ) AS BIGINT) = 0
-    THEN CASE
-      WHEN SUBSTR(
-        LOWER(
-          TO_HEX(
-            MD5(
-              TO_UTF8(
-                COALESCE(
-                  REPLACE(
-                    REPLACE(
-                      CASE
-                        WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
-                        THEN NULL
-                        ELSE CAST(src."city" AS VARCHAR)
-                      END,
-                      '~',
-                      '~~'
-                    ),
-                    '|',
-                    '~|'
-                  ),
-                  '~0'
-                ) || '|' || COALESCE(
-                  CAST(CAST(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS BIGINT) AS VARCHAR),
-                  '~0'
-                )
-              )
-            )
-          )
-        ),
-        9,
-        1
-      ) IN ('1', '3', '5', '7', '9', 'b', 'd', 'f')
-      THEN 1
-      ELSE -1
-    END
-    ELSE 0
-  END AS "city_size_hash_0",
-  CASE
-    WHEN CAST(MOD(
-      FROM_BASE(
-        SUBSTR(
-          TO_HEX(
-            MD5(
-              TO_UTF8(
-                COALESCE(
-                  REPLACE(
-                    REPLACE(
-                      CASE
-                        WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
-                        THEN NULL
-                        ELSE CAST(src."city" AS VARCHAR)
-                      END,
-                      '~',
-                      '~~'
-                    ),
-                    '|',
-                    '~|'
-                  ),
-                  '~0'
-                ) || '|' || COALESCE(
-                  CAST(CAST(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS BIGINT) AS VARCHAR),
-                  '~0'
-                )
-              )
-            )
-          ),
-          1,
-          8
-        ),
-        16
-      ),
-      2
-    ) AS BIGINT) = 1
-    THEN CASE
-      WHEN SUBSTR(
-        LOWER(
-          TO_HEX(
-            MD5(
-              TO_UTF8(
-                COALESCE(
-                  REPLACE(
-                    REPLACE(
-                      CASE
-                        WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
-                        THEN NULL
-                        ELSE CAST(src."city" AS VARCHAR)
-                      END,
-                      '~',
-                      '~~'
-                    ),
-                    '|',
-                    '~|'
-                  ),
-                  '~0'
-                ) || '|' || COALESCE(
-                  CAST(CAST(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS BIGINT) AS VARCHAR),
-                  '~0'
-                )
-              )
-            )
-          )
-        ),
-        9,
-        1
-      ) IN ('1', '3', '5', '7', '9', 'b', 'd', 'f')
-      THEN 1
-      ELSE -1
-    END
-    ELSE 0
-  END AS "city_size_hash_1",
-  CASE
-    WHEN STRPOS(
-      ' ' || REPLACE(
-        COALESCE(
-          CASE
-            WHEN CAST(src."text" AS VARCHAR) IN ('NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
-            THEN NULL
-            ELSE CAST(src."text" AS VARCHAR)
-          END,
-          ''
-        ),
-        ' ',
-        '  '
-      ) || ' =',
-      ' a '
-    ) > 0
-    THEN 1
-    ELSE 0
-  END AS "text_a",
-  CASE
-    WHEN STRPOS(
-      ' ' || REPLACE(
-        COALESCE(
-          CASE
-            WHEN CAST(src."text" AS VARCHAR) IN ('NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
-            THEN NULL
-            ELSE CAST(src."text" AS VARCHAR)
-          END,
-          ''
-        ),
-        ' ',
-        '  '
-      ) || ' =',
-      ' b '
-    ) > 0
-    THEN 1
-    ELSE 0
-  END AS "text_b"
+  CASE WHEN row__2.city_size__bucket = 0 THEN row__2.city_size__sign ELSE 0 END AS "city_size_hash_0",
+  CASE WHEN row__2.city_size__bucket = 1 THEN row__2.city_size__sign ELSE 0 END AS "city_size_hash_1",
+  CASE WHEN STRPOS(row__1.text__words, ' a ') > 0 THEN 1 ELSE 0 END AS "text_a",
+  CASE WHEN STRPOS(row__1.text__words, ' b ') > 0 THEN 1 ELSE 0 END AS "text_b"
 FROM analytics.shops AS src
-LEFT JOIN size_levels
-  ON CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END = size_levels.size__key
-LEFT JOIN zip_levels
-  ON CASE
-    WHEN NOT TYPEOF(src."zip") LIKE (CHR(37) || 'char' || CHR(37))
-    THEN RTRIM(RTRIM(CAST(CAST(NULLIF(CAST(src."zip" AS VARCHAR), 'NaN') AS DECIMAL(38, 18)) AS VARCHAR), '0'), '.')
-    ELSE CASE
-      WHEN CAST(src."zip" AS VARCHAR) LIKE (CHR(37) || '.0')
-      THEN SUBSTR(CAST(src."zip" AS VARCHAR), 1, LENGTH(CAST(src."zip" AS VARCHAR)) - 2)
-      ELSE CAST(src."zip" AS VARCHAR)
-    END
-  END = zip_levels.zip__key
-LEFT JOIN is_open_day_levels
-  ON COALESCE(
-    COALESCE(
+CROSS JOIN UNNEST(ARRAY[CASE
+  WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+  THEN NULL
+  ELSE CAST(src."city" AS VARCHAR)
+END], ARRAY[CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END], ARRAY[CASE
+  WHEN NOT TYPEOF(src."zip") LIKE (CHR(37) || 'char' || CHR(37))
+  THEN RTRIM(RTRIM(CAST(CAST(NULLIF(CAST(src."zip" AS VARCHAR), 'NaN') AS DECIMAL(38, 18)) AS VARCHAR), '0'), '.')
+  ELSE CASE
+    WHEN CAST(src."zip" AS VARCHAR) LIKE (CHR(37) || '.0')
+    THEN SUBSTR(CAST(src."zip" AS VARCHAR), 1, LENGTH(CAST(src."zip" AS VARCHAR)) - 2)
+    ELSE CAST(src."zip" AS VARCHAR)
+  END
+END], ARRAY[COALESCE(
+  CASE
+    WHEN LOWER(REPLACE(TRIM(CAST(src."Is Open" AS VARCHAR)), 'E0', '')) IN ('true', 't', 'yes', 'y', '1', '1.0')
+    THEN 'true'
+    WHEN LOWER(REPLACE(TRIM(CAST(src."Is Open" AS VARCHAR)), 'E0', '')) IN ('false', 'f', 'no', 'n', '0', '0.0')
+    THEN 'false'
+  END,
+  CAST(CASE
+    WHEN src."Is Open" IS NULL
+    THEN NULL
+    ELSE CAST(FAIL(
+      'sqlenc: Column ''Is Open'' holds ' || COALESCE(REPLACE(TRIM(CAST(src."Is Open" AS VARCHAR)), 'E0', ''), 'NULL') || ', which is not true or false. Correct it.'
+    ) AS INTEGER)
+  END AS VARCHAR)
+)], ARRAY[COALESCE(
+  CASE
+    WHEN NOT TYPEOF(src."day") LIKE (CHR(37) || 'char' || CHR(37))
+    OR CAST(src."day" AS VARCHAR) LIKE ('____-__-__' || CHR(37))
+    THEN CAST(CAST(src."day" AS DATE) AS VARCHAR)
+  END,
+  CAST(CASE
+    WHEN COALESCE(LOWER(TRIM(CAST(src."day" AS VARCHAR))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
+    THEN NULL
+    ELSE CAST(FAIL(
+      'sqlenc: Column ''day'' holds ' || COALESCE(CAST(src."day" AS VARCHAR), 'NULL') || ', which is not a date. Write it as 2024-01-31.'
+    ) AS INTEGER)
+  END AS VARCHAR)
+)], ARRAY[COALESCE(
+  REPLACE(
+    REPLACE(
       CASE
-        WHEN LOWER(REPLACE(TRIM(CAST(src."Is Open" AS VARCHAR)), 'E0', '')) IN ('true', 't', 'yes', 'y', '1', '1.0')
-        THEN 'true'
-        WHEN LOWER(REPLACE(TRIM(CAST(src."Is Open" AS VARCHAR)), 'E0', '')) IN ('false', 'f', 'no', 'n', '0', '0.0')
-        THEN 'false'
-      END,
-      CAST(CASE
-        WHEN src."Is Open" IS NULL
+        WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
         THEN NULL
-        ELSE CAST(FAIL(
-          'sqlenc: Column ''Is Open'' holds ' || COALESCE(REPLACE(TRIM(CAST(src."Is Open" AS VARCHAR)), 'E0', ''), 'NULL') || ', which is not true or false. Correct it.'
-        ) AS INTEGER)
-      END AS VARCHAR)
+        ELSE CAST(src."city" AS VARCHAR)
+      END,
+      '~',
+      '~~'
     ),
-    ''
-  ) = COALESCE(is_open_day_levels.is_open__key, '')
-  AND (COALESCE(CASE WHEN LOWER(REPLACE(TRIM(CAST(src."Is Open" AS VARCHAR)), 'E0', '')) IN ('true', 't', 'yes', 'y', '1', '1.0') THEN 'true' WHEN LOWER(REPLACE(TRIM(CAST(src."Is Open" AS VARCHAR)), 'E0', '')) IN ('false', 'f', 'no', 'n', '0', '0.0') THEN 'false' END, CAST(CASE WHEN src."Is Open" IS NULL THEN NULL ELSE CAST(FAIL('sqlenc: Column ''Is Open'' holds ' || COALESCE(REPLACE(TRIM(CAST(src."Is Open" AS VARCHAR)), 'E0', ''), 'NULL') || ', which is not true or false. Correct it.') AS INTEGER) END AS VARCHAR)) IS NULL) = (is_open_day_levels.is_open__key IS NULL)
-  AND COALESCE(
+    '|',
+    '~|'
+  ),
+  '~0'
+) || '|' || COALESCE(
+  CAST(CAST(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS BIGINT) AS VARCHAR),
+  '~0'
+)], ARRAY[' ' || REPLACE(
+  COALESCE(
     CASE
-      WHEN NOT TYPEOF(src."day") LIKE (CHR(37) || 'char' || CHR(37))
-      OR CAST(src."day" AS VARCHAR) LIKE ('____-__-__' || CHR(37))
-      THEN CAST(CAST(src."day" AS DATE) AS VARCHAR)
-    END,
-    CAST(CASE
-      WHEN COALESCE(LOWER(TRIM(CAST(src."day" AS VARCHAR))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
+      WHEN CAST(src."text" AS VARCHAR) IN ('NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
       THEN NULL
-      ELSE CAST(FAIL(
-        'sqlenc: Column ''day'' holds ' || COALESCE(CAST(src."day" AS VARCHAR), 'NULL') || ', which is not a date. Write it as 2024-01-31.'
-      ) AS INTEGER)
-    END AS VARCHAR)
-  ) = is_open_day_levels.day__key;
+      ELSE CAST(src."text" AS VARCHAR)
+    END,
+    ''
+  ),
+  ' ',
+  '  '
+) || ' =']) AS row__1(city__key, size__key, zip__key, is_open__key, day__key, city_size__text, text__words)
+CROSS JOIN UNNEST(ARRAY[CAST(MOD(FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(row__1.city_size__text))), 1, 8), 16), 2) AS BIGINT)], ARRAY[CASE
+  WHEN SUBSTR(LOWER(TO_HEX(MD5(TO_UTF8(row__1.city_size__text)))), 9, 1) IN ('1', '3', '5', '7', '9', 'b', 'd', 'f')
+  THEN 1
+  ELSE -1
+END]) AS row__2(city_size__bucket, city_size__sign)
+LEFT JOIN size_levels
+  ON row__1.size__key = size_levels.size__key
+LEFT JOIN zip_levels
+  ON row__1.zip__key = zip_levels.zip__key
+LEFT JOIN is_open_day_levels
+  ON COALESCE(row__1.is_open__key, '') = COALESCE(is_open_day_levels.is_open__key, '')
+  AND (row__1.is_open__key IS NULL) = (is_open_day_levels.is_open__key IS NULL)
+  AND row__1.day__key = is_open_day_levels.day__key;
 
 -- Training features. The source must be the whole training set.
 -- KFold(folds=5), PointInTime(column=ts, delay=1d, window=9d, half_life=2d), seed 0.
@@ -356,26 +158,28 @@ LEFT JOIN is_open_day_levels
 WITH training_rows AS (
   /* The rows to count, with the target as y */
   SELECT
-    CASE
-      WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
-      THEN NULL
-      ELSE CAST(src."city" AS VARCHAR)
-    END AS city__key,
-    CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS size__key,
-    MOD(
-      ABS(
-        MOD(
-          (MOD((MOD(FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16), 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16), 2147483647)) + 327538629,
-          2147483647
-        )
-      ),
-      5
-    ) AS fold,
-    FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16) AS row_serial,
+    row__1.city__key,
+    row__1.size__key,
+    row__2.row__fold AS fold,
+    row__1.id__serial AS row_serial,
     CASE WHEN NOT IS_NAN(CAST(src."y" AS DOUBLE)) THEN CAST(src."y" AS DOUBLE) END AS y
   FROM analytics.shops AS src
+  CROSS JOIN UNNEST(ARRAY[FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16)], ARRAY[CASE
+    WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+    THEN NULL
+    ELSE CAST(src."city" AS VARCHAR)
+  END], ARRAY[CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END]) AS row__1(id__serial, city__key, size__key)
+  CROSS JOIN UNNEST(ARRAY[MOD(
+    ABS(
+      MOD(
+        (MOD((MOD(row__1.id__serial, 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(row__1.id__serial, 2147483647)) + 327538629,
+        2147483647
+      )
+    ),
+    5
+  )]) AS row__2(row__fold)
   WHERE
-    (MOD(ABS(MOD((MOD((MOD(FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16), 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16), 2147483647)) + 327538629, 2147483647)), 5)) IS NOT NULL
+    row__2.row__fold IS NOT NULL
 ), city_sigmoid_targ_sizes AS (
   /* The size of each level */
   SELECT
@@ -687,50 +491,32 @@ WITH training_rows AS (
 ), training_rows_2 AS (
   /* The rows to count, with the target as y */
   SELECT
-    CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS size__key,
-    COALESCE(
-      CASE
-        WHEN NOT TYPEOF(src."ts") LIKE (CHR(37) || 'char' || CHR(37))
-        OR CAST(src."ts" AS VARCHAR) LIKE ('____-__-__' || CHR(37))
-        THEN CAST(1000000 * TO_UNIXTIME(
-          CASE
-            WHEN REGEXP_LIKE(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' '), '[ T][0-9:.]+ ?[-+A-Z]')
-            THEN CAST(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' ') AS TIMESTAMP(6) WITH TIME ZONE)
-            ELSE WITH_TIMEZONE(CAST(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' ') AS TIMESTAMP(6)), 'UTC')
-          END
-        ) AS BIGINT)
-      END,
-      CASE
-        WHEN COALESCE(LOWER(TRIM(CAST(src."ts" AS VARCHAR))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
-        THEN NULL
-        ELSE CAST(FAIL(
-          'sqlenc: Column ''ts'' holds ' || COALESCE(CAST(src."ts" AS VARCHAR), 'NULL') || ', which is not a time. Write it as 2024-01-31.'
-        ) AS INTEGER)
-      END
-    ) AS moment,
+    row__1.size__key,
+    row__1.row__moment AS moment,
     CASE WHEN NOT IS_NAN(CAST(src."y" AS DOUBLE)) THEN CAST(src."y" AS DOUBLE) END AS y
   FROM analytics.shops AS src
+  CROSS JOIN UNNEST(ARRAY[CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END], ARRAY[COALESCE(
+    CASE
+      WHEN NOT TYPEOF(src."ts") LIKE (CHR(37) || 'char' || CHR(37))
+      OR CAST(src."ts" AS VARCHAR) LIKE ('____-__-__' || CHR(37))
+      THEN CAST(1000000 * TO_UNIXTIME(
+        CASE
+          WHEN REGEXP_LIKE(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' '), '[ T][0-9:.]+ ?[-+A-Z]')
+          THEN CAST(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' ') AS TIMESTAMP(6) WITH TIME ZONE)
+          ELSE WITH_TIMEZONE(CAST(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' ') AS TIMESTAMP(6)), 'UTC')
+        END
+      ) AS BIGINT)
+    END,
+    CASE
+      WHEN COALESCE(LOWER(TRIM(CAST(src."ts" AS VARCHAR))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
+      THEN NULL
+      ELSE CAST(FAIL(
+        'sqlenc: Column ''ts'' holds ' || COALESCE(CAST(src."ts" AS VARCHAR), 'NULL') || ', which is not a time. Write it as 2024-01-31.'
+      ) AS INTEGER)
+    END
+  )]) AS row__1(size__key, row__moment)
   WHERE
-    COALESCE(
-      CASE
-        WHEN NOT TYPEOF(src."ts") LIKE (CHR(37) || 'char' || CHR(37))
-        OR CAST(src."ts" AS VARCHAR) LIKE ('____-__-__' || CHR(37))
-        THEN CAST(1000000 * TO_UNIXTIME(
-          CASE
-            WHEN REGEXP_LIKE(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' '), '[ T][0-9:.]+ ?[-+A-Z]')
-            THEN CAST(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' ') AS TIMESTAMP(6) WITH TIME ZONE)
-            ELSE WITH_TIMEZONE(CAST(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' ') AS TIMESTAMP(6)), 'UTC')
-          END
-        ) AS BIGINT)
-      END,
-      CASE
-        WHEN COALESCE(LOWER(TRIM(CAST(src."ts" AS VARCHAR))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
-        THEN NULL
-        ELSE CAST(FAIL(
-          'sqlenc: Column ''ts'' holds ' || COALESCE(CAST(src."ts" AS VARCHAR), 'NULL') || ', which is not a time. Write it as 2024-01-31.'
-        ) AS INTEGER)
-      END
-    ) IS NOT NULL
+    row__1.row__moment IS NOT NULL
 ), size_by_moment AS (
   /* The sums of each level, by moment */
   SELECT
@@ -824,45 +610,52 @@ SELECT
   size_features.size_skewness AS "size_skewness",
   size_features_2.size_count_9d_hl2d AS "size_count_9d_hl2d"
 FROM analytics.shops AS src
+CROSS JOIN UNNEST(ARRAY[FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16)], ARRAY[CASE
+  WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
+  THEN NULL
+  ELSE CAST(src."city" AS VARCHAR)
+END], ARRAY[CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END], ARRAY[COALESCE(
+  CASE
+    WHEN NOT TYPEOF(src."ts") LIKE (CHR(37) || 'char' || CHR(37))
+    OR CAST(src."ts" AS VARCHAR) LIKE ('____-__-__' || CHR(37))
+    THEN CAST(1000000 * TO_UNIXTIME(
+      CASE
+        WHEN REGEXP_LIKE(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' '), '[ T][0-9:.]+ ?[-+A-Z]')
+        THEN CAST(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' ') AS TIMESTAMP(6) WITH TIME ZONE)
+        ELSE WITH_TIMEZONE(CAST(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' ') AS TIMESTAMP(6)), 'UTC')
+      END
+    ) AS BIGINT)
+  END,
+  CASE
+    WHEN COALESCE(LOWER(TRIM(CAST(src."ts" AS VARCHAR))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
+    THEN NULL
+    ELSE CAST(FAIL(
+      'sqlenc: Column ''ts'' holds ' || COALESCE(CAST(src."ts" AS VARCHAR), 'NULL') || ', which is not a time. Write it as 2024-01-31.'
+    ) AS INTEGER)
+  END
+)]) AS row__1(id__serial, city__key, size__key, row__moment)
+CROSS JOIN UNNEST(ARRAY[MOD(
+  ABS(
+    MOD(
+      (MOD((MOD(row__1.id__serial, 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(row__1.id__serial, 2147483647)) + 327538629,
+      2147483647
+    )
+  ),
+  5
+)]) AS row__2(row__fold)
 LEFT JOIN city_features
-  ON COALESCE(
-    CASE
-      WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None')
-      THEN NULL
-      ELSE CAST(src."city" AS VARCHAR)
-    END,
-    ''
-  ) = COALESCE(city_features.city__key, '')
-  AND (CASE WHEN CAST(src."city" AS VARCHAR) IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None') THEN NULL ELSE CAST(src."city" AS VARCHAR) END IS NULL) = (city_features.city__key IS NULL)
-  AND (MOD(ABS(MOD((MOD((MOD(FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16), 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16), 2147483647)) + 327538629, 2147483647)), 5)) = city_features.fold
-  AND FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16) = city_features.row_serial
+  ON COALESCE(row__1.city__key, '') = COALESCE(city_features.city__key, '')
+  AND (row__1.city__key IS NULL) = (city_features.city__key IS NULL)
+  AND row__2.row__fold = city_features.fold
+  AND row__1.id__serial = city_features.row_serial
 LEFT JOIN size_features
-  ON COALESCE(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END, 0) = COALESCE(size_features.size__key, 0)
-  AND (CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END IS NULL) = (size_features.size__key IS NULL)
-  AND (MOD(ABS(MOD((MOD((MOD(FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16), 2147483647)) * 1813694098 + 2102784856, 2147483647)) * (MOD(FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(CAST(src."id" AS VARCHAR)))), 1, 8), 16), 2147483647)) + 327538629, 2147483647)), 5)) = size_features.fold
+  ON COALESCE(row__1.size__key, 0) = COALESCE(size_features.size__key, 0)
+  AND (row__1.size__key IS NULL) = (size_features.size__key IS NULL)
+  AND row__2.row__fold = size_features.fold
 LEFT JOIN size_features_2
-  ON COALESCE(CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END, 0) = COALESCE(size_features_2.size__key, 0)
-  AND (CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END IS NULL) = (size_features_2.size__key IS NULL)
-  AND COALESCE(
-    CASE
-      WHEN NOT TYPEOF(src."ts") LIKE (CHR(37) || 'char' || CHR(37))
-      OR CAST(src."ts" AS VARCHAR) LIKE ('____-__-__' || CHR(37))
-      THEN CAST(1000000 * TO_UNIXTIME(
-        CASE
-          WHEN REGEXP_LIKE(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' '), '[ T][0-9:.]+ ?[-+A-Z]')
-          THEN CAST(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' ') AS TIMESTAMP(6) WITH TIME ZONE)
-          ELSE WITH_TIMEZONE(CAST(REGEXP_REPLACE(CAST(src."ts" AS VARCHAR), '(?<=[0-9])T', ' ') AS TIMESTAMP(6)), 'UTC')
-        END
-      ) AS BIGINT)
-    END,
-    CASE
-      WHEN COALESCE(LOWER(TRIM(CAST(src."ts" AS VARCHAR))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n'))
-      THEN NULL
-      ELSE CAST(FAIL(
-        'sqlenc: Column ''ts'' holds ' || COALESCE(CAST(src."ts" AS VARCHAR), 'NULL') || ', which is not a time. Write it as 2024-01-31.'
-      ) AS INTEGER)
-    END
-  ) = size_features_2.moment;
+  ON COALESCE(row__1.size__key, 0) = COALESCE(size_features_2.size__key, 0)
+  AND (row__1.size__key IS NULL) = (size_features_2.size__key IS NULL)
+  AND row__1.row__moment = size_features_2.moment;
 
 -- Features.
 -- Compiled for athena by sqlenc, from model c56813187de4 (4 rows, 2 features).

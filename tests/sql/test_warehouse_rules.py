@@ -44,6 +44,16 @@ def test_athenas_ddl_quotes_with_backticks(tmp_path):
     assert "`城市_count` bigint" in (tmp_path / "load.sql").read_text(encoding="utf-8")
 
 
+def test_athena_reads_a_key_once_for_all_its_features():
+    """Written out for each feature, the reading of such codes would pass Athena's limit."""
+    rows = pd.DataFrame({"k": [f"0{at}" for at in range(40)]})
+    one, many = (
+        se.Plan([encoder]).fit(rows).sql("t", dialect="athena").count('src."k"')
+        for encoder in (se.Count("k"), se.Effect("k"))
+    )
+    assert one == many > 0
+
+
 def test_sql_server_gets_no_nested_with():
     model = se.Plan([se.Count("city")]).fit(ROWS)
     with pytest.raises(se.UnsupportedError, match="WITH inside a query"):

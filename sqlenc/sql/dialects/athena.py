@@ -14,7 +14,7 @@ ATHENA = replace(
     TRINO,
     name="athena",
     deploying=None,
-    lateral=None,  # its manual does not promise it
+    lateral="UNNEST",  # of arrays of one value, since its manual does not promise LATERAL
     rewrites=(tidy.modulo_as_function,),
     escape=without_backslashes,
     limits=replace(TRINO.limits, sql_bytes=262_144, inline_rows=10_000),

@@ -204,7 +204,7 @@ class Dialect:
     window function, where the planner would expect one row and so build no index."""
     star_except: Literal["EXCEPT", "EXCLUDE"] | None = None
     """The word with which `src.*` leaves columns out."""
-    lateral: Literal["LATERAL", "APPLY"] | None = None
+    lateral: Literal["LATERAL", "APPLY", "UNNEST"] | None = None
     """How a join names values that are computed from the row on its left."""
     once_per_row: str | None = None
     """A table `{alias}` whose one `value` is `{x}`, of `{type}`, computed once for each row.
