@@ -15,6 +15,13 @@ from numpy.typing import NDArray
 Codes = NDArray[np.intp]
 
 
+def places_in(order: Codes) -> Codes:
+    """Where each number stands in a permutation: `2, 0, 1` gives `1, 2, 0`."""
+    places = np.empty(len(order), np.intp)
+    places[order] = np.arange(len(order))
+    return places
+
+
 @dataclass(frozen=True)
 class Coded:
     """The column `b, a, b` has the codes `0, 1, 0` and the values `b, a`. NULL is a value too."""
@@ -42,9 +49,7 @@ class Coded:
     def ranked(self) -> Coded:
         """The same, with the values in the order of their bytes and NULL last."""
         order = pc.sort_indices(self.values).to_numpy()
-        ranks = np.empty(len(order), np.intp)
-        ranks[order] = np.arange(len(order))
-        return Coded(ranks.take(self.codes), self.values.take(order))
+        return Coded(places_in(order).take(self.codes), self.values.take(order))
 
 
 def crossed(columns: Sequence[Coded]) -> tuple[Codes, list[pa.Array]]:

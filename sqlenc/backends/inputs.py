@@ -18,7 +18,7 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends import files, spark
-from sqlenc.backends.dictionaries import Coded, Codes, crossed
+from sqlenc.backends.dictionaries import Coded, Codes, crossed, places_in
 from sqlenc.backends.driver_types import enum_labels
 from sqlenc.backends.files import File
 from sqlenc.backends.frames import Frame, as_frame
@@ -325,12 +325,9 @@ def in_batches(table: pa.Table) -> pa.Table:
 def in_position(found: pa.Table) -> pa.Table:
     """Joins reorder rows, and scattering them back costs far less than ORDER BY."""
     positions, table = found[POSITION].to_numpy(), found.drop_columns([POSITION])
-    places = np.arange(len(positions))
-    if np.array_equal(positions, places):
+    if np.array_equal(positions, np.arange(len(positions))):
         return table
-    order = np.empty_like(places)
-    order[positions] = places
-    return table.take(order)
+    return table.take(places_in(positions))
 
 
 def _open_frame(frame: Frame, wanted: Sequence[str], engine: Local, handle: str) -> Input:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sqlenc.backends.dictionaries import Codes
+from sqlenc.backends.dictionaries import Codes, places_in
 from sqlenc.fitting.terms import Array, Term, by_code
 
 
@@ -44,9 +44,7 @@ class InOrder:
 
     @classmethod
     def of(cls, order: Codes) -> InOrder:
-        places = np.empty_like(order)
-        places[order] = np.arange(len(order))
-        return cls(order, places)
+        return cls(order, places_in(order))
 
     def of_rows(self, codes: Codes, levels: int, terms: Sequence[Term]) -> list[Array]:
         import pandas as pd  # NumPy has no running sum by group
