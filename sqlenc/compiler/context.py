@@ -126,7 +126,7 @@ class Context:
         def join_all() -> tuple[exp.Join, Read, list[dict[str, str]]]:
             rows, renamed = merged(sharing)
             stem = ascii_slug("_".join(part.name for part in lookup.parts))[:30]
-            name = lookup.name if lookup.name in self.query.located else f"{stem}_levels"
+            name = lookup.name if lookup.name in self.query.located else f"by_{stem}"
             return *self._join_rows(name, lookup.parts, rows), renamed
 
         join, read, renamed = self.query.once(tuple(names), join_all)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -98,24 +99,42 @@ class PreparedRows:
         )
         return exp.Join(this=lateral) if applies else sql.cross_join(lateral)
 
-    def _write_out(self, values: Mapping[str, Expr]) -> bool:
-        """If each value is read once. SQLite takes longer to plan a CTE than to find a row."""
+    def _write_out_join_keys(self) -> None:
+        """A value that only one join reads needs no name, and often the rows then need no step."""
+        columns = (own for reader in self._readers for own in reader.find_all(exp.Column))
+        uses = Counter(own.name for own in columns if own.table == ALIAS)
+        values = {n: v for stage in self._steps.stages(self._used) for n, v in stage.items()}
+        inputs = self._steps.columns_read(values.values())
+        single = {name for name in values.keys() - inputs if uses[name] == 1}
+        joins = (join for reader in self._readers for join in reader.args.get("joins") or ())
+
+        def written(node: Expr) -> Expr:
+            if not (isinstance(node, exp.Column) and node.table == ALIAS and node.name in single):
+                return node
+            self._used.discard(node.name)
+            return sql.grouped(values[node.name].copy())
+
+        for join in joins if single else ():
+            if condition := join.args.get("on"):
+                join.set("on", condition.transform(written))
+
+    def _unqualify(self) -> None:
+        """A joined table has only the keys that it is joined on, so the others are unambiguous."""
         select, *others = self._readers
-        uses = [
-            own for own in select.find_all(exp.Column) if own.table == ALIAS and own.name in values
-        ]
-        if others or len(uses) > len(values) or not self._query.dialect.is_dynamic:
-            return False
-        for column in uses:  # changed in place, since a shared node does not know its parent
-            column.set("this", exp.Paren(this=values[column.name]))
-            column.set("table", None)
-        return True
+        if others or not self._query.dialect.star_except:  # some engines would prefer an alias
+            return
+        own = self._steps.names - self._steps.columns_read(select.args.get("joins") or ())
+        for column in select.find_all(exp.Column):
+            if column.table == ALIAS and column.name in own:
+                column.set("table", None)
 
     def finish(self) -> list[str]:
         """Write the CTEs, once all that reads them is known. Returns the columns that they add."""
-        stages = self._steps.stages(self._used) if self._in_cte else []
-        if len(stages) == 1 and self._write_out(stages[0]):
+        if not self._in_cte:
             return []
+        self._write_out_join_keys()
+        self._unqualify()
+        stages = self._steps.stages(self._used)
         table, hint = self._source.table, None if self._source.is_query else False
         for at, stage in enumerate(stages):
             select = sql.select([sql.star(ALIAS), *sql.aliased(stage)], table)

@@ -114,31 +114,31 @@ def indicator(condition: Expr) -> Expr:
     return case((condition, 1), otherwise=0)
 
 
-def _grouped(value: Operand) -> Expr:
+def grouped(value: Operand) -> Expr:
     node = literal(value)
     return exp.Paren(this=node) if isinstance(node, exp.Binary | exp.Not) else node
 
 
 def equal(left: Operand, right: Operand) -> Expr:
-    return exp.EQ(this=_grouped(left), expression=_grouped(right))
+    return exp.EQ(this=grouped(left), expression=grouped(right))
 
 
 def is_null(value: Expr) -> Expr:
-    return exp.Is(this=_grouped(value), expression=exp.Null())
+    return exp.Is(this=grouped(value), expression=exp.Null())
 
 
 def not_null(value: Expr) -> Expr:
-    return exp.Is(this=_grouped(value), expression=exp.Null(), negate=True)
+    return exp.Is(this=grouped(value), expression=exp.Null(), negate=True)
 
 
 def among(value: Expr, choices: Sequence[Operand]) -> Expr:
     if len(choices) == 1:
         return equal(value, choices[0])
-    return exp.In(this=_grouped(value), expressions=[literal(choice) for choice in choices])
+    return exp.In(this=grouped(value), expressions=[literal(choice) for choice in choices])
 
 
 def like(text: Expr, pattern: str) -> Expr:
-    return exp.Like(this=_grouped(text), expression=literal(pattern))
+    return exp.Like(this=grouped(text), expression=literal(pattern))
 
 
 def substring(text: Operand, start: Operand, length: Operand) -> Expr:
@@ -146,7 +146,7 @@ def substring(text: Operand, start: Operand, length: Operand) -> Expr:
 
 
 def between(value: Expr, low: Operand, high: Operand) -> Expr:
-    return exp.Between(this=_grouped(value), low=literal(low), high=literal(high))
+    return exp.Between(this=grouped(value), low=literal(low), high=literal(high))
 
 
 def _chain(nodes: Sequence[Expr], join: Callable[..., Expr]) -> Expr:
@@ -169,11 +169,11 @@ def any_of(conditions: Iterable[Expr]) -> Expr:
 
 
 def added(terms: Iterable[Expr]) -> Expr:
-    return _chain([_grouped(term) for term in terms], exp.Add)
+    return _chain([grouped(term) for term in terms], exp.Add)
 
 
 def concat(*pieces: Operand) -> Expr:
-    return _chain([_grouped(piece) for piece in pieces], exp.DPipe)
+    return _chain([grouped(piece) for piece in pieces], exp.DPipe)
 
 
 def coalesce(first: Operand, *others: Operand) -> Expr:
@@ -196,7 +196,7 @@ def clamp(value: Operand, low: Operand, high: Operand) -> Expr:
 
 def divide(numerator: Operand, denominator: Operand) -> Expr:
     """Division of doubles, by something that cannot be zero."""
-    return exp.Div(this=_grouped(numerator), expression=_grouped(denominator), typed=True)
+    return exp.Div(this=grouped(numerator), expression=grouped(denominator), typed=True)
 
 
 def ratio(numerator: Operand, denominator: Operand) -> Expr:

@@ -26,6 +26,10 @@ class Steps:
         self._values[name], self._depths[name] = value, 1 + max(inputs, default=0)
         return sql.column(name)
 
+    @property
+    def names(self) -> set[str]:
+        return set(self._values)
+
     def depth(self, name: str) -> int:
         return self._depths[name]
 

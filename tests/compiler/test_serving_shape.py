@@ -96,6 +96,17 @@ def test_lookups_with_other_levels_share_one_join(engine):
     assert model.sql("sales", dialect=engine.dialect, training=False).count("LEFT JOIN") == 2
 
 
+@pytest.mark.parametrize("dialect", ["bigquery", "snowflake"])
+def test_only_a_key_that_is_read_twice_has_a_step(dialect):
+    def steps(*encoders):
+        text = fit(*encoders).sql("sales", dialect=dialect, training=False)
+        assert text.lower().count("region" + ("`" if dialect == "bigquery" else '"')) == 1
+        return [cte.alias for cte in sqlglot.parse_one(text, read=dialect).ctes]
+
+    assert steps(se.Target("region"), se.Count("region")) == ["by_region"]
+    assert steps(se.Target("region"), se.OneHot("region")) == ["prepared_rows", "by_region"]
+
+
 @pytest.mark.parametrize(("dialect", "joins"), [("bigquery", 1), ("snowflake", 2), ("duckdb", 2)])
 def test_training_hashes_each_row_into_its_fold_once_and_joins_once_for_each_key(dialect, joins):
     """BigQuery stacks the two keys, so one join serves both."""

@@ -1,6 +1,6 @@
 -- Features.
 -- Compiled for athena by sqlenc, from model 00b532b8f355 (4 rows, 12 features).
-WITH size_levels AS (
+WITH by_size AS (
   /* What the fit found for each level */
   SELECT
     CAST(column1 AS DOUBLE) AS size__key,
@@ -10,7 +10,7 @@ WITH size_levels AS (
     (2, 2),
     (NULL, 3)
   ) AS v(column1, column2)
-), zip_levels AS (
+), by_zip AS (
   /* What the fit found for each level */
   SELECT
     CAST(column1 AS VARCHAR) AS zip__key,
@@ -20,7 +20,7 @@ WITH size_levels AS (
     ('20', 1),
     ('30', 1)
   ) AS v(column1, column2)
-), is_open_day_levels AS (
+), by_is_open_day AS (
   /* What the fit found for each level */
   SELECT
     CAST(column1 AS VARCHAR) AS is_open__key,
@@ -41,8 +41,8 @@ SELECT
   CAST(FLOOR(
     CAST(MOD(
       CASE
-        WHEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE size_levels.code END IS NOT NULL
-        THEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE size_levels.code END
+        WHEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE by_size.code END IS NOT NULL
+        THEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE by_size.code END
         ELSE CAST(FAIL(
           'sqlenc: A level was not fitted: ''size'' is (' || COALESCE(CAST(row__1.size__key AS VARCHAR), 'NULL') || '). Fit again, or leave out unseen=error.'
         ) AS INTEGER)
@@ -53,8 +53,8 @@ SELECT
   CAST(FLOOR(
     CAST(MOD(
       CASE
-        WHEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE size_levels.code END IS NOT NULL
-        THEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE size_levels.code END
+        WHEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE by_size.code END IS NOT NULL
+        THEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE by_size.code END
         ELSE CAST(FAIL(
           'sqlenc: A level was not fitted: ''size'' is (' || COALESCE(CAST(row__1.size__key AS VARCHAR), 'NULL') || '). Fit again, or leave out unseen=error.'
         ) AS INTEGER)
@@ -62,8 +62,8 @@ SELECT
       3
     ) AS DOUBLE) / 1
   ) AS INTEGER) AS "size_digit_1",
-  COALESCE(zip_levels.zip_count, 0) AS "zip_count",
-  COALESCE(is_open_day_levels.is_open_day_count, 0) AS "is_open_day_count",
+  COALESCE(by_zip.zip_count, 0) AS "zip_count",
+  COALESCE(by_is_open_day.is_open_day_count, 0) AS "is_open_day_count",
   CASE WHEN row__2.city_size__bucket = 0 THEN row__2.city_size__sign ELSE 0 END AS "city_size_hash_0",
   CASE WHEN row__2.city_size__bucket = 1 THEN row__2.city_size__sign ELSE 0 END AS "city_size_hash_1",
   CASE WHEN STRPOS(row__1.text__words, ' a ') > 0 THEN 1 ELSE 0 END AS "text_a",
@@ -143,14 +143,14 @@ CROSS JOIN UNNEST(ARRAY[CAST(MOD(FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8(row__1.city
   THEN 1
   ELSE -1
 END]) AS row__2(city_size__bucket, city_size__sign)
-LEFT JOIN size_levels
-  ON row__1.size__key = size_levels.size__key
-LEFT JOIN zip_levels
-  ON row__1.zip__key = zip_levels.zip__key
-LEFT JOIN is_open_day_levels
-  ON COALESCE(row__1.is_open__key, '') = COALESCE(is_open_day_levels.is_open__key, '')
-  AND (row__1.is_open__key IS NULL) = (is_open_day_levels.is_open__key IS NULL)
-  AND row__1.day__key = is_open_day_levels.day__key;
+LEFT JOIN by_size
+  ON row__1.size__key = by_size.size__key
+LEFT JOIN by_zip
+  ON row__1.zip__key = by_zip.zip__key
+LEFT JOIN by_is_open_day
+  ON COALESCE(row__1.is_open__key, '') = COALESCE(by_is_open_day.is_open__key, '')
+  AND (row__1.is_open__key IS NULL) = (by_is_open_day.is_open__key IS NULL)
+  AND row__1.day__key = by_is_open_day.day__key;
 
 -- Training features. The source must be the whole training set.
 -- KFold(folds=5), PointInTime(column=ts, delay=1d, window=9d, half_life=2d), seed 0.
@@ -668,7 +668,7 @@ WITH source_rows AS (
     src.*,
     CASE WHEN NOT IS_NAN(CAST(src."size" AS DOUBLE)) THEN CAST(src."size" AS DOUBLE) END AS size__key
   FROM source_rows AS src
-), size_levels AS (
+), by_size AS (
   /* What the fit found for each level */
   SELECT
     CAST(column1 AS DOUBLE) AS size__key,
@@ -691,22 +691,22 @@ WITH source_rows AS (
     CAST(CASE entry_numbers.place
       WHEN 0
       THEN CAST(CASE
-        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 0
+        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.slot END, -1) = 0
         THEN 1
-        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = -2
+        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.slot END, -1) = -2
         THEN -1
         ELSE 0
       END AS DOUBLE)
       WHEN 1
       THEN CAST(CASE
-        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 1
+        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.slot END, -1) = 1
         THEN 1
         ELSE 0
       END AS DOUBLE)
     END AS DOUBLE) AS amount
   FROM prepared_rows AS src
-  LEFT JOIN size_levels
-    ON src.size__key = size_levels.size__key
+  LEFT JOIN by_size
+    ON src.size__key = by_size.size__key
   CROSS JOIN entry_numbers
   WHERE
     entry_numbers.place + 0 >= 0
@@ -714,15 +714,15 @@ WITH source_rows AS (
       CASE entry_numbers.place
         WHEN 0
         THEN CAST(CASE
-          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 0
+          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.slot END, -1) = 0
           THEN 1
-          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = -2
+          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.slot END, -1) = -2
           THEN -1
           ELSE 0
         END AS DOUBLE)
         WHEN 1
         THEN CAST(CASE
-          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 1
+          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.slot END, -1) = 1
           THEN 1
           ELSE 0
         END AS DOUBLE)
@@ -757,7 +757,7 @@ WITH sample_rows AS (
     src.*,
     CASE WHEN NOT IS_NAN(CAST(src.input_0 AS DOUBLE)) THEN CAST(src.input_0 AS DOUBLE) END AS size__key
   FROM sample_rows AS src
-), size_levels AS (
+), by_size AS (
   /* What the fit found for each level */
   SELECT
     CAST(column1 AS DOUBLE) AS size__key,
@@ -771,10 +771,10 @@ WITH sample_rows AS (
   /* The features on this engine */
   SELECT
     src.sample_row,
-    COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.size_count END, 0) AS "size_count"
+    COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.size_count END, 0) AS "size_count"
   FROM prepared_rows AS src
-  LEFT JOIN size_levels
-    ON src.size__key = size_levels.size__key
+  LEFT JOIN by_size
+    ON src.size__key = by_size.size__key
 ), answers AS (
   /* The features from DuckDB */
   SELECT

@@ -10,44 +10,6 @@ WITH keyed_rows AS (
       ELSE CAST(src.`city` AS STRING)
     END COLLATE UTF8_BINARY AS city__key,
     NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS size__key,
-    CASE
-      WHEN NOT TYPEOF(src.`zip`) LIKE 'string\u0025'
-      THEN FORMAT_NUMBER(CAST(NULLIF(CAST(src.`zip` AS STRING), 'NaN') AS DECIMAL(38, 18)), '0.##################')
-      ELSE CASE
-        WHEN CAST(src.`zip` AS STRING) COLLATE UTF8_BINARY LIKE '\u0025.0'
-        THEN SUBSTRING(CAST(src.`zip` AS STRING), 1, LENGTH(CAST(src.`zip` AS STRING)) - 2)
-        ELSE CAST(src.`zip` AS STRING)
-      END
-    END COLLATE UTF8_BINARY AS zip__key,
-    COALESCE(
-      CASE
-        WHEN LOWER(TRIM(CAST(src.`Is Open` AS STRING))) COLLATE UTF8_BINARY IN ('true', 't', 'yes', 'y', '1', '1.0')
-        THEN 'true'
-        WHEN LOWER(TRIM(CAST(src.`Is Open` AS STRING))) COLLATE UTF8_BINARY IN ('false', 'f', 'no', 'n', '0', '0.0')
-        THEN 'false'
-      END,
-      CAST(CASE
-        WHEN COALESCE(LOWER(TRIM(CAST(src.`Is Open` AS STRING))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', '\\n')
-        THEN NULL
-        ELSE CAST(RAISE_ERROR(
-          'sqlenc: Column \'Is Open\' holds ' || COALESCE(CAST(src.`Is Open` AS STRING), 'NULL') || ', which is not true or false. Correct it.'
-        ) AS INT)
-      END AS STRING)
-    ) COLLATE UTF8_BINARY AS is_open__key,
-    COALESCE(
-      CASE
-        WHEN NOT TYPEOF(src.`day`) LIKE 'string\u0025'
-        OR CAST(src.`day` AS STRING) COLLATE UTF8_BINARY LIKE '____-__-__\u0025'
-        THEN CAST(CAST(src.`day` AS DATE) AS STRING)
-      END,
-      CAST(CASE
-        WHEN COALESCE(LOWER(TRIM(CAST(src.`day` AS STRING))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', '\\n')
-        THEN NULL
-        ELSE CAST(RAISE_ERROR(
-          'sqlenc: Column \'day\' holds ' || COALESCE(CAST(src.`day` AS STRING), 'NULL') || ', which is not a date. Write it as 2024-01-31.'
-        ) AS INT)
-      END AS STRING)
-    ) COLLATE UTF8_BINARY AS day__key,
     (COALESCE(REPLACE(REPLACE(CASE WHEN CAST(src.`city` AS STRING) COLLATE UTF8_BINARY IN ('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None') THEN NULL ELSE CAST(src.`city` AS STRING) END COLLATE UTF8_BINARY, '~', '~~'), '|', '~|'), '~0') || '|' || COALESCE(CAST(CAST(NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS BIGINT) AS STRING), '~0')) COLLATE UTF8_BINARY AS city_size__text,
     (' ' || REPLACE(COALESCE(CASE WHEN CAST(src.`text` AS STRING) COLLATE UTF8_BINARY IN ('NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None') THEN NULL ELSE CAST(src.`text` AS STRING) END, '') COLLATE UTF8_BINARY, ' ', '  ') || ' =') COLLATE UTF8_BINARY AS text__words
   FROM analytics.shops AS src
@@ -62,7 +24,7 @@ WITH keyed_rows AS (
       ELSE -1
     END AS city_size__sign
   FROM keyed_rows AS src
-), size_levels AS (
+), by_size AS (
   /* What the fit found for each level */
   SELECT
     CAST(column1 AS DOUBLE) AS size__key,
@@ -72,7 +34,7 @@ WITH keyed_rows AS (
     (2, 2),
     (NULL, 3)
   ) AS v(column1, column2)
-), zip_levels AS (
+), by_zip AS (
   /* What the fit found for each level */
   SELECT
     CAST(column1 AS STRING) COLLATE UTF8_BINARY AS zip__key,
@@ -82,7 +44,7 @@ WITH keyed_rows AS (
     ('20', 1),
     ('30', 1)
   ) AS v(column1, column2)
-), is_open_day_levels AS (
+), by_is_open_day AS (
   /* What the fit found for each level */
   SELECT
     CAST(column1 AS STRING) COLLATE UTF8_BINARY AS is_open__key,
@@ -95,16 +57,16 @@ WITH keyed_rows AS (
   ) AS v(column1, column2, column3)
 )
 SELECT
-  src.* EXCEPT (city__key, size__key, zip__key, is_open__key, day__key, city_size__text, text__words, city_size__bucket, city_size__sign),
-  CASE WHEN src.city__key = 'O\'Brien' THEN 1 ELSE 0 END AS `city_o_brien`,
-  CASE WHEN src.city__key = 'back\\' THEN 1 ELSE 0 END AS `city_back`,
-  CASE WHEN src.city__key = '東京 ' THEN 1 ELSE 0 END AS `city_東京`,
-  CASE WHEN src.city__key IS NULL THEN 1 ELSE 0 END AS `city_null`,
+  src.* EXCEPT (city__key, size__key, city_size__text, text__words, city_size__bucket, city_size__sign),
+  CASE WHEN city__key = 'O\'Brien' THEN 1 ELSE 0 END AS `city_o_brien`,
+  CASE WHEN city__key = 'back\\' THEN 1 ELSE 0 END AS `city_back`,
+  CASE WHEN city__key = '東京 ' THEN 1 ELSE 0 END AS `city_東京`,
+  CASE WHEN city__key IS NULL THEN 1 ELSE 0 END AS `city_null`,
   CAST(FLOOR(
     CAST(MOD(
       CASE
-        WHEN size_levels.code IS NOT NULL
-        THEN size_levels.code
+        WHEN by_size.code IS NOT NULL
+        THEN by_size.code
         ELSE CAST(RAISE_ERROR(
           'sqlenc: A level was not fitted: \'size\' is (' || COALESCE(CAST(src.size__key AS STRING), 'NULL') || '). Fit again, or leave out unseen=error.'
         ) AS INT)
@@ -115,8 +77,8 @@ SELECT
   CAST(FLOOR(
     CAST(MOD(
       CASE
-        WHEN size_levels.code IS NOT NULL
-        THEN size_levels.code
+        WHEN by_size.code IS NOT NULL
+        THEN by_size.code
         ELSE CAST(RAISE_ERROR(
           'sqlenc: A level was not fitted: \'size\' is (' || COALESCE(CAST(src.size__key AS STRING), 'NULL') || '). Fit again, or leave out unseen=error.'
         ) AS INT)
@@ -124,20 +86,55 @@ SELECT
       3
     ) AS DOUBLE) / 1
   ) AS INT) AS `size_digit_1`,
-  COALESCE(zip_levels.zip_count, 0) AS `zip_count`,
-  COALESCE(is_open_day_levels.is_open_day_count, 0) AS `is_open_day_count`,
-  CASE WHEN src.city_size__bucket = 0 THEN src.city_size__sign ELSE 0 END AS `city_size_hash_0`,
-  CASE WHEN src.city_size__bucket = 1 THEN src.city_size__sign ELSE 0 END AS `city_size_hash_1`,
-  CASE WHEN LOCATE(' a ', src.text__words) > 0 THEN 1 ELSE 0 END AS `text_a`,
-  CASE WHEN LOCATE(' b ', src.text__words) > 0 THEN 1 ELSE 0 END AS `text_b`
+  COALESCE(by_zip.zip_count, 0) AS `zip_count`,
+  COALESCE(by_is_open_day.is_open_day_count, 0) AS `is_open_day_count`,
+  CASE WHEN city_size__bucket = 0 THEN city_size__sign ELSE 0 END AS `city_size_hash_0`,
+  CASE WHEN city_size__bucket = 1 THEN city_size__sign ELSE 0 END AS `city_size_hash_1`,
+  CASE WHEN LOCATE(' a ', text__words) > 0 THEN 1 ELSE 0 END AS `text_a`,
+  CASE WHEN LOCATE(' b ', text__words) > 0 THEN 1 ELSE 0 END AS `text_b`
 FROM prepared_rows AS src
-LEFT JOIN size_levels
-  ON src.size__key IS NOT DISTINCT FROM size_levels.size__key
-LEFT JOIN zip_levels
-  ON src.zip__key = zip_levels.zip__key
-LEFT JOIN is_open_day_levels
-  ON src.is_open__key IS NOT DISTINCT FROM is_open_day_levels.is_open__key
-  AND src.day__key = is_open_day_levels.day__key;
+LEFT JOIN by_size
+  ON src.size__key IS NOT DISTINCT FROM by_size.size__key
+LEFT JOIN by_zip
+  ON CASE
+    WHEN NOT TYPEOF(src.`zip`) LIKE 'string\u0025'
+    THEN FORMAT_NUMBER(CAST(NULLIF(CAST(src.`zip` AS STRING), 'NaN') AS DECIMAL(38, 18)), '0.##################')
+    ELSE CASE
+      WHEN CAST(src.`zip` AS STRING) COLLATE UTF8_BINARY LIKE '\u0025.0'
+      THEN SUBSTRING(CAST(src.`zip` AS STRING), 1, LENGTH(CAST(src.`zip` AS STRING)) - 2)
+      ELSE CAST(src.`zip` AS STRING)
+    END
+  END COLLATE UTF8_BINARY = by_zip.zip__key
+LEFT JOIN by_is_open_day
+  ON COALESCE(
+    CASE
+      WHEN LOWER(TRIM(CAST(src.`Is Open` AS STRING))) COLLATE UTF8_BINARY IN ('true', 't', 'yes', 'y', '1', '1.0')
+      THEN 'true'
+      WHEN LOWER(TRIM(CAST(src.`Is Open` AS STRING))) COLLATE UTF8_BINARY IN ('false', 'f', 'no', 'n', '0', '0.0')
+      THEN 'false'
+    END,
+    CAST(CASE
+      WHEN COALESCE(LOWER(TRIM(CAST(src.`Is Open` AS STRING))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', '\\n')
+      THEN NULL
+      ELSE CAST(RAISE_ERROR(
+        'sqlenc: Column \'Is Open\' holds ' || COALESCE(CAST(src.`Is Open` AS STRING), 'NULL') || ', which is not true or false. Correct it.'
+      ) AS INT)
+    END AS STRING)
+  ) COLLATE UTF8_BINARY IS NOT DISTINCT FROM by_is_open_day.is_open__key
+  AND COALESCE(
+    CASE
+      WHEN NOT TYPEOF(src.`day`) LIKE 'string\u0025'
+      OR CAST(src.`day` AS STRING) COLLATE UTF8_BINARY LIKE '____-__-__\u0025'
+      THEN CAST(CAST(src.`day` AS DATE) AS STRING)
+    END,
+    CAST(CASE
+      WHEN COALESCE(LOWER(TRIM(CAST(src.`day` AS STRING))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', '\\n')
+      THEN NULL
+      ELSE CAST(RAISE_ERROR(
+        'sqlenc: Column \'day\' holds ' || COALESCE(CAST(src.`day` AS STRING), 'NULL') || ', which is not a date. Write it as 2024-01-31.'
+      ) AS INT)
+    END AS STRING)
+  ) COLLATE UTF8_BINARY = by_is_open_day.day__key;
 
 -- Training features. The source must be the whole training set.
 -- KFold(folds=5), PointInTime(column=ts, delay=1d, window=9d, half_life=2d), seed 0.
@@ -620,13 +617,7 @@ LEFT JOIN size_features_2
 WITH source_rows AS (
   /* The rows as given */
   SELECT * FROM shops
-), prepared_rows AS (
-  /* Each row, with what the steps below need of it */
-  SELECT
-    src.*,
-    NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) AS size__key
-  FROM source_rows AS src
-), size_levels AS (
+), by_size AS (
   /* What the fit found for each level */
   SELECT
     CAST(column1 AS DOUBLE) AS size__key,
@@ -648,34 +639,22 @@ WITH source_rows AS (
     entry_numbers.place + 0 AS place,
     CAST(CASE entry_numbers.place
       WHEN 0
-      THEN CAST(CASE
-        WHEN COALESCE(size_levels.slot, -1) = 0
-        THEN 1
-        WHEN COALESCE(size_levels.slot, -1) = -2
-        THEN -1
-        ELSE 0
-      END AS DOUBLE)
+      THEN CAST(CASE WHEN COALESCE(by_size.slot, -1) = 0 THEN 1 WHEN COALESCE(by_size.slot, -1) = -2 THEN -1 ELSE 0 END AS DOUBLE)
       WHEN 1
-      THEN CAST(CASE WHEN COALESCE(size_levels.slot, -1) = 1 THEN 1 ELSE 0 END AS DOUBLE)
+      THEN CAST(CASE WHEN COALESCE(by_size.slot, -1) = 1 THEN 1 ELSE 0 END AS DOUBLE)
     END AS DOUBLE) AS amount
-  FROM prepared_rows AS src
-  LEFT JOIN size_levels
-    ON src.size__key IS NOT DISTINCT FROM size_levels.size__key
+  FROM source_rows AS src
+  LEFT JOIN by_size
+    ON NULLIF(CAST(src.`size` AS DOUBLE), CAST('NaN' AS DOUBLE)) IS NOT DISTINCT FROM by_size.size__key
   CROSS JOIN entry_numbers
   WHERE
     entry_numbers.place + 0 >= 0
     AND COALESCE(
       CASE entry_numbers.place
         WHEN 0
-        THEN CAST(CASE
-          WHEN COALESCE(size_levels.slot, -1) = 0
-          THEN 1
-          WHEN COALESCE(size_levels.slot, -1) = -2
-          THEN -1
-          ELSE 0
-        END AS DOUBLE)
+        THEN CAST(CASE WHEN COALESCE(by_size.slot, -1) = 0 THEN 1 WHEN COALESCE(by_size.slot, -1) = -2 THEN -1 ELSE 0 END AS DOUBLE)
         WHEN 1
-        THEN CAST(CASE WHEN COALESCE(size_levels.slot, -1) = 1 THEN 1 ELSE 0 END AS DOUBLE)
+        THEN CAST(CASE WHEN COALESCE(by_size.slot, -1) = 1 THEN 1 ELSE 0 END AS DOUBLE)
       END,
       1
     ) <> 0
@@ -701,13 +680,7 @@ WITH sample_rows AS (
     (4, -987654321),
     (5, 0)
   ) AS v(column1, column2)
-), prepared_rows AS (
-  /* Each row, with what the steps below need of it */
-  SELECT
-    src.*,
-    NULLIF(CAST(src.input_0 AS DOUBLE), CAST('NaN' AS DOUBLE)) AS size__key
-  FROM sample_rows AS src
-), size_levels AS (
+), by_size AS (
   /* What the fit found for each level */
   SELECT
     CAST(column1 AS DOUBLE) AS size__key,
@@ -721,10 +694,10 @@ WITH sample_rows AS (
   /* The features on this engine */
   SELECT
     src.sample_row,
-    COALESCE(size_levels.size_count, 0) AS `size_count`
-  FROM prepared_rows AS src
-  LEFT JOIN size_levels
-    ON src.size__key IS NOT DISTINCT FROM size_levels.size__key
+    COALESCE(by_size.size_count, 0) AS `size_count`
+  FROM sample_rows AS src
+  LEFT JOIN by_size
+    ON NULLIF(CAST(src.input_0 AS DOUBLE), CAST('NaN' AS DOUBLE)) IS NOT DISTINCT FROM by_size.size__key
 ), answers AS (
   /* The features from DuckDB */
   SELECT

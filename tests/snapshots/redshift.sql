@@ -1,6 +1,6 @@
 -- Features.
 -- Compiled for redshift by sqlenc, from model 1abba769b122 (4 rows, 10 features).
-WITH size_levels AS (
+WITH by_size AS (
   /* What the fit found for each level */
   SELECT
     CAST(column1 AS DOUBLE PRECISION) AS size__key,
@@ -10,7 +10,7 @@ WITH size_levels AS (
     SELECT 2, 2 UNION ALL
     SELECT NULL, 3
   ) AS v
-), zip_levels AS (
+), by_zip AS (
   /* What the fit found for each level */
   SELECT
     COLLATE((column1 || '') || CHR(1), 'case_sensitive') AS zip__key,
@@ -20,7 +20,7 @@ WITH size_levels AS (
     SELECT '20', 1 UNION ALL
     SELECT '30', 1
   ) AS v
-), is_open_day_levels AS (
+), by_is_open_day AS (
   /* What the fit found for each level */
   SELECT
     COLLATE((column1 || '') || CHR(1), 'case_sensitive') AS is_open__key,
@@ -136,12 +136,12 @@ SELECT
         WHEN CASE
           WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
           THEN 3
-          ELSE size_levels.code
+          ELSE by_size.code
         END IS NOT NULL
         THEN CASE
           WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
           THEN 3
-          ELSE size_levels.code
+          ELSE by_size.code
         END
         ELSE CAST('sqlenc: A level was not fitted: ''size'' is (' || COALESCE((NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) || ''), 'NULL') || '). Fit again, or leave out unseen=error.' AS INTEGER)
       END,
@@ -154,20 +154,20 @@ SELECT
         WHEN CASE
           WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
           THEN 3
-          ELSE size_levels.code
+          ELSE by_size.code
         END IS NOT NULL
         THEN CASE
           WHEN NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) IS NULL
           THEN 3
-          ELSE size_levels.code
+          ELSE by_size.code
         END
         ELSE CAST('sqlenc: A level was not fitted: ''size'' is (' || COALESCE((NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) || ''), 'NULL') || '). Fit again, or leave out unseen=error.' AS INTEGER)
       END,
       3
     ) AS DOUBLE PRECISION) / 1
   ) AS INTEGER) AS "size_digit_1",
-  COALESCE(zip_levels.zip_count, 0) AS "zip_count",
-  COALESCE(is_open_day_levels.is_open_day_count, 0) AS "is_open_day_count",
+  COALESCE(by_zip.zip_count, 0) AS "zip_count",
+  COALESCE(by_is_open_day.is_open_day_count, 0) AS "is_open_day_count",
   CASE
     WHEN CAST(MOD(
       STRTOL(
@@ -251,9 +251,9 @@ SELECT
     ELSE 0
   END AS "city_size_hash_1"
 FROM analytics.shops AS src
-LEFT JOIN size_levels
-  ON NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) = size_levels.size__key
-LEFT JOIN zip_levels
+LEFT JOIN by_size
+  ON NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) = by_size.size__key
+LEFT JOIN by_zip
   ON COLLATE(
     CASE
       WHEN CAST(COALESCE(NULLIF(src."zip", src."zip"), '00') AS VARCHAR(40)) <> '00'
@@ -265,8 +265,8 @@ LEFT JOIN zip_levels
       END
     END || CHR(1),
     'case_sensitive'
-  ) = zip_levels.zip__key
-LEFT JOIN is_open_day_levels
+  ) = by_zip.zip__key
+LEFT JOIN by_is_open_day
   ON COALESCE(
     COLLATE(
       COALESCE(
@@ -301,7 +301,7 @@ LEFT JOIN is_open_day_levels
       'case_sensitive'
     ),
     ''
-  ) = COALESCE(is_open_day_levels.is_open__key, '')
+  ) = COALESCE(by_is_open_day.is_open__key, '')
   AND CASE
     WHEN COLLATE(
       COALESCE(
@@ -337,7 +337,7 @@ LEFT JOIN is_open_day_levels
     ) IS NULL
     THEN 1
     ELSE 0
-  END = CASE WHEN is_open_day_levels.is_open__key IS NULL THEN 1 ELSE 0 END
+  END = CASE WHEN by_is_open_day.is_open__key IS NULL THEN 1 ELSE 0 END
   AND COLLATE(
     COALESCE(
       CASE
@@ -348,7 +348,7 @@ LEFT JOIN is_open_day_levels
       (CASE WHEN COALESCE(LOWER(TRIM((src."day" || ''))), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', (CHR(92) || 'n')) THEN NULL ELSE CAST('sqlenc: Column ''day'' holds ' || COALESCE((src."day" || ''), 'NULL') || ', which is not a date. Write it as 2024-01-31.' AS INTEGER) END || '')
     ) || CHR(1),
     'case_sensitive'
-  ) = is_open_day_levels.day__key;
+  ) = by_is_open_day.day__key;
 
 -- Training features. The source must be the whole training set.
 -- KFold(folds=5), PointInTime(column=ts, delay=1d, window=9d, half_life=2d), seed 0.
@@ -946,7 +946,7 @@ WITH source_rows AS (
     src.*,
     NULLIF(CAST(src."size" AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS size__key
   FROM source_rows AS src
-), size_levels AS (
+), by_size AS (
   /* What the fit found for each level */
   SELECT
     CAST(column1 AS DOUBLE PRECISION) AS size__key,
@@ -972,22 +972,22 @@ WITH source_rows AS (
     CAST(CASE entry_numbers.place
       WHEN 0
       THEN CAST(CASE
-        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 0
+        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.slot END, -1) = 0
         THEN 1
-        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = -2
+        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.slot END, -1) = -2
         THEN -1
         ELSE 0
       END AS DOUBLE PRECISION)
       WHEN 1
       THEN CAST(CASE
-        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 1
+        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.slot END, -1) = 1
         THEN 1
         ELSE 0
       END AS DOUBLE PRECISION)
     END AS DOUBLE PRECISION) AS amount
   FROM prepared_rows AS src
-  LEFT JOIN size_levels
-    ON src.size__key = size_levels.size__key
+  LEFT JOIN by_size
+    ON src.size__key = by_size.size__key
   CROSS JOIN entry_numbers
   WHERE
     entry_numbers.place + 0 >= 0
@@ -995,15 +995,15 @@ WITH source_rows AS (
       CASE entry_numbers.place
         WHEN 0
         THEN CAST(CASE
-          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 0
+          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.slot END, -1) = 0
           THEN 1
-          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = -2
+          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.slot END, -1) = -2
           THEN -1
           ELSE 0
         END AS DOUBLE PRECISION)
         WHEN 1
         THEN CAST(CASE
-          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 1
+          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.slot END, -1) = 1
           THEN 1
           ELSE 0
         END AS DOUBLE PRECISION)
@@ -1053,7 +1053,7 @@ WITH sample_rows AS (
     src.*,
     NULLIF(CAST(src.input_0 AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION)) AS size__key
   FROM sent_rows AS src
-), size_levels AS (
+), by_size AS (
   /* What the fit found for each level */
   SELECT
     CAST(column1 AS DOUBLE PRECISION) AS size__key,
@@ -1067,10 +1067,10 @@ WITH sample_rows AS (
   /* The features on this engine */
   SELECT
     src.sample_row,
-    COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.size_count END, 0) AS "size_count"
+    COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.size_count END, 0) AS "size_count"
   FROM prepared_rows AS src
-  LEFT JOIN size_levels
-    ON src.size__key = size_levels.size__key
+  LEFT JOIN by_size
+    ON src.size__key = by_size.size__key
 ), answers AS (
   /* The features from DuckDB */
   SELECT

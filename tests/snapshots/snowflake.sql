@@ -14,64 +14,6 @@ WITH keyed_rows AS (
     ) AS city__key,
     NULLIF(src."SIZE"::DOUBLE, 'NaN'::DOUBLE) AS size__key,
     COLLATE(
-      CASE
-        WHEN TYPEOF(TO_VARIANT(src."ZIP")) <> 'VARCHAR'
-        THEN RTRIM(RTRIM(CAST(src."ZIP"::DECIMAL(38, 9) AS VARCHAR), '0'), '.')
-        ELSE CASE
-          WHEN COLLATE(src."ZIP"::VARCHAR, '') LIKE '\x25.0'
-          THEN SUBSTRING(src."ZIP"::VARCHAR, 1, LENGTH(src."ZIP"::VARCHAR) - 2)
-          ELSE src."ZIP"::VARCHAR
-        END
-      END,
-      ''
-    ) AS zip__key,
-    COLLATE(
-      COALESCE(
-        CASE
-          WHEN COLLATE(LOWER(TRIM(src."Is Open"::VARCHAR)), '') IN ('true', 't', 'yes', 'y', '1', '1.0')
-          THEN 'true'
-          WHEN COLLATE(LOWER(TRIM(src."Is Open"::VARCHAR)), '') IN ('false', 'f', 'no', 'n', '0', '0.0')
-          THEN 'false'
-        END,
-        CAST(NULLIF(
-          CAST(CASE
-            WHEN CASE
-              WHEN COLLATE(LOWER(TRIM(src."Is Open"::VARCHAR)), '') IN ('true', 't', 'yes', 'y', '1', '1.0')
-              THEN 'true'
-              WHEN COLLATE(LOWER(TRIM(src."Is Open"::VARCHAR)), '') IN ('false', 'f', 'no', 'n', '0', '0.0')
-              THEN 'false'
-            END IS NOT NULL
-            OR COALESCE(LOWER(TRIM(src."Is Open"::VARCHAR)), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', '\\n')
-            THEN '0'
-            ELSE 'sqlenc: Column \'Is Open\' holds ' || COALESCE(src."Is Open"::VARCHAR, 'NULL') || ', which is not true or false. Correct it.'
-          END AS INT),
-          0
-        ) AS VARCHAR)
-      ),
-      ''
-    ) AS is_open__key,
-    COLLATE(
-      COALESCE(
-        CASE
-          WHEN TYPEOF(TO_VARIANT(src."DAY")) <> 'VARCHAR' OR COLLATE(src."DAY"::VARCHAR, '') LIKE '____-__-__\x25'
-          THEN TO_CHAR(src."DAY"::DATE, 'YYYY-MM-DD')
-        END,
-        CAST(NULLIF(
-          CAST(CASE
-            WHEN CASE
-              WHEN TYPEOF(TO_VARIANT(src."DAY")) <> 'VARCHAR' OR COLLATE(src."DAY"::VARCHAR, '') LIKE '____-__-__\x25'
-              THEN TO_CHAR(src."DAY"::DATE, 'YYYY-MM-DD')
-            END IS NOT NULL
-            OR COALESCE(LOWER(TRIM(src."DAY"::VARCHAR)), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', '\\n')
-            THEN '0'
-            ELSE 'sqlenc: Column \'day\' holds ' || COALESCE(src."DAY"::VARCHAR, 'NULL') || ', which is not a date. Write it as 2024-01-31.'
-          END AS INT),
-          0
-        ) AS VARCHAR)
-      ),
-      ''
-    ) AS day__key,
-    COLLATE(
       COALESCE(
         REPLACE(
           REPLACE(
@@ -123,7 +65,7 @@ WITH keyed_rows AS (
       ELSE -1
     END AS city_size__sign
   FROM keyed_rows AS src
-), size_levels AS (
+), by_size AS (
   /* What the fit found for each level */
   SELECT
     column1::DOUBLE AS size__key,
@@ -133,7 +75,7 @@ WITH keyed_rows AS (
     (2, 2),
     (NULL, 3)
   ) AS v
-), zip_levels AS (
+), by_zip AS (
   /* What the fit found for each level */
   SELECT
     column1 AS zip__key,
@@ -143,7 +85,7 @@ WITH keyed_rows AS (
     ('20', 1),
     ('30', 1)
   ) AS v
-), is_open_day_levels AS (
+), by_is_open_day AS (
   /* What the fit found for each level */
   SELECT
     column1 AS is_open__key,
@@ -156,16 +98,16 @@ WITH keyed_rows AS (
   ) AS v
 )
 SELECT
-  src.* EXCLUDE (city__key, size__key, zip__key, is_open__key, day__key, city_size__text, text__words, city_size__bucket, city_size__sign),
-  IFF(src.city__key = 'O\'Brien', 1, 0) AS "CITY_O_BRIEN",
-  IFF(src.city__key = 'back\\', 1, 0) AS "CITY_BACK",
-  IFF(src.city__key = '東京 ', 1, 0) AS "city_東京",
-  IFF(src.city__key IS NULL, 1, 0) AS "CITY_NULL",
+  src.* EXCLUDE (city__key, size__key, city_size__text, text__words, city_size__bucket, city_size__sign),
+  IFF(city__key = 'O\'Brien', 1, 0) AS "CITY_O_BRIEN",
+  IFF(city__key = 'back\\', 1, 0) AS "CITY_BACK",
+  IFF(city__key = '東京 ', 1, 0) AS "city_東京",
+  IFF(city__key IS NULL, 1, 0) AS "CITY_NULL",
   CAST(FLOOR(
     CAST(MOD(
       CASE
-        WHEN size_levels.code IS NOT NULL
-        THEN size_levels.code
+        WHEN by_size.code IS NOT NULL
+        THEN by_size.code
         ELSE CAST('sqlenc: A level was not fitted: \'size\' is (' || COALESCE(src.size__key::VARCHAR, 'NULL') || '). Fit again, or leave out unseen=error.' AS INT)
       END,
       9
@@ -174,27 +116,82 @@ SELECT
   CAST(FLOOR(
     CAST(MOD(
       CASE
-        WHEN size_levels.code IS NOT NULL
-        THEN size_levels.code
+        WHEN by_size.code IS NOT NULL
+        THEN by_size.code
         ELSE CAST('sqlenc: A level was not fitted: \'size\' is (' || COALESCE(src.size__key::VARCHAR, 'NULL') || '). Fit again, or leave out unseen=error.' AS INT)
       END,
       3
     ) AS DOUBLE) / 1
   ) AS INT) AS "SIZE_DIGIT_1",
-  COALESCE(zip_levels.zip_count, 0) AS "ZIP_COUNT",
-  COALESCE(is_open_day_levels.is_open_day_count, 0) AS "IS_OPEN_DAY_COUNT",
-  CASE WHEN src.city_size__bucket = 0 THEN src.city_size__sign ELSE 0 END AS "CITY_SIZE_HASH_0",
-  CASE WHEN src.city_size__bucket = 1 THEN src.city_size__sign ELSE 0 END AS "CITY_SIZE_HASH_1",
-  IFF(CHARINDEX(' a ', src.text__words) > 0, 1, 0) AS "TEXT_A",
-  IFF(CHARINDEX(' b ', src.text__words) > 0, 1, 0) AS "TEXT_B"
+  COALESCE(by_zip.zip_count, 0) AS "ZIP_COUNT",
+  COALESCE(by_is_open_day.is_open_day_count, 0) AS "IS_OPEN_DAY_COUNT",
+  CASE WHEN city_size__bucket = 0 THEN city_size__sign ELSE 0 END AS "CITY_SIZE_HASH_0",
+  CASE WHEN city_size__bucket = 1 THEN city_size__sign ELSE 0 END AS "CITY_SIZE_HASH_1",
+  IFF(CHARINDEX(' a ', text__words) > 0, 1, 0) AS "TEXT_A",
+  IFF(CHARINDEX(' b ', text__words) > 0, 1, 0) AS "TEXT_B"
 FROM prepared_rows AS src
-LEFT JOIN size_levels
-  ON src.size__key IS NOT DISTINCT FROM size_levels.size__key
-LEFT JOIN zip_levels
-  ON src.zip__key = zip_levels.zip__key
-LEFT JOIN is_open_day_levels
-  ON src.is_open__key IS NOT DISTINCT FROM is_open_day_levels.is_open__key
-  AND src.day__key = is_open_day_levels.day__key;
+LEFT JOIN by_size
+  ON src.size__key IS NOT DISTINCT FROM by_size.size__key
+LEFT JOIN by_zip
+  ON COLLATE(
+    CASE
+      WHEN TYPEOF(TO_VARIANT(src."ZIP")) <> 'VARCHAR'
+      THEN RTRIM(RTRIM(CAST(src."ZIP"::DECIMAL(38, 9) AS VARCHAR), '0'), '.')
+      ELSE CASE
+        WHEN COLLATE(src."ZIP"::VARCHAR, '') LIKE '\x25.0'
+        THEN SUBSTRING(src."ZIP"::VARCHAR, 1, LENGTH(src."ZIP"::VARCHAR) - 2)
+        ELSE src."ZIP"::VARCHAR
+      END
+    END,
+    ''
+  ) = by_zip.zip__key
+LEFT JOIN by_is_open_day
+  ON COLLATE(
+    COALESCE(
+      CASE
+        WHEN COLLATE(LOWER(TRIM(src."Is Open"::VARCHAR)), '') IN ('true', 't', 'yes', 'y', '1', '1.0')
+        THEN 'true'
+        WHEN COLLATE(LOWER(TRIM(src."Is Open"::VARCHAR)), '') IN ('false', 'f', 'no', 'n', '0', '0.0')
+        THEN 'false'
+      END,
+      CAST(NULLIF(
+        CAST(CASE
+          WHEN CASE
+            WHEN COLLATE(LOWER(TRIM(src."Is Open"::VARCHAR)), '') IN ('true', 't', 'yes', 'y', '1', '1.0')
+            THEN 'true'
+            WHEN COLLATE(LOWER(TRIM(src."Is Open"::VARCHAR)), '') IN ('false', 'f', 'no', 'n', '0', '0.0')
+            THEN 'false'
+          END IS NOT NULL
+          OR COALESCE(LOWER(TRIM(src."Is Open"::VARCHAR)), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', '\\n')
+          THEN '0'
+          ELSE 'sqlenc: Column \'Is Open\' holds ' || COALESCE(src."Is Open"::VARCHAR, 'NULL') || ', which is not true or false. Correct it.'
+        END AS INT),
+        0
+      ) AS VARCHAR)
+    ),
+    ''
+  ) IS NOT DISTINCT FROM by_is_open_day.is_open__key
+  AND COLLATE(
+    COALESCE(
+      CASE
+        WHEN TYPEOF(TO_VARIANT(src."DAY")) <> 'VARCHAR' OR COLLATE(src."DAY"::VARCHAR, '') LIKE '____-__-__\x25'
+        THEN TO_CHAR(src."DAY"::DATE, 'YYYY-MM-DD')
+      END,
+      CAST(NULLIF(
+        CAST(CASE
+          WHEN CASE
+            WHEN TYPEOF(TO_VARIANT(src."DAY")) <> 'VARCHAR' OR COLLATE(src."DAY"::VARCHAR, '') LIKE '____-__-__\x25'
+            THEN TO_CHAR(src."DAY"::DATE, 'YYYY-MM-DD')
+          END IS NOT NULL
+          OR COALESCE(LOWER(TRIM(src."DAY"::VARCHAR)), '') IN ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'nat', '<na>', '\\n')
+          THEN '0'
+          ELSE 'sqlenc: Column \'day\' holds ' || COALESCE(src."DAY"::VARCHAR, 'NULL') || ', which is not a date. Write it as 2024-01-31.'
+        END AS INT),
+        0
+      ) AS VARCHAR)
+    ),
+    ''
+  ) = by_is_open_day.day__key;
 
 -- Training features. The source must be the whole training set.
 -- KFold(folds=5), PointInTime(column=ts, delay=1d, window=9d, half_life=2d), seed 0.
@@ -687,13 +684,7 @@ LEFT JOIN size_features_2
 WITH source_rows AS (
   /* The rows as given */
   SELECT * FROM shops
-), prepared_rows AS (
-  /* Each row, with what the steps below need of it */
-  SELECT
-    src.*,
-    NULLIF(src."SIZE"::DOUBLE, 'NaN'::DOUBLE) AS size__key
-  FROM source_rows AS src
-), size_levels AS (
+), by_size AS (
   /* What the fit found for each level */
   SELECT
     column1::DOUBLE AS size__key,
@@ -718,34 +709,22 @@ WITH source_rows AS (
     entry_numbers.place + 0 AS place,
     CAST(CASE entry_numbers.place
       WHEN 0
-      THEN CAST(CASE
-        WHEN COALESCE(size_levels.slot, -1) = 0
-        THEN 1
-        WHEN COALESCE(size_levels.slot, -1) = -2
-        THEN -1
-        ELSE 0
-      END AS DOUBLE)
+      THEN CAST(CASE WHEN COALESCE(by_size.slot, -1) = 0 THEN 1 WHEN COALESCE(by_size.slot, -1) = -2 THEN -1 ELSE 0 END AS DOUBLE)
       WHEN 1
-      THEN CAST(IFF(COALESCE(size_levels.slot, -1) = 1, 1, 0) AS DOUBLE)
+      THEN CAST(IFF(COALESCE(by_size.slot, -1) = 1, 1, 0) AS DOUBLE)
     END AS DOUBLE) AS amount
-  FROM prepared_rows AS src
-  LEFT JOIN size_levels
-    ON src.size__key IS NOT DISTINCT FROM size_levels.size__key
+  FROM source_rows AS src
+  LEFT JOIN by_size
+    ON NULLIF(src."SIZE"::DOUBLE, 'NaN'::DOUBLE) IS NOT DISTINCT FROM by_size.size__key
   CROSS JOIN entry_numbers
   WHERE
     entry_numbers.place + 0 >= 0
     AND COALESCE(
       CASE entry_numbers.place
         WHEN 0
-        THEN CAST(CASE
-          WHEN COALESCE(size_levels.slot, -1) = 0
-          THEN 1
-          WHEN COALESCE(size_levels.slot, -1) = -2
-          THEN -1
-          ELSE 0
-        END AS DOUBLE)
+        THEN CAST(CASE WHEN COALESCE(by_size.slot, -1) = 0 THEN 1 WHEN COALESCE(by_size.slot, -1) = -2 THEN -1 ELSE 0 END AS DOUBLE)
         WHEN 1
-        THEN CAST(IFF(COALESCE(size_levels.slot, -1) = 1, 1, 0) AS DOUBLE)
+        THEN CAST(IFF(COALESCE(by_size.slot, -1) = 1, 1, 0) AS DOUBLE)
       END,
       1
     ) <> 0
@@ -771,13 +750,7 @@ WITH sample_rows AS (
     (4, -987654321),
     (5, 0)
   ) AS v
-), prepared_rows AS (
-  /* Each row, with what the steps below need of it */
-  SELECT
-    src.*,
-    NULLIF(src.input_0::DOUBLE, 'NaN'::DOUBLE) AS size__key
-  FROM sample_rows AS src
-), size_levels AS (
+), by_size AS (
   /* What the fit found for each level */
   SELECT
     column1::DOUBLE AS size__key,
@@ -791,10 +764,10 @@ WITH sample_rows AS (
   /* The features on this engine */
   SELECT
     src.sample_row,
-    COALESCE(size_levels.size_count, 0) AS "SIZE_COUNT"
-  FROM prepared_rows AS src
-  LEFT JOIN size_levels
-    ON src.size__key IS NOT DISTINCT FROM size_levels.size__key
+    COALESCE(by_size.size_count, 0) AS "SIZE_COUNT"
+  FROM sample_rows AS src
+  LEFT JOIN by_size
+    ON NULLIF(src.input_0::DOUBLE, 'NaN'::DOUBLE) IS NOT DISTINCT FROM by_size.size__key
 ), answers AS (
   /* The features from DuckDB */
   SELECT

@@ -1,6 +1,6 @@
 -- Features.
 -- Compiled for tsql by sqlenc, from model 00b532b8f355 (4 rows, 12 features).
-WITH size_levels AS (
+WITH by_size AS (
   /* What the fit found for each level */
   SELECT
     CAST(column1 AS FLOAT) AS size__key,
@@ -10,7 +10,7 @@ WITH size_levels AS (
     (2, 2),
     (NULL, 3)
   ) AS v(column1, column2)
-), zip_levels AS (
+), by_zip AS (
   /* What the fit found for each level */
   SELECT
     (CAST(column1 AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS zip__key,
@@ -20,7 +20,7 @@ WITH size_levels AS (
     (N'20', 1),
     (N'30', 1)
   ) AS v(column1, column2)
-), is_open_day_levels AS (
+), by_is_open_day AS (
   /* What the fit found for each level */
   SELECT
     (CAST(column1 AS NVARCHAR(4000)) + NCHAR(1)) COLLATE Latin1_General_100_BIN2 AS is_open__key,
@@ -40,20 +40,20 @@ SELECT
   CASE WHEN row__1.city__key IS NULL THEN 1 ELSE 0 END AS [city_null],
   CAST(FLOOR(
     CAST(CASE
-      WHEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE size_levels.code END IS NOT NULL
-      THEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE size_levels.code END
+      WHEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE by_size.code END IS NOT NULL
+      THEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE by_size.code END
       ELSE CAST(N'sqlenc: A level was not fitted: ''size'' is (' + COALESCE(CAST(row__1.size__key AS NVARCHAR(4000)), N'NULL') + N'). Fit again, or leave out unseen=error.' AS INTEGER)
     END % 9 AS FLOAT) / 3
   ) AS INTEGER) AS [size_digit_0],
   CAST(FLOOR(
     CAST(CASE
-      WHEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE size_levels.code END IS NOT NULL
-      THEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE size_levels.code END
+      WHEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE by_size.code END IS NOT NULL
+      THEN CASE WHEN row__1.size__key IS NULL THEN 3 ELSE by_size.code END
       ELSE CAST(N'sqlenc: A level was not fitted: ''size'' is (' + COALESCE(CAST(row__1.size__key AS NVARCHAR(4000)), N'NULL') + N'). Fit again, or leave out unseen=error.' AS INTEGER)
     END % 3 AS FLOAT) / 1
   ) AS INTEGER) AS [size_digit_1],
-  COALESCE(zip_levels.zip_count, 0) AS [zip_count],
-  COALESCE(is_open_day_levels.is_open_day_count, 0) AS [is_open_day_count],
+  COALESCE(by_zip.zip_count, 0) AS [zip_count],
+  COALESCE(by_is_open_day.is_open_day_count, 0) AS [is_open_day_count],
   CASE WHEN row__2.city_size__bucket = 0 THEN row__2.city_size__sign ELSE 0 END AS [city_size_hash_0],
   CASE WHEN row__2.city_size__bucket = 1 THEN row__2.city_size__sign ELSE 0 END AS [city_size_hash_1],
   CASE WHEN CHARINDEX(N' a ', row__1.text__words) > 0 THEN 1 ELSE 0 END AS [text_a],
@@ -96,14 +96,14 @@ FROM analytics.shops AS src CROSS APPLY (
       ELSE -1
     END AS city_size__sign
 ) AS row__2
-LEFT JOIN size_levels
-  ON row__1.size__key = size_levels.size__key
-LEFT JOIN zip_levels
-  ON row__1.zip__key = zip_levels.zip__key
-LEFT JOIN is_open_day_levels
-  ON COALESCE(row__1.is_open__key, N'') = COALESCE(is_open_day_levels.is_open__key, N'')
-  AND CASE WHEN row__1.is_open__key IS NULL THEN 1 ELSE 0 END = CASE WHEN is_open_day_levels.is_open__key IS NULL THEN 1 ELSE 0 END
-  AND row__1.day__key = is_open_day_levels.day__key;
+LEFT JOIN by_size
+  ON row__1.size__key = by_size.size__key
+LEFT JOIN by_zip
+  ON row__1.zip__key = by_zip.zip__key
+LEFT JOIN by_is_open_day
+  ON COALESCE(row__1.is_open__key, N'') = COALESCE(by_is_open_day.is_open__key, N'')
+  AND CASE WHEN row__1.is_open__key IS NULL THEN 1 ELSE 0 END = CASE WHEN by_is_open_day.is_open__key IS NULL THEN 1 ELSE 0 END
+  AND row__1.day__key = by_is_open_day.day__key;
 
 -- Training features. The source must be the whole training set.
 -- KFold(folds=5), PointInTime(column=ts, delay=1d, window=9d, half_life=2d), seed 0.
@@ -620,7 +620,7 @@ WITH source_rows AS (
     src.*,
     CAST(src.[size] AS FLOAT) AS size__key
   FROM source_rows AS src
-), size_levels AS (
+), by_size AS (
   /* What the fit found for each level */
   SELECT
     CAST(column1 AS FLOAT) AS size__key,
@@ -646,22 +646,22 @@ WITH source_rows AS (
     CAST(CASE entry_numbers.place
       WHEN 0
       THEN CAST(CASE
-        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 0
+        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.slot END, -1) = 0
         THEN 1
-        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = -2
+        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.slot END, -1) = -2
         THEN -1
         ELSE 0
       END AS FLOAT)
       WHEN 1
       THEN CAST(CASE
-        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 1
+        WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.slot END, -1) = 1
         THEN 1
         ELSE 0
       END AS FLOAT)
     END AS FLOAT) AS amount
   FROM prepared_rows AS src
-  LEFT JOIN size_levels
-    ON src.size__key = size_levels.size__key
+  LEFT JOIN by_size
+    ON src.size__key = by_size.size__key
   CROSS JOIN entry_numbers
   WHERE
     entry_numbers.place + 0 >= 0
@@ -669,15 +669,15 @@ WITH source_rows AS (
       CASE entry_numbers.place
         WHEN 0
         THEN CAST(CASE
-          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 0
+          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.slot END, -1) = 0
           THEN 1
-          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = -2
+          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.slot END, -1) = -2
           THEN -1
           ELSE 0
         END AS FLOAT)
         WHEN 1
         THEN CAST(CASE
-          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.slot END, -1) = 1
+          WHEN COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.slot END, -1) = 1
           THEN 1
           ELSE 0
         END AS FLOAT)
@@ -712,7 +712,7 @@ WITH sample_rows AS (
     src.*,
     CAST(src.input_0 AS FLOAT) AS size__key
   FROM sample_rows AS src
-), size_levels AS (
+), by_size AS (
   /* What the fit found for each level */
   SELECT
     CAST(column1 AS FLOAT) AS size__key,
@@ -726,10 +726,10 @@ WITH sample_rows AS (
   /* The features on this engine */
   SELECT
     src.sample_row AS sample_row,
-    COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE size_levels.size_count END, 0) AS [size_count]
+    COALESCE(CASE WHEN src.size__key IS NULL THEN 1 ELSE by_size.size_count END, 0) AS [size_count]
   FROM prepared_rows AS src
-  LEFT JOIN size_levels
-    ON src.size__key = size_levels.size__key
+  LEFT JOIN by_size
+    ON src.size__key = by_size.size__key
 ), answers AS (
   /* The features from DuckDB */
   SELECT
