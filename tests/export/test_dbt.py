@@ -239,11 +239,17 @@ def test_stats_in_the_warehouse_count_late_labels_and_survive_a_failed_recount(w
     # As on an adapter without transactions, where nothing undoes a step that has run.
     path = warehouse.folder / "models/sqlenc/features" / f"{stats}.sql"
     text = path.read_text()
-    path.write_text(text.replace("post_hook=[", "post_hook=['commit', 'select fail', "))
     warehouse.add(more := flights(400, 100))
     both = pd.concat([rows, more])
-    assert warehouse.run("run", "-s", "tag:features_fit", "--full-refresh")[stats] == "error"
-    warehouse.check("features", plan.fit(both), both)
+    failures = {  # before the new count is stored, and before the old one is dropped
+        "sql_header='commit; select fail;', post_hook=[": rows,
+        "post_hook=['commit', 'select fail', ": both,
+    }
+    for settings, counted in failures.items():
+        path.write_text(text.replace("post_hook=[", settings))
+        models = [stats] if counted is rows else ["tag:features_fit"]
+        assert warehouse.run("run", "-s", *models, "--full-refresh")[stats] == "error"
+        warehouse.check("features", plan.fit(counted), both)
     path.write_text(text)
 
     warehouse.add(flights(500, 100))
