@@ -81,6 +81,14 @@ def test_a_bigquery_view_in_dbt_stays_within_its_limit(tmp_path):
         model.to_dbt(tmp_path, lookups="inline", **options)
 
 
+def test_on_redshift_the_fingerprint_of_a_dbt_model_has_a_type(tmp_path):
+    empty_project(tmp_path)
+    model = se.Plan([se.Count("city")], row_id="id").fit(ROWS)
+    model.to_dbt(tmp_path, name="f", ref="rows", dialect="redshift", materialize="incremental")
+    text = (tmp_path / "models/sqlenc/f/f.sql").read_text(encoding="utf-8")
+    assert f"('{model.fingerprint}' || '') AS " in text
+
+
 def test_adapters_that_would_append_are_told_to_replace(tmp_path):
     empty_project(tmp_path)
     model = se.Plan([se.Count("城市")], row_id="id").fit(LEVELS)
