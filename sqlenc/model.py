@@ -272,15 +272,20 @@ class Model:
         dtype: Any = None,
         *,
         checks_folds: bool = True,
+        path: str | os.PathLike[str] | None = None,
+        overwrite: bool = False,
     ) -> Any:
         """Training features of the very `rows` just fitted, which need not be recognised."""
         call = self._call(data, True, keep, None, "wide", con, dtype)
-        if is_spark_frame(data):
+        if is_spark_frame(data) and path is None:
             return spark.transform(self._runtime, call)
         opened = rows if isinstance(rows, Input) and rows.frame is not None else None
         checks: list[Literal["folds"]] = ["folds"] if checks_folds else []
         call = dataclasses.replace(call, checks=checks, fitted_rows=opened)
-        return self._transformer.transform(call)
+        if path is None:
+            return self._transformer.transform(call)
+        with writable(path) as file:
+            return self._transformer.write(call, file, overwrite=overwrite)
 
     def encode_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """The serving features of one `row`, by name. NULL is None.
@@ -361,7 +366,7 @@ class Model:
         is_training, names, fields = self._is_training(training, history), None, None
         if is_training and history is None and self._fitted.untrainable:
             raise DataError(self._fitted.untrainable)
-        kept: Sequence[str] | None = _kept(keep, form)
+        kept: Sequence[str] | None = kept_columns(keep, form)
         if con is not None:
             with opened(con, dialect) as database:
                 rows = checked_source(
@@ -495,7 +500,7 @@ class Model:
             source=source,
             training=self._is_training(training, history),
             materialize=materialize,
-            keep=_kept(keep, "wide"),
+            keep=kept_columns(keep, "wide"),
             index=[index] if isinstance(index, str) else index,
             history=history,
         )
@@ -551,11 +556,11 @@ class Model:
                 raise PlanError(f"form={form!r} has one column for all features. Leave out dtype=.")
             types = self._compact_types(is_training)
         past = history if is_training else None
-        return Call(data, is_training, _kept(keep, form), past, form, con, types=types)
+        return Call(data, is_training, kept_columns(keep, form), past, form, con, types=types)
 
     def _compact_types(self, training: bool) -> Any:
         if training not in self._compact:
-            usual = feature_types(self._runtime, training=training)
+            usual = functools.partial(feature_types, self._runtime, training=training)
             self._compact[training] = tuple(compact_types(self._runtime, usual).items())
         return self._compact[training]
 
@@ -721,7 +726,7 @@ def diff(old: Model, new: Model) -> Diff:
     return compare(old._runtime, new._runtime)
 
 
-def _kept(keep: Sequence[str] | None, form: str) -> tuple[str, ...] | None:
+def kept_columns(keep: Sequence[str] | None, form: str) -> tuple[str, ...] | None:
     if keep is None:
         return None
     names = list_of(COLUMN, least=0).apply("keep", [keep] if isinstance(keep, str) else keep)

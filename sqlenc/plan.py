@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
+from sqlenc.backends.files import output_options
 from sqlenc.backends.frames import read_stream
 from sqlenc.backends.inputs import check_is_local
 from sqlenc.backends.remote import open_rows
@@ -16,7 +18,7 @@ from sqlenc.columns.times import Time
 from sqlenc.encoders.base import Encoder
 from sqlenc.errors import PlanError, brief
 from sqlenc.fitting.fit import fit
-from sqlenc.model import Model
+from sqlenc.model import Model, kept_columns
 from sqlenc.options import from_options
 from sqlenc.paths import readable
 from sqlenc.schemes.base import Scheme
@@ -109,11 +111,44 @@ class Plan(Spec):
         >>> features.shop_count.tolist()
         [2, 2, 1]
         """
+        model, data, rows = self._fit_here(data, keep, con, base, as_of)
+        return model, model._own_features(data, rows, keep, con, dtype)
+
+    def fit_write(
+        self,
+        data: Any,
+        path: str | os.PathLike[str],
+        *,
+        keep: Sequence[str] | None = None,
+        dtype: Literal["compact"] | None = None,
+        con: Any = None,
+        base: Model | None = None,
+        as_of: Time | None = None,
+        overwrite: bool = False,
+    ) -> Model:
+        """As `fit_transform`, but the training features go to the file `path`.
+
+        `data`, `keep`, `dtype`, `con` and `overwrite` are as in `Model.write`, and `base` and
+        `as_of` as in `fit`.
+
+        >>> model = se.Plan([se.Count("shop")]).fit_write(rows, "features.parquet")
+        >>> pd.read_parquet("features.parquet").shop_count.tolist()
+        [2, 2, 1]
+        """
+        output_options(Path(path))  # a name that cannot be written fails before the work
+        model, data, rows = self._fit_here(data, keep, con, base, as_of)
+        model._own_features(data, rows, keep, con, dtype, path=path, overwrite=overwrite)
+        return model
+
+    def _fit_here(
+        self, data: Any, keep: Any, con: Any, base: Model | None, as_of: Any
+    ) -> tuple[Model, Any, Rows]:
+        """The model, and the data in the two forms in which its features can be read."""
         self._check_base(base)
         check_is_local(con)
-        with open_rows(data := read_stream(data), self.training_columns, con, None) as rows:
-            model = self._fit(rows, base, None, as_of)
-        return model, model._own_features(data, rows, keep, con, dtype)
+        data, kept = read_stream(data), kept_columns(keep, "wide")
+        with open_rows(data, self.training_columns, con, None, kept=kept) as rows:
+            return self._fit(rows, base, None, as_of), data, rows
 
     def _check_base(self, base: Model | None) -> None:
         if not isinstance(base, Model | None):

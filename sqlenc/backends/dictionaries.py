@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+from sqlenc.backends.local import side_by_side
+from sqlenc.backends.sorting import level_order
 
 Codes = NDArray[np.intp]
 
@@ -24,7 +27,7 @@ def places_in(order: Codes) -> Codes:
 
 @dataclass(frozen=True)
 class Coded:
-    """The column `b, a, b` has the codes `0, 1, 0` and the values `b, a`. NULL is a value too."""
+    """The column `b, a, b` may get the codes `0, 1, 0` and the values `b, a`. NULL is a value."""
 
     codes: Codes
     values: pa.Array
@@ -36,6 +39,29 @@ class Coded:
             whole = column.unify_dictionaries().combine_chunks()
             own = cls.of(whole.indices)
             return cls(own.codes, pa.DictionaryArray.from_arrays(own.values, whole.dictionary))
+        if pa.types.is_signed_integer(column.type) and not column.null_count:
+            return cls.of_integers(column.to_numpy())
+        return cls._hashed(column)
+
+    @classmethod
+    def of_integers(cls, numbers: NDArray[Any], *, in_order: bool = False) -> Coded:
+        """Those that lie close together need no hash: each marks its place in their range."""
+        low, high = int(numbers.min()), int(numbers.max())
+        if high - low > 4 * len(numbers):
+            hashed = cls._hashed(pa.chunked_array([numbers]))
+            return hashed.ranked if in_order else hashed
+        offsets = numbers.astype(np.intp, copy=False)
+        offsets, occurs = offsets - low if low else offsets, np.zeros(high - low + 1, bool)
+        occurs[offsets] = True
+        values = np.flatnonzero(occurs)
+        if len(values) < len(occurs):
+            codes = np.empty(len(occurs), np.intp)
+            codes[values] = np.arange(len(values))
+            offsets = codes.take(offsets)
+        return cls(offsets, pa.array((values + low).astype(numbers.dtype)))
+
+    @classmethod
+    def _hashed(cls, column: pa.ChunkedArray) -> Coded:
         if pa.types.is_floating(column.type):  # so that -0.0 is 0.0
             column = pc.add(column, pa.scalar(0, column.type))
         try:
@@ -45,39 +71,74 @@ class Coded:
         codes = np.concatenate([chunk.indices.to_numpy() for chunk in chunks], dtype=np.intp)
         return cls(codes, chunks[-1].dictionary)
 
-    @cached_property
+    @functools.cached_property
     def ranked(self) -> Coded:
         """The same, with the values in the order of their bytes and NULL last."""
-        order = pc.sort_indices(self.values).to_numpy()
+        order = level_order(self.values)
         return Coded(places_in(order).take(self.codes), self.values.take(order))
 
 
-def crossed(columns: Sequence[Coded]) -> tuple[Codes, list[pa.Array]]:
-    """A code for each combination that occurs, and each column's value in those combinations."""
+def crossed(columns: Sequence[Coded], *, in_order: bool = False) -> tuple[Codes, list[pa.Array]]:
+    """A code for each combination that occurs, and each column's value in those combinations.
+
+    `in_order`, the combinations follow the order of the columns' own codes.
+    """
     codes = columns[0].codes
     if len(columns) == 1:
         return codes, [columns[0].values]
     places: list[Any] = [np.arange(len(columns[0].values))]
     for other in columns[1:]:
-        pairs = Coded.of(pa.array(codes * len(other.values) + other.codes))
+        pairs = Coded.of_integers(codes * len(other.values) + other.codes, in_order=in_order)
         earlier, own = np.divmod(pairs.values.to_numpy(), len(other.values))
         codes, places = pairs.codes, [*(at.take(earlier) for at in places), own]
     return codes, [own.values.take(at) for own, at in zip(columns, places, strict=True)]
 
 
+def index_in(values: pa.Array | pa.ChunkedArray, among: pa.Array, otherwise: int) -> Codes:
+    """The place of each value `among` some others. NULL finds NULL."""
+    if pa.types.is_floating(values.type) or pa.types.is_floating(among.type):
+        values, among = (pc.add(own.cast(pa.float64()), 0.0) for own in (values, among))
+    elif len(values) < len(among):
+        values = values.cast(among.type)
+    else:
+        among = among.cast(values.type)
+    return np.asarray(pc.index_in(values, among).fill_null(otherwise), np.intp)
+
+
+def matched(columns: Sequence[Coded], keys: Sequence[pa.Array]) -> tuple[Codes, Codes]:
+    """A code for each combination that occurs, and the row of the `keys` that each code has.
+
+    One that the keys lack gets the row after their last. Only the columns' values are hashed
+    into a table, so that a few rows cost little, however many keys there are.
+    """
+    first, *others = columns
+    codes, count, own = first.codes, len(first.values), index_in(keys[0], first.values, -1)
+    for column, key in zip(others, keys[1:], strict=True):
+        size, at = len(column.values), index_in(key, column.values, -1)
+        pairs = Coded.of_integers(codes * size + column.codes)
+        own = np.where(np.minimum(own, at) < 0, -1, own * size + at)
+        codes, count, own = (
+            pairs.codes,
+            len(pairs.values),
+            index_in(pa.array(own), pairs.values, -1),
+        )
+    rows = np.full(count + 1, len(own))  # the last takes the keys that do not occur
+    rows[own] = np.arange(len(own))
+    return codes, rows[:-1]
+
+
 def gathered(table: pa.Table, codes: Codes) -> dict[str, NDArray[np.generic] | pa.ChunkedArray]:
     """Each column's value for each code."""
-    found, narrow = {}, None
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        values = column.to_numpy()
+    narrow = codes.astype(np.uint8) if len(table) <= 256 and table.num_columns > 1 else None
+
+    def gather(column: pa.ChunkedArray) -> NDArray[np.generic] | pa.ChunkedArray:
         if column.null_count:
-            found[name] = column.take(codes)
-        elif len(values) <= 256 and np.count_nonzero(values) == 1 and values.max() == 1:
+            return column.take(codes)
+        values = column.to_numpy()
+        if narrow is not None and np.count_nonzero(values) == 1 and values.max() == 1:
             # An indicator. Comparing bytes is ten times as quick as looking each one up.
-            narrow = codes.astype(np.uint8) if narrow is None else narrow
-            found[name] = (
-                (narrow == int(values.argmax())).view(np.int8).astype(values.dtype, copy=False)
-            )
-        else:
-            found[name] = values.take(codes, mode="wrap")  # which skips the check of bounds
-    return found
+            return (narrow == int(values.argmax())).view(np.int8).astype(values.dtype, copy=False)
+        return values.take(codes, mode="wrap")  # which skips the check of bounds
+
+    jobs = [functools.partial(gather, column) for column in table.columns]
+    return dict(zip(table.column_names, side_by_side(jobs, rows=len(codes)), strict=True))

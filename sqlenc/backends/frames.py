@@ -13,6 +13,8 @@ from sqlenc.columns.types import value_text
 from sqlenc.errors import DataError, brief
 from sqlenc.sql.identifiers import unique
 
+_WIDER = {pa.float16(): pa.float32(), pa.string_view(): pa.large_string()}
+
 
 class Frame:
     """An Arrow table, and the base for the other libraries' frames."""
@@ -34,10 +36,11 @@ class Frame:
         return self.frame.column(place)
 
     def readable(self, place: int) -> Any:
-        """The column in a type that DuckDB takes."""
+        """The column in a type that DuckDB and Arrow's functions take."""
         try:
             column = self.column(place)
-            return column.cast(pa.float32()) if pa.types.is_float16(column.type) else column
+            wider = next((to for kind, to in _WIDER.items() if column.type == kind), None)
+            return column.cast(wider) if wider else column
         except UnicodeError as error:
             raise DataError(
                 f"Column {brief(self.columns[place])} holds text that is not valid Unicode: "
@@ -70,7 +73,8 @@ class _Polars(Frame):
         series = self.frame.to_series(place)
         if str(series.dtype) in ("Int128", "UInt128"):  # which Arrow lacks
             series = series.cast(sys.modules["polars"].Decimal(38, 0))
-        return series.to_arrow()
+        # Arrow turns a view of text into its own form while other threads run, and Polars does not.
+        return pa.chunked_array(series) if str(series.dtype) == "String" else series.to_arrow()
 
     def joined(self, keep: Sequence[int], features: Mapping[str, Any]) -> Any:
         kept = [self.frame.to_series(place) for place in keep]

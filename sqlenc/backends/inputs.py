@@ -23,6 +23,7 @@ from sqlenc.backends.driver_types import enum_labels
 from sqlenc.backends.files import File
 from sqlenc.backends.frames import Frame, as_frame
 from sqlenc.backends.local import (
+    MANY_ROWS,
     Connection,
     Local,
     Relation,
@@ -31,6 +32,7 @@ from sqlenc.backends.local import (
     held,
     is_database_file,
     open_database,
+    side_by_side,
     temporary_name,
 )
 from sqlenc.backends.rows import HEAD_ROWS, Rows, find_columns
@@ -61,15 +63,21 @@ class Input(Rows):
     scan: Scan | None = None
     labels: Sequence[str] = ()
     """The columns' names as given. DuckDB renames one that differs from another only in case."""
+    types: Sequence[str] = ()
+    """Of all columns, unless the rows are a frame."""
+    has_given_connection: bool = False
+    """Whether a file is read in a connection of the user's, whose limits must then hold."""
     is_stored: bool = False
     """Whether the rows are in memory and have their position."""
     may_be_collated: bool = False
     history: Input | None = None
     """Other rows that the same queries read."""
     given: tuple[str, ...] = ()
-    """Keys that the table holds ready, as codes, under their names in SQL."""
+    """What the table holds ready: keys as codes, under their names in SQL, and ids' hashes."""
     dictionaries: dict[Hashable, Coded] = field(default_factory=dict)
     """Of a frame's columns and keys, for all later steps to share."""
+    computed: dict[Hashable, Any] = field(default_factory=dict)
+    """Likewise, other things that have a value for each row."""
 
     @property
     def all_tables(self) -> dict[str, Any]:
@@ -105,6 +113,18 @@ class Input(Rows):
     def fetch(self, query: Query, select: Expr) -> pa.Table:
         return self.engine.fetch(query.render(select), self.all_tables | query.tables)
 
+    def each_row(self, query: Query, values: Sequence[Expr], table: str | Expr) -> list[Any]:
+        """A column for each value, in the order of a frame's rows. `table` has their positions.
+
+        Even a plain SELECT may reorder them, since DuckDB makes a join of a long IN list.
+        """
+        items = {f"v{at}": value for at, value in enumerate(values)} | sql.columns([POSITION])
+        return list(in_position(self.fetch(query, sql.select(items, table))).columns)
+
+    def read(self, values: Sequence[Expr]) -> list[Any]:
+        """The same, for values of the source."""
+        return self.each_row(query := self.query(), values, self.source(query).table)
+
     def where(self, test: Callable[[Source], Expr]) -> Self:
         source = replace(self, is_stored=True).source(self.query())  # which adds no step
         body = sql.select([sql.star(ALIAS)], source.table, where=test(source))
@@ -113,6 +133,10 @@ class Input(Rows):
     @property
     def is_at_hand(self) -> bool:
         return self.frame is not None and self.engine.connection is None
+
+    @property
+    def is_large(self) -> bool:
+        return self.is_at_hand and self.count() >= MANY_ROWS
 
     def fetch_sorted(self, query: Query, select: Expr, keys: Sequence[str]) -> pa.Table:
         if (self.is_at_hand and len(self.frame or ()) <= _BATCH_ROWS) or not keys:
@@ -141,33 +165,62 @@ class Input(Rows):
     def is_empty(self) -> bool:
         return not len(self._head if self.frame is None else self.frame)
 
+    def count(self) -> int:
+        return super().count() if self.frame is None else len(self.frame)
+
     def column(self, name: str) -> pa.ChunkedArray:
         (table,) = self.tables.values()
         return table[self.fields[name].name]
 
-    def values(self, name: str) -> list[Any]:
-        """Of a frame's column. A UUID is text to DuckDB, and so is one here."""
-        is_text = self.fields[name].family == "text"
-        return [str(v) if is_text and v is not None else v for v in self.column(name).to_pylist()]
+    def is_coded(self, name: str) -> bool:
+        return self.fields[name].name in self.dictionaries
 
     def coded(self, name: str) -> Coded:
-        if name not in self.dictionaries:
-            self.dictionaries[name] = Coded.of(self.column(name))
-        return self.dictionaries[name]
+        if not self.is_coded(name):
+            self.dictionaries[self.fields[name].name] = Coded.of(self.column(name))
+        return self.dictionaries[self.fields[name].name]
+
+    def variety(self, name: str) -> int:
+        """A column's distinct values, or else those of its first rows. More take longer."""
+        coded = self.coded(name) if self.is_coded(name) else Coded.of(self.column(name)[:1000])
+        return len(coded.values)
 
     def distinct(self, names: Sequence[str]) -> tuple[Codes, Input]:
         """The combinations of some of a frame's columns as rows, and which of them each row has."""
         codes, values = crossed([self.coded(name) for name in names])
-        fields, (handle,) = {name: self.fields[name] for name in names}, self.tables
+        fields = {name: self.fields[name] for name in names}
         table = positioned({own.name: v for own, v in zip(fields.values(), values, strict=True)})
-        rows = replace(self, tables={handle: table}, frame=Frame(table), fields=fields)
-        return codes, replace(rows, dictionaries={})
+        return codes, replace(self._holding(table), fields=fields, given=())
 
-    def with_codes(self, keys: Mapping[str, Codes]) -> Input:
+    def values_of(self, name: str) -> Input:
+        return self.distinct([name])[1] if self.repeats(name) else self
+
+    def repeats(self, name: str) -> bool:
+        """Whether work on a column is quicker on its distinct values."""
+        is_text = self.fields[name].family == "text"
+        return self.is_large and (self.is_coded(name) or (is_text and self.variety(name) < 800))
+
+    def take(self, positions: pa.ChunkedArray) -> Input:
+        """Some of a frame's rows."""
+        (table,) = self.tables.values()
+        ordered, parts, start = np.sort(positions.to_numpy()), [table.slice(0, 0)], 0
+        for batch in table.to_batches():  # taking from all at once would copy them into one
+            first, end = np.searchsorted(ordered, [start, start + len(batch)])
+            parts += [pa.table(batch.take(ordered[first:end] - start))] if end > first else []
+            start += len(batch)
+        return self._holding(pa.concat_tables(parts).combine_chunks())
+
+    def _holding(self, table: pa.Table) -> Input:
+        tables = dict.fromkeys(self.tables, table)
+        return replace(self, tables=tables, frame=Frame(table), dictionaries={}, computed={})
+
+    def with_columns(self, columns: Mapping[str, Any]) -> Input:
         ((handle, table),) = self.tables.items()
-        for name, codes in keys.items():
-            table = table.append_column(name, pa.array(codes))
-        return replace(self, tables={handle: table}, given=tuple(keys))
+        arrays = dict(zip(table.column_names, table.columns, strict=True)) | dict(columns)
+        return replace(self, tables={handle: pa.table(arrays)})
+
+    def with_given(self, columns: Mapping[str, Any]) -> Input:
+        return replace(self.with_columns(columns), given=(*self.given, *columns))
 
     def is_categorical(self, name: str) -> bool:
         is_dictionary = self.frame is not None and pa.types.is_dictionary(self.column(name).type)
@@ -175,10 +228,10 @@ class Input(Rows):
 
     def categories(self, name: str) -> pa.Table | None:
         field, column = self.fields[name], None
-        if self.frame is not None:
-            column = self.column(name)
-        elif self.format == "parquet":
+        if self.format == "parquet":
             column = parquet_categories(self.paths[0], field.name)
+        elif self.frame is not None:
+            column = self.column(name)
         elif labels := enum_labels(field.type):
             return pa.table({name: labels})
         if column is None or not (pa.types.is_dictionary(column.type) and column.type.ordered):
@@ -254,6 +307,7 @@ def open_input(
         paths=found.paths,
         scan=own,
         format=found.format,
+        has_given_connection=con is not None,
         notation=Notation(file.decimal, file.date_format, file.null or (), own.is_spaced, is_csv),
         may_be_collated=con is not None and _collates(engine),
     )
@@ -307,16 +361,13 @@ def _described(opened: Input, wanted: Sequence[str], given: Sequence[str]) -> In
     labels = [*given, *columns[len(given) :]]
     places = find_columns(wanted, labels, is_csv=opened.notation.is_csv)
     fields = {name: Field(columns[at], types[at]) for name, at in places.items()}
-    return replace(opened, columns=columns, labels=labels, fields=fields)
+    return replace(opened, columns=columns, types=types, labels=labels, fields=fields)
 
 
 def positioned(arrays: Mapping[str, Any], count: int | None = None) -> pa.Table:
     """A table for DuckDB, with each row's position."""
     count = len(next(iter(arrays.values()))) if count is None else count
-    return in_batches(pa.table({**arrays, POSITION: np.arange(count)}))
-
-
-def in_batches(table: pa.Table) -> pa.Table:
+    table = pa.table({**arrays, POSITION: np.arange(count)})
     return (
         pa.Table.from_batches(table.to_batches(_BATCH_ROWS)) if len(table) > _BATCH_ROWS else table
     )
@@ -325,16 +376,15 @@ def in_batches(table: pa.Table) -> pa.Table:
 def in_position(found: pa.Table) -> pa.Table:
     """Joins reorder rows, and scattering them back costs far less than ORDER BY."""
     positions, table = found[POSITION].to_numpy(), found.drop_columns([POSITION])
-    if np.array_equal(positions, np.arange(len(positions))):
-        return table
-    return table.take(places_in(positions))
+    return table if (positions[1:] > positions[:-1]).all() else table.take(places_in(positions))
 
 
 def _open_frame(frame: Frame, wanted: Sequence[str], engine: Local, handle: str) -> Input:
     columns = frame.columns
     places = find_columns(wanted, columns)
     # DuckDB would confuse names that differ only in case, so it gets names of ours.
-    arrays = {f"c{at}": frame.readable(at) for at in dict.fromkeys(places.values())}
+    jobs = {f"c{at}": functools.partial(frame.readable, at) for at in places.values()}
+    arrays = dict(zip(jobs, side_by_side([*jobs.values()], rows=len(frame)), strict=True))
     table = positioned(arrays, len(frame))
     types = dict(zip(table.column_names, _duckdb_types(table.schema), strict=True))
     fields = {name: Field(f"c{at}", types[f"c{at}"]) for name, at in places.items()}

@@ -27,6 +27,9 @@ from sqlenc.sql.query import Query
 T = TypeVar("T")
 Connection = duckdb.DuckDBPyConnection
 Relation = duckdb.DuckDBPyRelation
+MANY_ROWS = 50_000
+"""From here on, going through the rows takes longer than starting a query or a thread."""
+_MOST_THREADS = 8  # each holds some arrays as long as the rows
 
 
 def connect(**settings: Any) -> Connection:
@@ -208,11 +211,14 @@ def temporary_name() -> str:
     return f"sqlenc_{uuid.uuid4().hex}"
 
 
-def side_by_side(jobs: Sequence[Callable[[], T]]) -> list[T]:
-    """For short queries on cursors of their own: DuckDB runs one while Python writes the next."""
-    if len(jobs) < 2:
+def side_by_side(jobs: Sequence[Callable[[], T]], *, rows: int = MANY_ROWS) -> list[T]:
+    """For work in Arrow, NumPy and DuckDB, which runs while Python prepares the next.
+
+    Jobs that only go through some `rows` get no threads if those are few.
+    """
+    if len(jobs) < 2 or rows < MANY_ROWS:
         return [job() for job in jobs]
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
         return list(pool.map(operator.call, jobs))
 
 

@@ -16,6 +16,7 @@ from sqlenc.backends.connections import opened
 from sqlenc.backends.database import Database
 from sqlenc.backends.frames import read_stream
 from sqlenc.backends.inputs import Input, open_input
+from sqlenc.backends.loading import read_once
 from sqlenc.backends.local import Connection
 from sqlenc.backends.rows import HEAD_ROWS, Rows, find_columns
 from sqlenc.columns.source import ALIAS, Source
@@ -198,11 +199,12 @@ def open_rows(
     remote: bool = False,
     writes: bool = True,
     whole: bool = False,
+    kept: Sequence[str] | None = (),
 ) -> Iterator[Rows]:
     """Rows to count: in DuckDB if it can read them, and otherwise where they are.
 
     They are `remote` if the engine holds stats, which it then also `writes`. With `whole`, all
-    other columns are wanted too.
+    other columns are wanted too. Those in `kept`, or with None all, will be written out later.
     """
     if spark.is_frame(data):
         with spark.Views(data.sparkSession) as views:
@@ -225,7 +227,7 @@ def open_rows(
         if whole:
             data = read_stream(data)
             wanted = [*open_input(data, [], con).columns, *wanted]
-        with open_input(data, wanted, con).parsed_once() as local:
+        with read_once(open_input(data, wanted, con), kept) as local:
             yield local
     else:
         with opened(con, dialect, writes=remote and writes) as database:

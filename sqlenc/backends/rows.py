@@ -76,6 +76,10 @@ class Rows:
         """Whether they are a frame that need not go through a connection of the user's."""
         return False
 
+    def values_of(self, name: str) -> Rows:
+        """Rows that have each of a column's values at least once; fewer, if that is quicker."""
+        return self
+
     def is_categorical(self, name: str) -> bool:
         """Whether a column's type says that it holds categories."""
         return self.fields[name].type.startswith("ENUM")

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from sqlenc.cli.shared import (
+    COMPACT,
     DIALECT_NAMES,
     Reading,
     chooses_columns,
@@ -44,7 +45,7 @@ _LONG = click.option(
 )
 @chooses_columns
 @_LONG
-@click.option("--compact", is_flag=True, help="32-bit floats, and the smallest integers for codes.")
+@COMPACT
 @reads_files
 def transform(
     model: str,
@@ -75,7 +76,7 @@ def transform(
             history=reading.files(history) if history else None,
             form="long" if long else "wide",
             dtype="compact" if compact else None,
-            con=reading.con,
+            con=reading.con_for([*data, *history]),
         )
         if output:
             say(f"Wrote {output}")

@@ -9,13 +9,16 @@ import click
 import sqlenc as se
 from sqlenc.cli.shared import (
     AS_JSON,
+    COMPACT,
     Command,
     Reading,
+    chooses_columns,
     database_url,
     emit,
     emit_json,
     read_plan,
     reads_files,
+    refuse_idle,
     say,
     time_option,
     with_options,
@@ -94,6 +97,9 @@ def suggest(data: tuple[str, ...], url: str | None, reading: Reading, **options:
 @click.option("--base", metavar="MODEL", help="An earlier model whose levels and names to keep.")
 @database_url(required=False)
 @click.option("--stats-in", metavar="SCHEMA", help="With --url: keep the stats there, as tables.")
+@click.option("--features", metavar="FILE", help="Also write the training features to this file.")
+@chooses_columns
+@COMPACT
 @_AS_OF
 @_FORCE
 @AS_JSON
@@ -105,6 +111,9 @@ def fit(
     base: str | None,
     url: str | None,
     stats_in: str | None,
+    features: str | None,
+    keep: list[str] | None,
+    compact: bool,
     as_of: Any,
     force: bool,
     as_json: bool,
@@ -116,6 +125,7 @@ def fit(
     \b
     Examples:
       sqlenc fit flights.csv --plan plan.yml -o model
+      sqlenc fit flights.csv --plan plan.yml -o model --features train.parquet
       sqlenc fit analytics.flights --url postgresql://me@db/prod --plan plan.yml -o model
 
     \b
@@ -129,14 +139,25 @@ def fit(
     if (plan_path is None) == (options["target"] is None) or (plan_path and _given(options)):
         raise click.UsageError("Give either --plan, or --target and its options.")
     rows = reading.rows(data, url)
-    if stats_in and rows["con"] is not url:
+    is_in_database = url is not None and rows["con"] is url
+    if stats_in and not is_in_database:
         raise click.UsageError("--stats-in keeps the stats in a database, so it needs --url.")
+    if features is None:
+        refuse_idle(["keep", "features_only", "compact"], "is for the file of --features")
+    elif is_in_database:
+        raise click.UsageError("--features writes a file. In a database, use deploy --training.")
     if plan_path is None:
         plan = se.suggest(**rows, **_given(options))
         say(plan.to_yaml())
     else:
         plan = read_plan(plan_path)
-    model = plan.fit(**rows, base=se.load(base) if base else None, stats_in=stats_in, as_of=as_of)
+    rows |= {"base": se.load(base) if base else None, "as_of": as_of}
+    if features is None:
+        model = plan.fit(**rows, stats_in=stats_in)
+    else:
+        dtype: Any = "compact" if compact else None
+        model = plan.fit_write(**rows, path=features, keep=keep, dtype=dtype)
+        say(f"Wrote {features}")
     _save(model, output, force=force, as_json=as_json)
 
 

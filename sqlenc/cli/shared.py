@@ -50,6 +50,14 @@ class Reading:
 
     options: dict[str, Any]
     con: Connection
+    is_limited: bool
+    """Whether the connection has a limit on its threads or its memory."""
+
+    def con_for(self, paths: Sequence[str]) -> Connection | None:
+        """Small files are quicker in memory, where no limit holds and no progress is reported."""
+        from sqlenc.backends.loading import are_small
+
+        return self.con if self.is_limited or not are_small(paths) else None
 
     def files(self, paths: Sequence[str]) -> se.File:
         return se.File([_spooled_stdin() if own == "-" else own for own in paths], **self.options)
@@ -57,7 +65,7 @@ class Reading:
     def rows(self, data: Sequence[str], url: str | None) -> dict[str, Any]:
         """The arguments `data` and `con`, for files or for a table in a database."""
         if url is None or (not is_given("url") and _are_files(data)):
-            return {"data": self.files(data), "con": self.con}
+            return {"data": self.files(data), "con": self.con_for(data)}
         refuse_idle([*_FILE_OPTIONS, "threads", "memory_limit"], "is for files, so not with --url")
         if len(data) > 1:
             raise click.UsageError("With --url, DATA is one table's name, or one SELECT in quotes.")
@@ -133,7 +141,7 @@ def reads_files(command: Command) -> Command:
         if options.pop("no_header", False):
             options["header"] = False
         with connect(threads=threads, memory_limit=memory_limit) as con, _progress(con):
-            command(reading=Reading(options, con), **arguments)
+            command(reading=Reading(options, con, bool(threads or memory_limit)), **arguments)
 
     options = [
         click.option("--" + name.replace("_", "-"), **settings)
@@ -198,6 +206,9 @@ def emit(result: str | bytes) -> None:
     click.echo(result.encode() if isinstance(result, str) else result, nl=False)
 
 
+COMPACT = click.option(
+    "--compact", is_flag=True, help="32-bit floats, and the smallest integers for codes."
+)
 AS_JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 

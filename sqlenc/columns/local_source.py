@@ -64,6 +64,8 @@ class LocalSource(Source):
         return sql.coalesce(value, self.require(sql.literal(None), excused, name, problem))
 
     def read(self, name: str, kind: ColumnType) -> Expr:
+        if kind is ColumnType.INTEGER and self.fields[name].type == "BIGINT":
+            return self.column(name)
         if kind is ColumnType.INTEGER and self.fields[name].family == "integer":
             return sql.cast(self.column(name), "BIGINT")  # our lookups hold them as integers
         return super().read(name, kind)

@@ -73,12 +73,18 @@ class Reader:
             return self.source.position()
         kind = self.types.identities[name]
         value = self.source.read(name, kind) if group else self._present(name, kind, _IDENTIFIES)
-        number = self.hash(value) if kind.is_text else value
+        number = value
+        if kind.is_text:
+            number = self.source.given.get(self.hash_column(name)) or self.hash(value)
         number = sql.coalesce(number, -1) if group else number
         is_short = not (group or kind.is_text)
         return (
             self.let(f"{ascii_slug(name)}__serial", number) if self.let and not is_short else number
         )
+
+    def hash_column(self, name: str) -> str:
+        """What a source that holds the hash of a text id ready calls that."""
+        return f"id_{list(self.types.identities).index(name)}__hash"
 
     def shuffled(self, serial: Expr, purpose: str) -> Expr:
         """A seeded hash from 0 to PRIME - 1: a random quadratic, in 64-bit integer arithmetic.

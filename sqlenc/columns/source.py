@@ -39,7 +39,7 @@ class Source:
     fitted_notation = Notation()
     spellings: Mapping[str, Spelling] = MappingProxyType({})
     given: Mapping[str, Expr] = MappingProxyType({})
-    """Columns of codes that stand in for keys, by the keys' names in SQL."""
+    """Columns that stand in for keys, by the keys' names in SQL, or for the hash of an id."""
 
     def __init__(
         self,

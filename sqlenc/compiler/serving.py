@@ -23,7 +23,7 @@ from sqlenc.state.layout import FeatureGroup, StatisticGroup
 from sqlenc.stats.measures import WEIGHT, stored_measures
 
 
-def _sum_names(fitted: Fitted, group: StatisticGroup) -> list[str]:
+def sum_names(fitted: Fitted, group: StatisticGroup) -> list[str]:
     measures = (*group.encoder.measures, *([WEIGHT] if group.encoder.pools else []))
     return [measure.name for measure in stored_measures(measures, fitted.layout.label)]
 
@@ -31,7 +31,7 @@ def _sum_names(fitted: Fitted, group: StatisticGroup) -> list[str]:
 def fitted_sums(fitted: Fitted, group: StatisticGroup, at: int) -> tuple[str, pa.Table]:
     """The name and rows of one of the tables of stats that a group reads."""
     layout, grouping = fitted.layout, group.groupings[at]
-    names = [*layout.aliases(grouping.parts), *_sum_names(fitted, group)]
+    names = [*layout.aliases(grouping.parts), *sum_names(fitted, group)]
     return f"{layout.labels[group]}_sums_{at}", fitted.stats[grouping].select(names)
 
 
@@ -54,7 +54,7 @@ def level_select(
         fitted_totals(fitted, group),
     )
     keys = layout.aliases(finest.parts)
-    levels = _with_unseen_level(query, stem, group, table, keys, _sum_names(fitted, group))
+    levels = _with_unseen_level(query, stem, group, table, keys, sum_names(fitted, group))
     tables, joins = [levels], []
     for grouping in coarser:
         tables.append(parent := query.add_table("parents", fitted.stats[grouping]))
@@ -63,13 +63,13 @@ def level_select(
             for name in layout.aliases(grouping.parts)
         ]
         joins.append(sql.left_join(parent, same))
-    inputs = _inputs(formulas, items, tables, totals, first_is_joined=False)
+    inputs = formula_inputs(formulas, items, tables, totals, first_is_joined=False)
     inputs |= sql.columns([POOLED], levels) if group.encoder.pools else {}
     carried = sql.columns([*keys, SEEN], levels)
     return formulas.select(query, stem, items, inputs, carried, levels, [*joins, *totals.joins])
 
 
-def _inputs(
+def formula_inputs(
     formulas: Formulas,
     items: Features,
     tables: Sequence[str],
@@ -216,10 +216,10 @@ def _from_several_tables(c: Context, group: StatisticGroup) -> Encoded:
         )
         joins.append(c.query.once((table, "join"), join))  # others may read the same stored stats
         tables.append(table)
-    inputs = _inputs(formulas, items, tables, totals, first_is_joined=True)
+    inputs = formula_inputs(formulas, items, tables, totals, first_is_joined=True)
     features = [formulas.steps.inlined(item, inputs) for item in items.values()]
     if group.encoder.unseen == "error":
-        is_seen = sql.not_null(sql.column(_sum_names(c.fitted, group)[0], tables[0]))
+        is_seen = sql.not_null(sql.column(sum_names(c.fitted, group)[0], tables[0]))
         refusal = c.refuse_unseen(group.encoder.deciding_key(group.key))
         features = [sql.case((is_seen, feature), otherwise=refusal) for feature in features]
     return Encoded([*joins, *totals.joins], features)

@@ -1,5 +1,5 @@
-"""Encodes a frame key by key: the model's query runs on each key's distinct values, and its
-results are gathered by code. So there is no join to the rows, and nothing to put back in order."""
+"""Encodes a frame key by key. Features are worked out for each key's distinct values, and then
+gathered by code. So there is no join to the rows, and nothing to put back in order."""
 
 from __future__ import annotations
 
@@ -12,27 +12,21 @@ import pyarrow as pa
 from sqlenc.backends.dictionaries import gathered
 from sqlenc.backends.inputs import Input
 from sqlenc.backends.local import side_by_side
-from sqlenc.backends.rows import Rows
-from sqlenc.compiler.bundles import Members, by_scheme
+from sqlenc.compiler.bundles import by_scheme
 from sqlenc.execution.coded_training import CodedTraining, suits
-from sqlenc.fitting.level_codes import encode_columns, is_worth_coding, with_ranks
-from sqlenc.sql.dialects import DUCKDB
-from sqlenc.state.fitted import Fitted
+from sqlenc.execution.gathering import Gatherer, can_gather
+from sqlenc.execution.runtime import Runtime
+from sqlenc.fitting.level_codes import encode_columns, encode_parts, with_ranks
 from sqlenc.state.layout import FeatureGroup
 from sqlenc.stats.bounds import Bounds
 
 Columns = dict[str, Any]
 """NumPy or Arrow arrays, by name."""
-Run = Callable[[Input, Sequence[FeatureGroup], Bounds | None], pa.Table]
-"""Gives some groups' features for some rows, in order. With bounds they are training features."""
-_BUNDLES_IN_A_QUERY = 10
+Job = Callable[[], Columns]
+Run = Callable[..., pa.Table]
+"""Gives some groups' features for some rows, in order, by the model's query."""
 
-
-def applies(fitted: Fitted, rows: Rows) -> bool:
-    """Also for few rows with many keys, since planning one query for all grows faster than they."""
-    has_many_keys = len(fitted.names) > 2 * DUCKDB.limits.joins
-    is_worth_it = is_worth_coding(rows) or (has_many_keys and rows.is_at_hand and not rows.is_empty)
-    return is_worth_it and fitted.width <= DUCKDB.limits.columns
+_GROUPS_IN_A_QUERY = 10  # planning takes longer for each one more
 
 
 def by_columns(groups: Iterable[FeatureGroup]) -> dict[tuple[str, ...], list[FeatureGroup]]:
@@ -44,48 +38,89 @@ def by_columns(groups: Iterable[FeatureGroup]) -> dict[tuple[str, ...], list[Fea
     return found
 
 
-def _served(run: Run, rows: Input, names: Sequence[str], groups: Sequence[FeatureGroup]) -> Columns:
-    codes, distinct = rows.distinct(names)
-    return gathered(run(distinct, groups, None), codes)
+def _some_at_a_time(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    return (items[at : at + _GROUPS_IN_A_QUERY] for at in range(0, len(items), _GROUPS_IN_A_QUERY))
 
 
-def _joined(
-    run: Run, fitted: Fitted, rows: Input, bounds: Bounds, each: Sequence[Members]
-) -> Columns:
-    """Training by the usual query, on codes unless a history has levels of its own."""
-    groups = [group for members in each for group in members]
-    if rows.history is None:
-        rows, _ = with_ranks(fitted.layout, rows, dict.fromkeys(p for g in groups for p in g.parts))
-    found = run(rows, groups, bounds)
-    return dict(zip(found.column_names, found.columns, strict=True))
+def _columns(table: pa.Table) -> Columns:
+    return dict(zip(table.column_names, table.columns, strict=True))
 
 
-def _training_jobs(
-    run: Run, fitted: Fitted, rows: Input, bounds: Bounds, types: Mapping[str, str]
-) -> Iterator[Callable[[], Columns]]:
-    for scheme, each in by_scheme(fitted).items():
-        chosen = list(filter(suits, each)) if rows.history is None else []
-        coded = CodedTraining(fitted, rows, bounds, scheme, chosen)
-        if coded.views:
-            yield from (functools.partial(coded.features, own, types) for own in coded.bundles)
-            each = [members for members in each if not suits(members)]
-        for at in range(0, len(each), _BUNDLES_IN_A_QUERY):
-            yield functools.partial(
-                _joined, run, fitted, rows, bounds, each[at : at + _BUNDLES_IN_A_QUERY]
-            )
+class CodedFrames:
+    def __init__(self, runtime: Runtime, run: Run) -> None:
+        self._runtime, self._fitted, self._run = runtime, runtime.fitted, run
+        self._gatherers: dict[FeatureGroup, Gatherer] = {}
 
+    def features(self, rows: Input, bounds: Bounds | None, types: Mapping[str, str]) -> Columns:
+        """With `bounds`, they are training features."""
+        fitted, count = self._fitted, rows.count()
+        groups = [group for group, names in fitted.names.items() if names]
+        served = [g for g in groups if bounds is None or not fitted.plan.scheme_for(g.encoder)]
+        finished = [group for group in served if can_gather(fitted, group, count)]
+        queried = [group for group in served if not can_gather(fitted, group, count)]
+        trained = [group for group in groups if bounds and fitted.plan.scheme_for(group.encoder)]
+        # A column with one group of its own is looked up as it is, which is quicker still.
+        alone = {own[0] for names, own in by_columns(groups).items() if len(names) == len(own) == 1}
+        coded = by_columns(set(groups) - alone.intersection(finished))
+        encode_columns(rows, {name for names in coded for name in names})
+        parts = (part for group in (*finished, *trained) for part in group.groupings[0].parts)
+        encode_parts(fitted.layout, rows, parts)
+        queries = [
+            *(self._training_jobs(rows, bounds, types) if bounds else ()),
+            *self._query_jobs(rows, queried, types),
+        ]
+        gathering = self._gathering_jobs(rows, finished, types)
+        each = [*side_by_side(queries), *side_by_side(gathering, rows=count)]
+        found = {name: column for own in each for name, column in own.items()}
+        return {name: found[name] for name in fitted.feature_names}
 
-def features(
-    run: Run, fitted: Fitted, rows: Input, bounds: Bounds | None, types: Mapping[str, str]
-) -> Columns:
-    groups = [group for group, names in fitted.names.items() if names]
-    encode_columns(rows, {name for names in by_columns(groups) for name in names})
-    served = (g for g in groups if bounds is None or not fitted.plan.scheme_for(g.encoder))
-    alike = by_columns(served)
-    largest_first = sorted(alike, key=lambda names: -sum(len(rows.coded(n).values) for n in names))
-    jobs: list[Callable[[], Columns]] = [
-        *(_training_jobs(run, fitted, rows, bounds, types) if bounds else ()),
-        *(functools.partial(_served, run, rows, names, alike[names]) for names in largest_first),
-    ]
-    found = {name: column for own in side_by_side(jobs) for name, column in own.items()}
-    return {name: found[name] for name in fitted.feature_names}
+    def _gathering_jobs(
+        self, rows: Input, groups: Sequence[FeatureGroup], types: Mapping[str, str]
+    ) -> list[Job]:
+        lookups = self._runtime.each_features(groups)
+
+        def gather(group: FeatureGroup) -> Columns:
+            if group not in self._gatherers:
+                names = list(self._fitted.names[group])
+                self._gatherers[group] = Gatherer(self._fitted.layout, lookups[group], names)
+            return self._gatherers[group].features(rows, types)
+
+        largest_first = sorted(groups, key=lambda group: -len(lookups[group].table))
+        return [functools.partial(gather, group) for group in largest_first]
+
+    def _query_jobs(
+        self, rows: Input, groups: Sequence[FeatureGroup], types: Mapping[str, str]
+    ) -> list[Job]:
+        def on_rows(own: Sequence[FeatureGroup]) -> Columns:
+            return _columns(self._run(rows, own, types=types))
+
+        def on_values(names: Sequence[str], own: Sequence[FeatureGroup]) -> Columns:
+            codes, distinct = rows.distinct(names)
+            return gathered(self._run(distinct, own, types=types, is_distinct=True), codes)
+
+        if not rows.is_large:
+            return [functools.partial(on_rows, some) for some in _some_at_a_time(groups)]
+        alike = by_columns(groups)
+        order = sorted(alike, key=lambda names: -sum(map(rows.variety, names)))
+        return [functools.partial(on_values, names, alike[names]) for names in order]
+
+    def _training_jobs(
+        self, rows: Input, bounds: Bounds, types: Mapping[str, str]
+    ) -> Iterator[Job]:
+        def joined(groups: Sequence[FeatureGroup]) -> Columns:
+            """By the usual query, on codes unless a history has levels of its own."""
+            parts, own = dict.fromkeys(part for group in groups for part in group.parts), rows
+            if rows.history is None and rows.is_large:
+                own, _ = with_ranks(self._fitted.layout, rows, parts)
+            return _columns(self._run(own, groups, bounds, types))
+
+        for scheme, each in by_scheme(self._fitted).items():
+            chosen = list(filter(suits, each)) if rows.history is None else []
+            coded = CodedTraining(self._fitted, rows, bounds, scheme, chosen)
+            if coded.views:
+                yield from (
+                    functools.partial(coded.features, own, types) for own in coded.batches()
+                )
+                each = [members for members in each if not suits(members)]
+            for some in _some_at_a_time(each):
+                yield functools.partial(joined, [group for members in some for group in members])

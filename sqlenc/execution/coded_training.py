@@ -7,7 +7,7 @@ added up by code, and DuckDB applies the same formulas to them as in any other q
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,17 +16,20 @@ import pyarrow as pa
 
 from sqlenc import sql
 from sqlenc.backends.dictionaries import Coded, Codes, crossed, gathered
-from sqlenc.backends.inputs import Input, in_batches, in_position, positioned
+from sqlenc.backends.inputs import Input, in_position, positioned
 from sqlenc.backends.local import evaluate
+from sqlenc.backends.sorting import sort_order
 from sqlenc.columns.keys import Part
 from sqlenc.columns.local_source import POSITION
 from sqlenc.compiler.bundles import Bundle, Members, wanted_measures
 from sqlenc.compiler.context import Context, Request, Training
 from sqlenc.compiler.formulas import Formulas, Scope
 from sqlenc.compiler.lookups import Lookups
+from sqlenc.execution.batches import batches, formula_of, split
+from sqlenc.execution.formula_rows import SUMS, evaluated
 from sqlenc.execution.visible_sums import ByPosition, InOrder
 from sqlenc.fitting.level_codes import part_codes
-from sqlenc.fitting.terms import Sums, Terms
+from sqlenc.fitting.terms import Array, Sums, Term, Terms
 from sqlenc.schemes.base import SERIAL, Scheme
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
@@ -43,112 +46,145 @@ def suits(members: Members) -> bool:
     return members[0].encoder.adds_up and not members[0].encoder.pools
 
 
+@functools.lru_cache(maxsize=64)
+def _sees(scheme: Scheme, positions: tuple[Any, ...]) -> Array:
+    query, count = Query(DUCKDB), len(positions)
+    counted, own = map(pa.array(positions).take, np.divmod(np.arange(count**2), count))
+    pairs = query.add_table("pairs", positioned({"own": own, "counted": counted}))
+    sees = sql.indicator(scheme.sees(sql.column("own"), sql.column("counted")))
+    items = {"sees": sql.double(sees), **sql.columns([POSITION])}
+    found = in_position(evaluate(query, sql.select(items, pairs)))["sees"]
+    return np.asarray(found).reshape(count, count)
+
+
 class CodedTraining:
     """The bundles of one scheme. It has no `views` if the scheme has to be left to SQL."""
 
     def __init__(
         self, fitted: Fitted, rows: Input, bounds: Bounds, scheme: Scheme, each: Sequence[Members]
     ) -> None:
-        self._layout, self._rows, self._scheme, query = fitted.layout, rows, scheme, rows.query()
+        self._fitted, self._rows, self._scheme, query = fitted, rows, scheme, rows.query()
         request = Request(rows.source(query), Training(bounds, is_checked=True))
         c = Context(query, fitted, Lookups({}, {}), request)
         self._reader = replace(c.reader, let=None)
         self.views = self._views() if each else []
+        only = self.views[0] if len(self.views) == 1 else None
+        self._only_order = only if isinstance(only, InOrder) else None
+        """Sums can stay in it, so that only the features have to be put back."""
         if not self.views:
             return
-        self.bundles = [Bundle(c, scheme, groups, Formulas(fitted, scheme)) for groups in each]
-        wanted = (m for measures in wanted_measures(self.bundles).values() for m in measures)
-        self._terms = Terms(fitted.layout, rows, bounds, wanted)
+        self._kinds = {tuple(members): self._kind(members) for members in each}
+        # Bundles of one kind read the same sums by the same formulas, so one stands for all.
+        examples = {kind: members for members, kind in self._kinds.items()}
+        self._bundles = {
+            kind: Bundle(c, scheme, members, Formulas(fitted, scheme))
+            for kind, members in examples.items()
+        }
+        wanted = wanted_measures(list(self._bundles.values())).values()
+        self._terms = Terms(fitted.layout, rows, bounds, (m for own in wanted for m in own))
         self._overall = functools.cache(self._overall_sums)
 
-    def _ask(self, value: Expr, order: Sequence[Expr] = ()) -> pa.ChunkedArray:
-        select = sql.select({"v": value}, self._reader.source.table, order=order)
-        return self._rows.fetch(self._rows.query(), select)["v"]
+    def _kind(self, members: Members) -> Hashable:
+        if self._fitted.plan.noise_for(members[0].encoder) != 0:  # which each key draws anew
+            return members[0]
+        return tuple(formula_of(self._fitted, group) for group in members)
+
+    def batches(self) -> Iterator[list[Members]]:
+        """Those with the most levels take longest, and come first."""
+
+        def levels(members: Members) -> int:
+            return len(self._fitted.stats[members[0].groupings[0]])
+
+        count, each = self._rows.count(), sorted(self._kinds, key=levels, reverse=True)
+        return batches((members, self._kinds[members], count) for members in each)
 
     @functools.cached_property
     def _serials(self) -> pa.ChunkedArray:
-        return self._ask(self._reader.serial())
+        return self._rows.read([self._reader.serial()])[0]
 
     def _views(self) -> Sequence[ByPosition | InOrder]:
         scheme, reader = self._scheme, self._reader
         position = list(scheme.position(reader).values())
         if scheme.needs_unique_ids and (turns := scheme.turns(reader, reader.serial())):
-            orders = (self._ask(reader.source.position(), [turn, *position]) for turn in turns)
-            return [InOrder.of(order.to_numpy()) for order in orders]
+            found = self._rows.read([*turns, *position])
+            ties = found[len(turns) :]
+            return [InOrder(sort_order(turn.to_numpy(), *ties)) for turn in found[: len(turns)]]
         if not scheme.serves_order_statistics:
             return []
-        if len((coded := Coded.of(self._ask(position[0]))).values) > MOST_POSITIONS:
+        if len((coded := Coded.of(self._rows.read(position)[0])).values) > MOST_POSITIONS:
             return []
-        query, count = Query(DUCKDB), len(coded.values)
-        counted, own = map(coded.values.take, np.divmod(np.arange(count**2), count))
-        pairs = query.add_table("pairs", pa.table({"own": own, "counted": counted}))
-        sees = sql.indicator(scheme.sees(sql.column("own"), sql.column("counted")))
-        found = evaluate(query, sql.select({"sees": sql.double(sees)}, pairs))["sees"]
-        return [ByPosition(coded.codes, found.to_numpy().reshape(count, count))]
+        return [ByPosition(coded.codes, _sees(scheme, tuple(coded.values.to_pylist())))]
 
     def _codes(self, parts: Sequence[Part]) -> tuple[Codes, int]:
         if not parts:
-            return np.zeros(len(self._rows.frame or ()), np.intp), 1
-        codes, values = crossed([part_codes(self._layout, self._rows, part) for part in parts])
+            return np.zeros(self._rows.count(), np.intp), 1
+        codes, values = crossed(
+            [part_codes(self._fitted.layout, self._rows, part) for part in parts]
+        )
         return codes, len(values[0])
 
     def _sums(self, add: Any, codes: Codes, levels: int, measures: Sequence[Measure]) -> Sums:
         """`add` is a view's way to add up some terms."""
         return self._terms.added(measures, functools.partial(add, codes, levels))
 
+    def _add_rows(self, view: int) -> Callable[[Codes, int, Sequence[Term]], list[Array]]:
+        return self._only_order.in_turn if self._only_order else self.views[view].of_rows
+
     def _overall_sums(self, view: int, measures: tuple[Measure, ...], *, by_cell: bool) -> Sums:
         own = self.views[view]
         if isinstance(own, ByPosition) and by_cell:
             return self._sums(own.of_cells, own.positions, 1, measures)
-        return self._sums(own.of_rows, *self._codes(()), measures)
+        return self._sums(self._add_rows(view), *self._codes(()), measures)
 
-    def _inputs(self, bundle: Bundle) -> tuple[dict[tuple[Scope, int], Sums], Codes | None]:
-        """The sums of each scope and view: by cell if those are fewer, and else by row."""
-        view, scopes = self.views[0], [scope for scope in bundle.tables if scope != "all"]
-        coded = {scope: self._codes(bundle.tables[scope].parts) for scope in scopes}
-        codes, levels = coded[0]
+    def _inputs(self, bundle: Bundle, members: Members) -> tuple[pa.Table, Codes | None]:
+        """The sums of each scope and view, and the row of those that each of the frame's has."""
+        view, groupings = self.views[0], members[0].groupings
+        coded = [self._codes(grouping.parts) for grouping in groupings]
+        (codes, levels), overall = coded[0], tuple(bundle.measures("all"))
         found: dict[tuple[Scope, int], Sums] = {}
-        is_plain = len(scopes) == 1 and not bundle.is_noisy
+        is_plain = len(coded) == 1 and not bundle.is_noisy
         if isinstance(view, ByPosition) and is_plain and levels * len(view.sees) <= len(codes):
             cells = view.cells(codes)
             found[0, 0] = self._sums(view.of_cells, cells, levels, bundle.measures(0))
             if "all" in bundle.tables:
-                overall = self._overall(0, tuple(bundle.measures("all")), by_cell=True)
-                found["all", 0] = {limb: np.tile(own, levels) for limb, own in overall.items()}
-            return found, cells
-        for at, view in enumerate(self.views):
-            for scope in scopes:
-                found[scope, at] = self._sums(view.of_rows, *coded[scope], bundle.measures(scope))
+                sums = self._overall(0, overall, by_cell=True)
+                found["all", 0] = {limb: np.tile(own, levels) for limb, own in sums.items()}
+            return _table(found), cells
+        for at in range(len(self.views)):
+            for scope, own in enumerate(coded):
+                found[scope, at] = self._sums(self._add_rows(at), *own, bundle.measures(scope))
             if "all" in bundle.tables:
-                found["all", at] = self._overall(at, tuple(bundle.measures("all")), by_cell=False)
-        return found, None
+                found["all", at] = self._overall(at, overall, by_cell=False)
+        table, turn = _table(found), self._only_order
+        if bundle.is_noisy:
+            serials = self._serials.take(turn.order) if turn else self._serials
+            table = table.append_column(SERIAL, serials)
+        return table, turn.places if turn else None
 
-    def features(self, bundle: Bundle, types: Mapping[str, str]) -> dict[str, Any]:
-        (sums, cells), adder, query = self._inputs(bundle), self._terms.aggregator, Query(DUCKDB)
-        arrays: dict[str, Any] = {SERIAL: self._serials} if bundle.is_noisy else {}
-        for (scope, view), own in sums.items():
-            arrays |= {f"of_{scope}_{view}_{limb.name}": values for limb, values in own.items()}
+    def features(self, batch: Sequence[Members], types: Mapping[str, str]) -> dict[str, Any]:
+        bundle, adder = self._bundles[self._kinds[tuple(batch[0])]], self._terms.aggregator
+        tables, places = zip(*(self._inputs(bundle, members) for members in batch), strict=True)
 
         def read(scope: Scope, measure: Measure, view: int) -> Expr:
             def finished(limb: Measure) -> Expr:
-                return adder.finish(limb, sql.column(f"of_{scope}_{view}_{limb.name}", "sums"))
+                return adder.finish(limb, sql.column(_name(scope, view, limb), SUMS))
 
             return adder.joined(measure, finished)
 
-        steps, inputs = (
-            bundle.formulas.steps,
-            bundle.inputs(read, sql.column(SERIAL, "sums"), sql.literal(0)),
-        )
-        may_reorder = bool(steps.stages(steps.columns_read(bundle.features.values())))
-        table = positioned(arrays) if may_reorder else in_batches(pa.table(arrays))
+        inputs = bundle.inputs(read, sql.column(SERIAL, SUMS), sql.literal(0))
         items = {n: sql.cast(f, types[n]) if n in types else f for n, f in bundle.features.items()}
-        carried = sql.columns([POSITION] if may_reorder else [], query.add_table("sums", table))
-        found = evaluate(
-            query, bundle.formulas.select(query, "own", items, inputs, carried, "sums", [])
-        )
-        found = in_position(found) if may_reorder else found
-        return (
-            dict(zip(items, found.columns, strict=True))
-            if cells is None
-            else gathered(found, cells)
-        )
+        found = evaluated(bundle.formulas, items, inputs, pa.concat_tables(tables))
+        columns, each = dict[str, Any](), split(found, list(map(len, tables)))
+        for members, table, codes in zip(batch, each, places, strict=True):
+            names = [name for group in members for name in self._fitted.names[group]]
+            own = table.columns if codes is None else gathered(table, codes).values()
+            columns |= dict(zip(names, own, strict=True))
+        return columns
+
+
+def _name(scope: Scope, view: int, limb: Measure) -> str:
+    return f"of_{scope}_{view}_{limb.name}"
+
+
+def _table(sums: Mapping[tuple[Scope, int], Sums]) -> pa.Table:
+    return pa.table({_name(*at, m): v for at, own in sums.items() for m, v in own.items()})

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlenc.columns.keys import Words
@@ -11,10 +12,13 @@ from sqlenc.execution.runtime import Runtime
 from sqlenc.state.layout import CodeGroup, FeatureGroup, HashedGroup
 
 _INTEGERS = {"TINYINT": 2**7, "SMALLINT": 2**15, "INT": 2**31, "BIGINT": 2**63}
+ARROW_TYPES = dict(
+    zip([*_INTEGERS, "FLOAT"], ["int8", "int16", "int32", "int64", "float32"], strict=True)
+)
 
 
 def _largest(runtime: Runtime, group: FeatureGroup, at: int) -> float | None:
-    """The size that a feature can reach; None for a count, which depends on the rows."""
+    """The size that a feature can reach, in its type; None where that depends on the rows."""
     if isinstance(group, HashedGroup):
         if any(isinstance(key, Words) for key in group.keys):
             return None
@@ -26,15 +30,20 @@ def _largest(runtime: Runtime, group: FeatureGroup, at: int) -> float | None:
         return 1
     lookup, name = runtime.features(group), f"f{at}"
     ends = [*pc.min_max(lookup.table[name]).as_py().values(), lookup.unseen[name]]
-    return max(abs(end or 0) for end in ends)
+    size = max(abs(end or 0) for end in ends)
+    return float(size) if pa.types.is_floating(lookup.table[name].type) else int(size)
 
 
-def compact_types(runtime: Runtime, usual: Mapping[str, str]) -> dict[str, str]:
-    types = {}
+def compact_types(runtime: Runtime, usual: Callable[[], Mapping[str, str]]) -> dict[str, str]:
+    """`usual` gives the features' own types, which takes a query that only statistics need."""
+    types, layout = {}, runtime.fitted.layout
+    runtime.each_features([group for group in layout.codes if not group.encoder.takes_words])
+    doubles = {n for n, kind in usual().items() if kind == "DOUBLE"} if layout.statistics else ()
     for group, names in runtime.fitted.names.items():
         for at, name in enumerate(names):
-            if usual[name] == "DOUBLE":
+            size = _largest(runtime, group, at)
+            if name in doubles or isinstance(size, float):
                 types[name] = "FLOAT"
-            elif (size := _largest(runtime, group, at)) is not None:
+            elif size is not None:
                 types[name] = next(kind for kind, limit in _INTEGERS.items() if size < limit)
     return types

@@ -8,22 +8,20 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from sqlglot import exp
 
-from sqlenc.backends.local import evaluate, side_by_side
 from sqlenc.columns.source import Source
 from sqlenc.columns.types import Field
 from sqlenc.compiler import codes, serving
 from sqlenc.compiler.context import Request, StoredStats, Training
-from sqlenc.compiler.formulas import Formulas
-from sqlenc.compiler.lookups import SEEN, Lookup, Lookups
+from sqlenc.compiler.lookups import Lookup, Lookups
 from sqlenc.compiler.select import compile_features
 from sqlenc.compiler.shipping import ShippedQuery, is_small, shipped_schema
 from sqlenc.errors import PlanError, brief, quantity
+from sqlenc.execution.level_features import level_features
 from sqlenc.schemes.base import Scheme
 from sqlenc.sql import Expr
-from sqlenc.sql.dialects import DUCKDB, Dialect
+from sqlenc.sql.dialects import Dialect
 from sqlenc.sql.query import Query
 from sqlenc.sql.relations import GivenSource, table_named
 from sqlenc.state.fitted import Fitted
@@ -51,25 +49,7 @@ class Runtime:
         self._made: dict[FeatureGroup, Lookup] = {}
 
     def features(self, group: FeatureGroup) -> Lookup:
-        if group not in self._made:
-            self._made[group] = self._features(group)
-        return self._made[group]
-
-    def _features(self, group: FeatureGroup) -> Lookup:
-        """Fitted arithmetic happens once, here, and other engines receive its results."""
-        query, fitted, parts = Query(DUCKDB), self.fitted, group.groupings[0].parts
-        if isinstance(group, CodeGroup):
-            select = codes.code_features(query, fitted, group, self.numbers(group))
-        else:
-            assert isinstance(group, StatisticGroup)
-            formulas = Formulas(fitted)
-            select = serving.level_select(query, fitted, group, formulas, formulas.features(group))
-        found = evaluate(query, select)
-        seen, table = pc.equal(found[SEEN], pa.scalar(1)), found.drop_columns([SEEN])
-        (unseen,) = (
-            table.filter(pc.invert(seen)).select(range(len(parts), table.num_columns)).to_pylist()
-        )
-        return Lookup(f"{fitted.layout.labels[group]}_lookup", parts, table.filter(seen), unseen)
+        return self.each_features([group])[group]
 
     def _served(
         self, groups: Sequence[FeatureGroup] | None = None, *, training: bool
@@ -79,9 +59,9 @@ class Runtime:
         statistics = (group for group in chosen if isinstance(group, StatisticGroup))
         return [group for group in statistics if not (training and plan.scheme_for(group.encoder))]
 
-    def _each_features(self, groups: Sequence[FeatureGroup]) -> dict[FeatureGroup, Lookup]:
-        side_by_side([functools.partial(self.features, g) for g in groups if g not in self._made])
-        return {group: self.features(group) for group in groups}
+    def each_features(self, groups: Sequence[FeatureGroup]) -> dict[FeatureGroup, Lookup]:
+        self._made |= level_features(self.fitted, [g for g in groups if g not in self._made])
+        return {group: self._made[group] for group in groups}
 
     def lookups(self, request: Request) -> Lookups:
         fitted, training = self.fitted, request.training is not None
@@ -94,7 +74,7 @@ class Runtime:
         groups = _finished(served, request.stored)
         if request.for_reading and not request.long_id:
             groups += [g for g, own in numbers.items() if codes.may_name_levels(fitted, g, own)]
-        return Lookups(dict(numbers.items()), self._each_features(groups))
+        return Lookups(dict(numbers.items()), self.each_features(groups))
 
     def compile(self, query: Query, request: Request) -> exp.Select:
         return compile_features(query, self.fitted, self.lookups(request), request)
@@ -105,7 +85,7 @@ class Runtime:
         """Each fitted table that a query may read, by name, as another engine must hold it."""
         fitted, held = self.fitted, self.fitted.in_warehouse if stored is None else stored
         served = set(listed := self._served(training=training))
-        finished, tables = self._each_features(_finished(listed, held)), {}
+        finished, tables = self.each_features(_finished(listed, held)), {}
         for group in fitted.layout.groups:
             if isinstance(group, CodeGroup):
                 tables[self.numbers(group).name] = self.numbers(group).table

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import importlib.util
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
@@ -14,25 +13,28 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.backends import files
+from sqlenc.backends import files, loading
 from sqlenc.backends.frames import as_frame
 from sqlenc.backends.inputs import Input, files_named_in, in_position, open_input
 from sqlenc.backends.local import Relation, cursor, temporary_name
 from sqlenc.backends.natural_types import natural_types, typed_column
 from sqlenc.backends.rows import find_columns, folded, run_all
-from sqlenc.columns.canonical.spelling import Spelling
-from sqlenc.columns.keys import Column
+from sqlenc.columns.keys import Words
+from sqlenc.columns.source import Source
 from sqlenc.columns.types import ColumnType
 from sqlenc.compiler.context import Request, Training
 from sqlenc.compiler.select import check_kept
 from sqlenc.errors import DataError, PlanError, UnsupportedError, brief
-from sqlenc.execution import coded_frames
-from sqlenc.execution.lookup_index import FEW_ROWS, LARGE_LOOKUP, LookupIndex
+from sqlenc.execution.coded_frames import CodedFrames
 from sqlenc.execution.runtime import Runtime
 from sqlenc.fitting.folds import check_trainable
+from sqlenc.fitting.level_codes import can_be_coded
 from sqlenc.fitting.recognition import check_are_fitted_rows
 from sqlenc.fitting.row_summary import summarise_rows
+from sqlenc.fitting.row_values import with_values_read
 from sqlenc.fitting.source_checks import check_values
+from sqlenc.sql import Expr
+from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
 from sqlenc.state.layout import FeatureGroup
 from sqlenc.stats.bounds import Bounds
@@ -58,7 +60,7 @@ class Call:
     types: tuple[tuple[str, str], ...] = ()
     """Of the features that are not to have their usual ones."""
     fitted_rows: Input | None = None
-    """The data, if it is a frame that a fit has just opened and checked."""
+    """The data, if a fit has just had it in memory and checked it."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,8 @@ class Wanted:
     """The types to give kept columns that come as text."""
     types: tuple[tuple[str, str], ...] = ()
     groups: tuple[FeatureGroup, ...] | None = None
+    is_distinct: bool = False
+    """Whether no two rows have the same keys, so that work on each distinct one saves nothing."""
 
 
 @dataclass(frozen=True)
@@ -81,8 +85,6 @@ class Compiled:
     text: str
     tables: dict[str, Any]
     may_fail: bool
-    indexes: dict[str, tuple[str, LookupIndex]]
-    """For some of the tables, the input column to look up and the means to."""
 
 
 class Transformer:
@@ -90,21 +92,20 @@ class Transformer:
         self._runtime = runtime
         self._fitted = runtime.fitted
         self._compiled: dict[Any, Compiled] = {}
+        self._coded = CodedFrames(runtime, self.some_features)
 
     def transform(self, call: Call) -> Any:
         rows, wanted, places = self._open(call)
         if call.form == "sparse":
             return self._sparse(rows, wanted)
         kept = tuple(rows.columns[at] for at in places)
-        if rows.frame is None:
+        if rows.frame is None or rows.scan:
             return self._lazy(rows, self._keeping(rows, wanted, kept, typed=True))
         if call.form == "long":
             return rows.frame.native(self._fetch(rows, replace(wanted, in_order=True)))
         check_kept(self._fitted.feature_names, kept)
-        if coded_frames.applies(self._fitted, rows):
-            types = dict(wanted.types)
-            run = functools.partial(self.some_features, types=types)
-            found = coded_frames.features(run, self._fitted, rows, wanted.bounds, types)
+        if can_be_coded(rows) and self._fitted.width <= DUCKDB.limits.columns:
+            found = self._coded.features(rows, wanted.bounds, dict(wanted.types))
         else:
             table = in_position(self._fetch(rows, wanted))
             found = dict(zip(table.column_names, table.columns, strict=True))
@@ -116,13 +117,14 @@ class Transformer:
         groups: Sequence[FeatureGroup],
         bounds: Bounds | None = None,
         types: Mapping[str, str] | None = None,
+        *,
+        is_distinct: bool = False,
     ) -> pa.Table:
         """Those of some groups for a frame, in the order of its rows."""
         names = (name for group in groups for name in self._fitted.names[group])
         own = tuple((name, types[name]) for name in names if types and name in types)
-        return in_position(
-            self._fetch(rows, Wanted(bounds=bounds, types=own, groups=tuple(groups)))
-        )
+        wanted = Wanted(bounds=bounds, types=own, groups=tuple(groups), is_distinct=is_distinct)
+        return in_position(self._fetch(rows, wanted))
 
     def write(self, call: Call, path: Path, *, overwrite: bool) -> None:
         if path.is_dir():
@@ -137,14 +139,16 @@ class Transformer:
             if frame.merges_markers:
                 keys = [n for n in self._fitted.plan.key_columns if n in frame.columns]
                 check_values(self._fitted, open_input(call.data, keys))
-            call = replace(call, data=con.from_arrow(table), keep=keep, con=con)
+            call = replace(call, data=con.from_arrow(table), keep=keep, con=con, fitted_rows=None)
         rows, wanted, places = self._open(call, labels)
         if path.exists():
             self._check_is_no_input(path, rows, given, overwrite=overwrite)
         kept = tuple(rows.columns[at] for at in places)
-        query, select, _ = self._build(
-            rows, self._keeping(rows, wanted, kept, typed=files.file_format(path.name) != "csv")
-        )
+        wanted = self._keeping(rows, wanted, kept, typed=files.file_format(path.name) != "csv")
+        if rows.frame is not None:
+            files.write(rows.engine, *self._from_memory(rows, wanted), path)
+            return
+        query, select, _ = self._build(rows, wanted)
         is_large = bool(
             rows.paths
             and wanted.bounds
@@ -209,7 +213,19 @@ class Transformer:
         read = self._fitted.columns_to_encode(
             call.training, call.history is not None, call.form == "long"
         )
-        rows = call.fitted_rows or open_input(call.data, read, call.con, labels=labels)
+        rows, width = call.fitted_rows, self._fitted.width
+        if rows is None or (
+            rows.scan
+            and not (loading.has_room(rows, width) and self._gains_from_loading(call, rows))
+        ):
+            rows = open_input(call.data, read, call.con, labels=labels)
+        if call.keep is None:
+            shown = set(plan.without_dropped(rows.columns))
+            places = [at for at, name in enumerate(rows.columns) if name in shown]
+        else:
+            places = list(find_columns(call.keep, rows.labels).values())
+        if rows.frame is None and self._gains_from_loading(call, rows):
+            rows = loading.loaded(rows, [rows.columns[at] for at in places], width) or rows
         if call.history is not None:
             past = open_input(
                 call.history, self._fitted.history_columns, call.con, "sqlenc_history"
@@ -218,20 +234,54 @@ class Transformer:
             rows = replace(rows, engine=engine, history=past)
         for given in filter(None, [rows, rows.history]):
             check_values(self._fitted, given)
+        if call.training and rows.history is None:
+            rows = with_values_read(self._fitted.layout, rows)
         bounds = self._bounds(call, rows) if call.training else None
         if call.training and rows.history is None:
             rows = replace(rows, checked=plan.summarised_columns)
-        if call.keep is None:
-            shown = set(plan.without_dropped(rows.columns))
-            places = [at for at, name in enumerate(rows.columns) if name in shown]
-        else:
-            places = list(find_columns(call.keep, rows.labels).values())
         return rows, Wanted(call.form, bounds=bounds, types=call.types), places
+
+    def _gains_from_loading(self, call: Call, rows: Input) -> bool:
+        """Serving a few keys from Parquet is one pass anyway, and can stay lazy."""
+        is_one_pass = rows.format == "parquet" and not call.training
+        has_many_keys = len(self._fitted.names) > DUCKDB.limits.joins
+        fits = self._fitted.width + len(rows.columns) <= DUCKDB.limits.columns
+        is_plain = call.form == "wide" and call.history is None
+        return is_plain and fits and (has_many_keys or not is_one_pass)
+
+    def _from_memory(self, rows: Input, wanted: Wanted) -> tuple[str, dict[str, Any]]:
+        """For a file that has been loaded: a query that only puts the columns together."""
+        names = self._fitted.feature_names
+        check_kept(names, wanted.keep)
+        found = self._coded.features(rows, wanted.bounds, dict(wanted.types))
+        rows = rows.with_columns({f"feature__{at}": found[name] for at, name in enumerate(names)})
+        source = rows.source(query := rows.query())
+        features = (
+            sql.alias(sql.column(f"feature__{at}"), DUCKDB.column_name(name))
+            for at, name in enumerate(names)
+        )
+        # Giving a column its type takes an IN list, which may reorder the rows.
+        order = [source.position()] if wanted.kept_types else []
+        items = [*self._kept(rows, source, wanted), *features]
+        select = sql.select(items, source.table, order=order)
+        return query.render(select), rows.tables
+
+    def _kept(self, rows: Input, source: Source, wanted: Wanted) -> list[Expr]:
+        types, notation = (
+            dict(wanted.kept_types),
+            rows.notation | self._fitted.layout.types.notation,
+        )
+        return [
+            typed_column(source, name, types[name], notation)
+            if name in types
+            else source.kept(name)
+            for name in wanted.keep
+        ]
 
     def _bounds(self, call: Call, rows: Input) -> Bounds:
         """Of the rows to count, once they are known to suit training."""
         fitted, past = self._fitted, rows.history
-        if past is not None and fitted.plan.row_id is None and fitted.needs_row_identity:
+        if past is not None and not fitted.plan.trains_in_sql:
             raise DataError(
                 "With history=, each row must be found again among the history, so that it does "
                 "not see its own target. Name a column that identifies each row: Plan(..., "
@@ -246,7 +296,10 @@ class Transformer:
                 checks.append(lambda: check_are_fitted_rows(fitted, counted, row_summary, REMEDY))
             # Under a time scheme, the rows to encode may well come after all of the history.
             schemes = [s for s in fitted.plan.schemes if past is None or not s.times]
-            if "folds" in call.checks:
+            if call.fitted_rows and fitted.plan.trains_in_sql and "folds" in call.checks:
+                if fitted.untrainable:
+                    raise DataError(fitted.untrainable)
+            elif "folds" in call.checks:
                 checks.append(lambda: check_trainable(fitted.layout, counted, row_summary, schemes))
             run_all(counted, checks)
         return row_summary.bounds
@@ -258,15 +311,14 @@ class Transformer:
         counted = layout.reader(past.source(query)) if past else None
         training = Training(wanted.bounds, counted, is_checked=True) if wanted.bounds else None
         request = Request(source, training, groups=wanted.groups, types=dict(wanted.types))
+        has_words = any(isinstance(key, Words) for g in wanted.groups or () for key in g.keys)
+        request = replace(request, reads_all_rows=has_words or not wanted.is_distinct)
         if wanted.form == "wide":
             select = self._runtime.compile(
                 query, replace(request, keep=wanted.keep, position=not wanted.in_order)
             )
-            order, types = [source.position()], dict(wanted.kept_types)
-            for item, name in zip(list(select.expressions), wanted.keep, strict=False):
-                if name in types:
-                    notation = rows.notation | layout.types.notation
-                    item.replace(typed_column(source, name, types[name], notation))
+            order, kept = [source.position()], self._kept(rows, source, wanted)
+            select.set("expressions", [*kept, *select.expressions[len(kept) :]])
         else:
             row_id = layout.plan.row_id if wanted.form == "long" else None
             select = self._runtime.compile(
@@ -280,9 +332,7 @@ class Transformer:
 
     def _compile(self, rows: Input, wanted: Wanted) -> Compiled:
         query, select, may_fail = self._build(rows, wanted)
-        return Compiled(
-            query.render(select), query.tables, may_fail, self._indexes(rows, wanted, query.tables)
-        )
+        return Compiled(query.render(select), query.tables, may_fail)
 
     def _fetch(self, rows: Input, wanted: Wanted) -> pa.Table:
         compiled: Compiled | None
@@ -294,38 +344,11 @@ class Transformer:
                 if len(self._compiled) >= _MOST_CACHED_QUERIES * len(self._fitted.names):
                     self._compiled = {}
                 compiled = self._compiled[key] = self._compile(rows, wanted)
-        tables = compiled.tables
-        if rows.frame is not None and len(rows.frame) <= FEW_ROWS:
-            tables = tables | {
-                handle: index.rows_for(rows.values(name))
-                for handle, (name, index) in compiled.indexes.items()
-            }
-        return rows.engine.fetch(compiled.text, rows.all_tables | tables)
-
-    def _indexes(
-        self, rows: Input, wanted: Wanted, tables: dict[str, Any]
-    ) -> dict[str, tuple[str, LookupIndex]]:
-        """The large lookups whose first key is a column that is read as it comes."""
-        layout, as_given = (
-            self._fitted.layout,
-            {(ColumnType.TEXT, "text"), (ColumnType.INTEGER, "integer")},
-        )
-        columns = {
-            layout.aliases([part])[0]: part.column
-            for group in wanted.groups or layout.groups
-            for part in group.parts
-            if isinstance(part, Column)
-            and (part.column_type(layout.types), rows.fields[part.column].family) in as_given
-            and rows.fields[part.column].type != "BLOB"
-            and not layout.types.spellings.get(part.column, Spelling()).changes_text
-        }
-        return {
-            handle: (columns[table.column_names[0]], LookupIndex(table))
-            for handle, table in tables.items()
-            if len(table) >= LARGE_LOOKUP and table.column_names[0] in columns
-        }
+        return rows.engine.fetch(compiled.text, rows.all_tables | compiled.tables)
 
     def _lazy(self, rows: Input, wanted: Wanted) -> Relation:
+        if rows.frame is not None:
+            return rows.engine.relation(*self._from_memory(rows, wanted))
         compiled = self._compile(rows, wanted)
         # Bad values should be our error now, not DuckDB's whenever the result is read. In
         # training, the row summary has checked the other columns, and no level is unseen.
@@ -349,7 +372,7 @@ class Transformer:
         from scipy import sparse
 
         row, place, value = (column.to_numpy() for column in self._fetch(rows, wanted).columns)
-        height = rows.count() if rows.frame is None else len(rows.frame)
+        height = rows.count()
         return sparse.csr_matrix((value, (row, place)), shape=(height, self._fitted.width))
 
 

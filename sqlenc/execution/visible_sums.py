@@ -34,28 +34,34 @@ class ByPosition:
         return [sums.take(cells) for sums in self.of_cells(cells, levels, terms)]
 
 
-@dataclass(frozen=True)
 class InOrder:
     """Each row counts those of its level that come before it in `order`."""
 
-    order: Codes
-    places: Codes
-    """Of each row in that order."""
+    def __init__(self, order: Codes) -> None:
+        self.order, self.places = order, places_in(order)
+        self._turned: dict[int, Array] = {}
 
-    @classmethod
-    def of(cls, order: Codes) -> InOrder:
-        return cls(order, places_in(order))
+    def _turn(self, term: Term) -> Array:
+        """All keys add up the same terms."""
+        if id(term) not in self._turned:
+            self._turned[id(term)] = np.ones(len(self.order)) if term is None else term[self.order]
+        return self._turned[id(term)]
 
-    def of_rows(self, codes: Codes, levels: int, terms: Sequence[Term]) -> list[Array]:
+    def in_turn(self, codes: Codes, levels: int, terms: Sequence[Term]) -> list[Array]:
+        """For the rows as they come in `order`."""
         import pandas as pd  # NumPy has no running sum by group
 
+        narrow = codes.astype(np.min_scalar_type(-levels - 1))  # which stays in the cache
         groups = pd.Categorical.from_codes(
-            codes.take(self.order), pd.RangeIndex(levels), validate=False
+            narrow[self.order], pd.RangeIndex(levels), validate=False
         )
-        turned = [np.ones(len(codes)) if own is None else own.take(self.order) for own in terms]
+        turned = [self._turn(term) for term in terms]
         running = (
             pd.DataFrame(dict(enumerate(turned)), copy=False)
             .groupby(pd.Series(groups), observed=False)
             .cumsum()
         )
-        return [(running[at].to_numpy() - own).take(self.places) for at, own in enumerate(turned)]
+        return [running[at].to_numpy() - own for at, own in enumerate(turned)]
+
+    def of_rows(self, codes: Codes, levels: int, terms: Sequence[Term]) -> list[Array]:
+        return [sums.take(self.places) for sums in self.in_turn(codes, levels, terms)]

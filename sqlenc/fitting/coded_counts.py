@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 
-import numpy as np
 import pyarrow as pa
 
 from sqlenc.backends.dictionaries import crossed
 from sqlenc.backends.inputs import Input
+from sqlenc.backends.local import side_by_side
+from sqlenc.backends.sorting import level_order
 from sqlenc.columns.keys import Words
 from sqlenc.compiler.counting import aggregator
 from sqlenc.fitting.level_codes import part_codes
-from sqlenc.fitting.terms import Terms, by_code
+from sqlenc.fitting.terms import Sums, Terms, by_code
 from sqlenc.state.layout import Grouping, Layout
 from sqlenc.stats.bounds import Bounds
 
 
-def jobs(
+def count(
     layout: Layout, rows: Input, bounds: Bounds, groupings: Iterable[Grouping]
-) -> dict[Grouping, Callable[[], pa.Table]]:
-    """For those of the groupings whose stats are all sums of whole numbers."""
+) -> dict[Grouping, pa.Table]:
+    """Those of the groupings whose stats are all sums of whole numbers."""
     adder = aggregator(rows.query(), layout, "", bounds)
     chosen = [
         grouping
@@ -33,13 +34,24 @@ def jobs(
     if not chosen:
         return {}
     terms = Terms(layout, rows, bounds, (m for own in chosen for m in layout.measures[own]))
-    return {own: functools.partial(_count, layout, rows, terms, own) for own in chosen}
+    chosen.sort(key=lambda own: -sum(rows.variety(n) for p in own.parts for n in p.columns))
+    jobs = [functools.partial(_count, layout, rows, terms, own) for own in chosen]
+    return dict(zip(chosen, side_by_side(jobs, rows=bounds.rows), strict=True))
 
 
 def _count(layout: Layout, rows: Input, terms: Terms, grouping: Grouping) -> pa.Table:
     parts = [part_codes(layout, rows, part) for part in grouping.parts]
-    codes, levels = crossed(parts) if parts else (np.zeros(len(rows.frame or ()), np.intp), [])
-    add = functools.partial(by_code, codes, len(levels[0]) if parts else 1)
-    sums, keys = terms.added(layout.measures[grouping], add), layout.aliases(grouping.parts)
-    table = pa.table([*levels, *sums.values()], names=layout.schema(grouping).names)
-    return table.sort_by([(key, "ascending") for key in keys]) if keys else table
+    measures = layout.measures[grouping]
+    if len(parts) == 1:  # sorting the levels once they are counted saves a pass over the rows
+        (codes, levels), order = crossed(parts), level_order(parts[0].values)
+    elif parts:
+        (codes, levels), order = crossed([part.ranked for part in parts], in_order=True), None
+    else:
+        return _table(layout, grouping, [], terms.added(measures, terms.totals))
+    sums = terms.added(measures, functools.partial(by_code, codes, len(levels[0])))
+    table = _table(layout, grouping, levels, sums)
+    return table if order is None else table.take(order)
+
+
+def _table(layout: Layout, grouping: Grouping, levels: Sequence[pa.Array], sums: Sums) -> pa.Table:
+    return pa.table([*levels, *sums.values()], names=layout.schema(grouping).names)

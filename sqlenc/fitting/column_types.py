@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlenc import sql
@@ -15,6 +17,7 @@ from sqlenc.backends.rows import Rows
 from sqlenc.columns.reader import ColumnTypes
 from sqlenc.columns.types import LARGEST_EXACT_DOUBLE, MISSING_TEXTS, NUMBER_PATTERN, ColumnType
 from sqlenc.errors import DataError, Faults, brief
+from sqlenc.fitting.level_codes import can_be_coded
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.state.spec import Spec
@@ -62,14 +65,15 @@ class Profile:
 
     def _facts(self, name: str, kind: ColumnType, facts: Callable[[Expr], list[Expr]]) -> list[Any]:
         """Aggregates over a column, or over its distinct values if it is text."""
-        query = self.data.query()
-        source = self.data.source(query)
+        data = self.data.values_of(name)
+        query = data.query()
+        source = data.source(query)
         value = source.key(source.read(name, kind)) if kind.is_text else source.read(name, kind)
         table = query.add("found", sql.select({"v": value}, source.table, distinct=kind.is_text))
         value = sql.column("v", table)
         value = query.dialect.apply(query.dialect.key_text, value) if kind.is_text else value
         items = {f"fact_{at}": fact for at, fact in enumerate(facts(value))}
-        return list(self.data.fetch(query, sql.select(items, table)).to_pylist()[0].values())
+        return list(data.fetch(query, sql.select(items, table)).to_pylist()[0].values())
 
     def _starts_like(self, name: str, pattern: str) -> bool:
         return all(re.fullmatch(pattern, value, re.ASCII) for value in self.data.head(name))
@@ -105,6 +109,9 @@ class Profile:
 
     def _numbers(self, name: str, kind: ColumnType) -> list[Any]:
         """The largest size, and a fraction if there is one."""
+        if can_be_coded(self.data) and pa.types.is_integer((column := self.data.column(name)).type):
+            ends = pc.min_max(column).as_py().values()
+            return [max((abs(end) for end in ends if end is not None), default=None), None]
 
         def facts(value: Expr) -> list[Expr]:
             number = sql.double(value)
@@ -152,9 +159,23 @@ class Profile:
             )
         return _BY_FAMILY[field.family]
 
+    def _are_short_integers(self, name: str) -> bool:
+        """A quick test for the usual ids of a CSV file, which need not be made distinct."""
+        if not (self.data.notation.is_csv and self.data.head(name)):
+            return False
+        same = "x IS NOT DISTINCT FROM CAST(TRY_CAST(x AS BIGINT) AS TEXT)"
+        test = f"BOOL_AND({same}) AND MAX(raw_STRLEN(x)) <= 18"
+        return self._starts_like(name, _WHOLE) and bool(
+            self.data.ask(lambda source: {"v": DUCKDB.apply(test, source.column(name))})[0][
+                0
+            ].as_py()
+        )
+
     def identity_type(self, name: str) -> ColumnType:
         field = self.data.fields[name]
         if field.type in ("BIGINT", "INTEGER") and name not in self.declared:
+            return ColumnType.BIGINT
+        if name not in self.declared and self._are_short_integers(name):
             return ColumnType.BIGINT
         kind = self.key_type(name)
         if kind is ColumnType.NUMERAL and field.family == "text":

@@ -26,9 +26,11 @@ from sqlenc.fitting import (
 )
 from sqlenc.fitting.clocks import set_clocks
 from sqlenc.fitting.column_types import Profile, infer_types
+from sqlenc.fitting.level_codes import can_be_coded, encode_columns
 from sqlenc.fitting.naming import name_features
 from sqlenc.fitting.numbering import Categories, number_levels, with_declared
 from sqlenc.fitting.row_summary import check_known_times, summarise_rows, total_weight, with_unit
+from sqlenc.fitting.row_values import with_values_read
 from sqlenc.fitting.targets import infer_target
 from sqlenc.state.fitted import Counts, Fitted
 from sqlenc.state.layout import ALL_ROWS, CodeGroup, FeatureGroup, Grouping, Layout
@@ -48,21 +50,30 @@ def fit(
 ) -> Fitted:
     if data.is_empty:
         raise DataError("The data has no rows to fit on.")
+    if can_be_coded(data):
+        encode_columns(data, plan.key_columns)
     layout = _layout(plan, data, base)
     elsewhere = warehouse_tables.groupings(layout) if stats_in is not None else []
     inherited = set(layout.types.spellings)
     layout = spellings.from_rows(spellings.from_types(layout, data), data, elsewhere, inherited)
-    counts = _count(layout, data, as_of, elsewhere)
+    rows = _with_checked_target(layout, with_values_read(layout, data), base)
+    counts, untrainable = _count(layout, rows, as_of, elsewhere)
     if isinstance(data, RemoteRows) and stats_in is not None:
         builders = (warehouse_tables.Builder(counts, data, g, stats_in) for g in elsewhere)
         counts = warehouse_tables.with_samples(
             counts, data, {b.grouping: b.build() for b in builders}
         )
     fitted = conclude(counts, tuple(data.columns), base, _categories(layout, data))
-    if plan.row_id is None and fitted.needs_row_identity:  # only SQL relies on this finding
-        return fitted
-    why = folds.why_untrainable(counts.layout, data, counts.row_summary, plan.schemes)
-    return replace(fitted, untrainable=why)
+    return replace(fitted, untrainable=untrainable)
+
+
+def _with_checked_target(layout: Layout, data: Rows, base: Fitted | None) -> Rows:
+    """Classes that were found in these very rows need not be looked for in them again."""
+    plan, label = layout.plan, layout.label
+    if label is None or label.edges or not label.classes or base is not None:
+        return data
+    has_one_role = plan.summarised_columns.count(label.column) == 1
+    return replace(data, checked=[label.column]) if has_one_role else data
 
 
 def _layout(plan: Spec, data: Rows, base: Fitted | None) -> Layout:
@@ -76,7 +87,10 @@ def _layout(plan: Spec, data: Rows, base: Fitted | None) -> Layout:
     return layout
 
 
-def _count(layout: Layout, data: Rows, as_of: Any, elsewhere: list[Grouping]) -> Counts:
+def _count(
+    layout: Layout, data: Rows, as_of: Any, elsewhere: list[Grouping]
+) -> tuple[Counts, str | None]:
+    """The counts, and why these rows can have no training features, if that is so."""
     row_summary = summarise_rows(layout, data)
     if not (total := total_weight(layout, data, row_summary.bounds)):
         raise DataError(
@@ -87,14 +101,15 @@ def _count(layout: Layout, data: Rows, as_of: Any, elsewhere: list[Grouping]) ->
     layout = with_unit(layout, total, row_summary.bounds.rows)
     layout = replace(layout, dealt_groups=folds.few_groups(layout, data))
     bounds = row_summary.bounds
-    sample, *counted = run_all(
+    schemes = layout.plan.schemes if layout.plan.trains_in_sql else []
+    sample, sums, untrainable = run_all(
         data,
         [
             lambda: id_sample.take(layout, data, row_summary),
-            *tables.counting_jobs(layout, data, bounds, clocks, elsewhere),
+            lambda: tables.count_all(layout, data, bounds, clocks, elsewhere),
+            lambda: folds.why_untrainable(layout, data, row_summary, schemes),
         ],
     )
-    sums = dict(zip(layout.measures, counted, strict=True))
     dated = {g: table for g, table in sums.items() if MOMENT in table.column_names}
     settled = {g: tables.added(layout, g, clocks, [table]) for g, table in dated.items()}
     stats, ledgers = tables.stats_and_ledgers(layout, clocks, {**sums, **settled})
@@ -106,7 +121,7 @@ def _count(layout: Layout, data: Rows, as_of: Any, elsewhere: list[Grouping]) ->
         ledgers=ledgers,
         id_sample=sample,
         digests=(tables.digest(layout, row_summary, sums),) if dated else (),
-    )
+    ), untrainable
 
 
 def _inherited_label(plan: Spec, base: Fitted | None) -> TargetColumn | None:
@@ -120,10 +135,9 @@ def _inherited_label(plan: Spec, base: Fitted | None) -> TargetColumn | None:
 
 def _categories(layout: Layout, data: Rows) -> Categories:
     def as_levels(name: str, categories: Any) -> list[Any]:
-        read = open_input(categories, [name]).ask(
-            lambda s: {"v": layout.reader(s).source.read(name, layout.types.keys[name])}
-        )
-        return list(read["v"].to_pylist())
+        rows = open_input(categories, [name])
+        source = layout.reader(rows.source(rows.query())).source
+        return list(rows.read([source.read(name, layout.types.keys[name])])[0].to_pylist())
 
     found = {name: data.categories(name) for name in layout.types.keys}
     return {name: as_levels(name, table) for name, table in found.items() if table is not None}

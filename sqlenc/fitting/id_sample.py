@@ -17,10 +17,12 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.backends.inputs import Input
 from sqlenc.backends.rows import Rows
 from sqlenc.columns.reader import PRIME, Reader
 from sqlenc.columns.types import ColumnType
 from sqlenc.sql import Expr
+from sqlenc.sql.query import Query
 from sqlenc.state.fitted import ID_SAMPLE_SCHEMA, RowSummary
 from sqlenc.state.layout import Layout
 from sqlenc.stats.horizon import MOMENT
@@ -33,6 +35,8 @@ _DESCRIBED_KEYS = 8
 _SPARE = 8
 
 _Items = dict[str, Expr]
+_Choose = Callable[[_Items], dict[str, Any]]
+"""Gives the clauses of a SELECT over some columns."""
 
 
 def _described(layout: Layout, reader: Reader) -> tuple[_Items, _Items]:
@@ -53,29 +57,37 @@ def coarse_hash(number: Expr, digits: int = 6) -> Expr:
     return sql.case((number < 0, -size), (number >= 0, size))
 
 
-def _fetch(
-    layout: Layout,
-    data: Rows,
-    choose: Callable[[_Items], dict[str, object]],
-    *,
-    content: bool = True,
-) -> list[dict[str, int]]:
-    """Hashes of the rows that some clauses choose. Only those rows are hashed in full."""
-    query = data.query()
-    reader = layout.reader(replace(data, checked=layout.plan.summarised_columns).source(query))
-    row_id, dialect = str(layout.plan.row_id), query.dialect
-    kind = layout.types.identities[row_id]
-    texts, numbers = _described(layout, reader) if content else ({}, {})
+def _chosen(layout: Layout, query: Query, reader: Reader, choose: _Choose, more: _Items) -> str:
+    """Add a CTE of the chosen rows, with their ids, ranks and times and some `more` columns."""
     column = next(iter(layout.plan.horizons), None)
     items = {
         "row_key": reader.identity(),
         "id_rank": reader.shuffled(reader.serial(), "id sample"),
         MOMENT: reader.moment(column) if column else sql.cast(0, "BIGINT"),
     }
-    rows = query.add("ranked_rows", sql.select(items | texts | numbers, reader.source.table))
-    columns = sql.columns([*items, *texts, *numbers], rows)
-    chosen = query.add("chosen_rows", sql.select(columns, rows, **choose(columns)))  # type: ignore[arg-type]
-    own = sql.columns(columns, chosen)
+    rows = query.add("ranked_rows", sql.select(items | more, reader.source.table))
+    columns = sql.columns([*items, *more], rows)
+    return query.add("chosen_rows", sql.select(columns, rows, **choose(columns)))
+
+
+def _fetch(
+    layout: Layout,
+    data: Rows,
+    choose: _Choose,
+    *,
+    content: bool = True,
+) -> list[dict[str, int]]:
+    """Hashes of the rows that some clauses choose. Only those rows are hashed in full."""
+    data = replace(data, checked=layout.plan.summarised_columns)
+    if content and isinstance(data, Input) and data.is_large:  # DuckDB would convert each key
+        reader = layout.reader(data.source(query := data.query()))
+        chosen = _chosen(layout, query, reader, choose, {"place": reader.source.position()})
+        data = data.take(data.fetch(query, sql.select([sql.column("place")], chosen))[0])
+    reader = layout.reader(data.source(query := data.query()))
+    kind, dialect = layout.types.identities[str(layout.plan.row_id)], query.dialect
+    texts, numbers = _described(layout, reader) if content else ({}, {})
+    chosen = _chosen(layout, query, reader, choose, texts | numbers)
+    own = sql.columns(["row_key", "id_rank", MOMENT, *texts, *numbers], chosen)
     id_text = dialect.apply(dialect.key_text if kind.is_text else dialect.text, own["row_key"])
     parts = [reader.hash(own[name]) for name in texts]
     parts += [coarse_hash(sql.double(own[name])) for name in numbers]
@@ -101,7 +113,7 @@ def _table(rows: Sequence[dict[str, int]], below: int) -> pa.Table:
 def _first(
     layout: Layout,
     data: Rows,
-    clauses: Callable[[_Items], dict[str, Any]],
+    clauses: _Choose,
     likely: Callable[[_Items], Expr] | None,
     count: int,
     *,

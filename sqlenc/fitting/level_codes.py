@@ -6,43 +6,68 @@ import functools
 from collections.abc import Collection, Iterable, Sequence
 from typing import TypeGuard
 
+import numpy as np
+import pyarrow as pa
 from sqlglot import exp
 
-from sqlenc import sql
 from sqlenc.backends.dictionaries import Coded
 from sqlenc.backends.inputs import Input
 from sqlenc.backends.local import side_by_side
 from sqlenc.backends.rows import Rows
-from sqlenc.columns.keys import Part
+from sqlenc.columns.keys import Part, Words
+from sqlenc.sql import Expr
 from sqlenc.state.layout import Layout
 
-FEWEST_ROWS = 50_000
-"""Below this, the queries on the dictionaries would cost more than they save."""
+_PARTS_IN_A_QUERY = 50
+_AS_THEY_ARE = (pa.string(), pa.large_string(), pa.int64())
 
 
-def is_worth_coding(rows: Rows) -> TypeGuard[Input]:
-    return isinstance(rows, Input) and rows.is_at_hand and len(rows.frame or ()) >= FEWEST_ROWS
+def can_be_coded(rows: Rows) -> TypeGuard[Input]:
+    return isinstance(rows, Input) and rows.is_at_hand and not rows.is_empty
+
+
+def _value(layout: Layout, rows: Input, part: Part) -> Expr | None:
+    """None if the level is a column's own value."""
+    value = part.value(layout.reader(rows.source(rows.query())))
+    is_own = isinstance(value, exp.Column) and rows.column(part.columns[0]).type in _AS_THEY_ARE
+    return None if is_own else value
+
+
+def uncoded_levels(layout: Layout, rows: Input, part: Part) -> pa.ChunkedArray | None:
+    """A column that holds the levels as they are, unless it has been encoded already."""
+    is_open = not rows.is_coded(part.columns[0]) and _value(layout, rows, part) is None
+    return rows.column(part.columns[0]) if is_open else None
 
 
 def encode_columns(rows: Input, names: Collection[str]) -> None:
     """Side by side, and the likely slowest first, so that the threads end together."""
-    names = [name for name in names if name not in rows.dictionaries]
-    varied = {name: len(Coded.of(rows.column(name)[:1000]).values) for name in names}
-    side_by_side(
-        [functools.partial(rows.coded, n) for n in sorted(names, key=lambda n: -varied[n])]
-    )
+    if rows.is_large:
+        pending = [name for name in names if not rows.is_coded(name)]
+        pending.sort(key=rows.variety, reverse=True)
+        side_by_side([functools.partial(rows.coded, name) for name in pending])
+
+
+def encode_parts(layout: Layout, rows: Input, parts: Iterable[Part]) -> None:
+    """With few rows, one query reads many keys sooner than each could be read from its values."""
+    wanted = () if rows.is_large else dict.fromkeys(p for p in parts if not isinstance(p, Words))
+    values = dict.fromkeys(_value(layout, rows, part) for part in wanted)
+    pending = [value for value in values if value is not None and value not in rows.dictionaries]
+    for start in range(0, len(pending), _PARTS_IN_A_QUERY):
+        found = _read(rows, some := pending[start : start + _PARTS_IN_A_QUERY])
+        rows.dictionaries.update(zip(some, found, strict=True))
+
+
+def _read(rows: Input, values: Sequence[Expr]) -> list[Coded]:
+    return [Coded.of(column) for column in rows.read(values)]
 
 
 def part_codes(layout: Layout, rows: Input, part: Part) -> Coded:
-    query = rows.query()
-    source = rows.source(query)
-    value = part.value(layout.reader(source))
-    if isinstance(value, exp.Column) and not rows.is_categorical(part.columns[0]):
+    if (value := _value(layout, rows, part)) is None:
         return rows.coded(part.columns[0])
     if value not in rows.dictionaries:
         codes, distinct = rows.distinct(list(dict.fromkeys(part.columns)))
-        own = Coded.of(distinct.fetch(query, sql.select({"v": value}, source.table))["v"])
-        is_same = len(own.values) == len(own.codes)  # since codes are given in order
+        (own,) = _read(distinct, [value])
+        is_same = np.array_equal(own.codes, np.arange(len(own.codes)))
         rows.dictionaries[value] = Coded(codes if is_same else own.codes.take(codes), own.values)
     return rows.dictionaries[value]
 
@@ -52,4 +77,4 @@ def with_ranks(layout: Layout, rows: Input, parts: Iterable[Part]) -> tuple[Inpu
     parts = list(parts)
     each = [part_codes(layout, rows, part).ranked for part in parts]
     named = zip(layout.aliases(parts), each, strict=True)
-    return rows.with_codes({name: own.codes for name, own in named}), each
+    return rows.with_given({name: own.codes for name, own in named}), each

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
+import numpy as np
 from sqlglot import exp
 
 from sqlenc import sql
@@ -12,6 +13,7 @@ from sqlenc.backends.rows import Rows
 from sqlenc.columns.reader import Reader
 from sqlenc.compiler.counting import amounts
 from sqlenc.errors import DataError, brief
+from sqlenc.fitting.level_codes import can_be_coded
 from sqlenc.schemes.folds import MAX_FOLDS
 from sqlenc.sql import Expr
 from sqlenc.state.fitted import RowSummary, Span
@@ -49,8 +51,8 @@ def summarise_rows(layout: Layout, data: Rows) -> RowSummary:
     if "w" in columns:
         w = sql.column("w", rows)
         items["fraction"] = exp.Max(this=w - exp.Floor(this=w))
-    found = data.fetch(query, sql.select(items, rows)).to_pylist()[0]
-    count = found["row_count"]
+    found = data.fetch(query, sql.select(items, rows)).to_pylist()[0] if columns else {}
+    count = found["row_count"] if columns else data.count()
     for name, key in zip(layout.plan.fold_columns, folds, strict=True):
         if found[key] > MAX_FOLDS:
             raise DataError(
@@ -72,7 +74,16 @@ def summarise_rows(layout: Layout, data: Rows) -> RowSummary:
     return RowSummary(bounds, count - found.get("labelled", count), spans, ids, data.empty_rows)
 
 
+def _are_distinct_integers(data: Rows, name: str) -> bool:
+    if not (can_be_coded(data) and data.fields[name].family == "integer"):
+        return False
+    numbers = data.column(name).to_numpy()
+    return bool((numbers[1:] > numbers[:-1]).all() or np.diff(np.sort(numbers)).all())
+
+
 def _check_unique(layout: Layout, data: Rows) -> None:
+    if _are_distinct_integers(data, str(layout.plan.row_id)):
+        return
     query = data.query()
     reader = layout.reader(data.source(query))
     rows = query.add("row_ids", sql.select({"row_key": reader.identity()}, reader.source.table))

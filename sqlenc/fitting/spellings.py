@@ -36,8 +36,9 @@ def _columns(groupings: Collection[Grouping]) -> set[str]:
 
 def _telling_values(layout: Layout, data: Rows, name: str, kind: ColumnType) -> pa.Array:
     """A few of any kind, and the first of those that a loader could give another type."""
-    query = data.query()
-    source, dialect = layout.reader(data.source(query)).source, query.dialect
+    values = data.values_of(name)
+    query = values.query()
+    source, dialect = layout.reader(values.source(query)).source, query.dialect
     value = source.key(source.read(name, kind))
     words = [dialect.key_literal(word) for word in WORDS]
 
@@ -58,7 +59,7 @@ def _telling_values(layout: Layout, data: Rows, name: str, kind: ColumnType) -> 
         limit=_SAMPLED_LEVELS,
     )
     head = map(kind.level, data.head(name) if data.fields[name].type == "VARCHAR" else ())
-    return pa.array({*data.fetch(query, first)["v"].to_pylist(), *head}, pa.string())
+    return pa.array({*values.fetch(query, first)["v"].to_pylist(), *head}, pa.string())
 
 
 def _sampled(

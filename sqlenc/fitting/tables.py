@@ -13,13 +13,13 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.backends.dictionaries import Coded
 from sqlenc.backends.local import evaluate
-from sqlenc.backends.rows import Rows
+from sqlenc.backends.rows import Rows, run_all
 from sqlenc.columns.keys import Words
 from sqlenc.compiler.ageing import Ledger, merge_time, merge_time_in_count
 from sqlenc.compiler.counting import stats_select
 from sqlenc.errors import DataError, brief
 from sqlenc.fitting import coded_counts
-from sqlenc.fitting.level_codes import encode_columns, is_worth_coding, with_ranks
+from sqlenc.fitting.level_codes import can_be_coded, encode_parts, with_ranks
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
@@ -34,10 +34,10 @@ Tables = Mapping[Grouping, pa.Table]
 Clocks = Mapping[str, Clock]
 
 
-def counting_jobs(
+def count_all(
     layout: Layout, data: Rows, bounds: Bounds, clocks: Clocks, elsewhere: Collection[Grouping]
-) -> list[Callable[[], pa.Table]]:
-    """Each gives a table's sums, by time if it has a ledger. One kept `elsewhere` stays empty."""
+) -> Tables:
+    """Each table's sums, by time if it has a ledger. One kept `elsewhere` stays empty."""
     data = replace(data, checked=layout.plan.summarised_columns)
     jobs: dict[Grouping, Callable[[], pa.Table]] = {
         g: layout.schema(g).empty_table
@@ -45,12 +45,15 @@ def counting_jobs(
         else functools.partial(count_one, layout, data, bounds, clocks, g)
         for g in layout.measures
     }
-    if is_worth_coding(data):
-        encode_columns(data, {name for g in jobs for part in g.parts for name in part.columns})
+    found = {}
+    if can_be_coded(data):
+        encode_parts(layout, data, (part for grouping in jobs for part in grouping.parts))
         undated = (g for g in jobs if not layout.has_ledger(g, clocks))
-        for g, count in coded_counts.jobs(layout, data, bounds, undated).items():
-            jobs[g] = functools.partial(lambda g, count: _typed(layout, g, count()), g, count)
-    return list(jobs.values())
+        coded = coded_counts.count(layout, data, bounds, undated)
+        found = {g: _typed(layout, g, table) for g, table in coded.items()}
+    queries = {g: job for g, job in jobs.items() if g not in found}
+    found |= zip(queries, run_all(data, list(queries.values())), strict=True)
+    return {grouping: found[grouping] for grouping in jobs}
 
 
 def count_select(
@@ -66,7 +69,7 @@ def count_one(
     layout: Layout, data: Rows, bounds: Bounds, clocks: Clocks, grouping: Grouping
 ) -> pa.Table:
     query, dated, coded = data.query(), layout.has_ledger(grouping, clocks), None
-    if is_worth_coding(data) and not any(isinstance(part, Words) for part in grouping.parts):
+    if can_be_coded(data) and not any(isinstance(part, Words) for part in grouping.parts):
         data, coded = with_ranks(layout, data, grouping.parts)
     select = count_select(query, layout, data, bounds, clocks, grouping)
     return fetch_stats(layout, grouping, data, query, select, dated=dated, coded=coded or ())

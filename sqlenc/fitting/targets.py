@@ -31,6 +31,7 @@ _AMOUNT = r"[-+$€£]?\s?[\d.,'\u2019\s]*\d\s?[%€$£]?"
 
 def _distinct(data: Rows, name: str, kind: ColumnType) -> list[Any]:
     """The target's values in order, or more than MAX_CLASSES of them."""
+    data = data.values_of(name)
     query = data.query()
     source = data.source(query)
     value = source.read(name, kind)

@@ -10,9 +10,11 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends.inputs import Input
+from sqlenc.columns.local_source import POSITION
 from sqlenc.compiler.counting import aggregator, amounts
 from sqlenc.state.layout import Layout
 from sqlenc.stats.bounds import Bounds
@@ -22,6 +24,7 @@ Array = NDArray[np.float64]
 Term = Array | None
 """None where each row adds 1."""
 Sums = dict[Measure, Array]
+_ONES: Sequence[tuple[Term, float]] = [(None, 1)]
 
 
 def exact_pieces(term: Array) -> list[tuple[Array, float]]:
@@ -42,17 +45,24 @@ class Terms:
     def __init__(
         self, layout: Layout, rows: Input, bounds: Bounds, measures: Iterable[Measure]
     ) -> None:
-        query = rows.query()
+        query, self._count = rows.query(), rows.count()
         reader = layout.reader(rows.source(query))
-        given = sql.select({"one": 1, **amounts(layout, reader)}, reader.source.table)
+        columns = {POSITION: reader.source.position(), **amounts(layout, reader)}
+        given = sql.select(columns, reader.source.table)
         self.aggregator = aggregator(query, layout, query.add("amounts", given), bounds)
         limbs = self.aggregator.limbs(*dict.fromkeys(measures))
-        items = {limb.name: self.aggregator.whole_term(limb) for limb in limbs}
-        found = rows.fetch(query, sql.select(items, self.aggregator.rows))
-        self._pieces: dict[Measure, Sequence[tuple[Term, float]]] = {}
-        for limb in limbs:
-            term = found[limb.name].to_numpy()
-            self._pieces[limb] = [(None, 1)] if (term == 1).all() else exact_pieces(term)
+        terms, known = {limb: self.aggregator.whole_term(limb) for limb in limbs}, rows.computed
+        for limb, term in terms.items():
+            if limb.limb is None and not term.find(exp.Column):
+                known[term] = _ONES
+        if pending := [term for term in dict.fromkeys(terms.values()) if term not in known]:
+            found = rows.each_row(query, pending, self.aggregator.rows)
+            for term, column in zip(pending, map(np.asarray, found), strict=True):
+                known[term] = _ONES if (column == 1).all() else exact_pieces(column)
+        self._pieces = {limb: known[term] for limb, term in terms.items()}
+
+    def totals(self, terms: Iterable[Term]) -> list[Array]:
+        return [np.array([self._count if own is None else own.sum()], float) for own in terms]
 
     def added(
         self, measures: Iterable[Measure], add: Callable[[list[Term]], Iterable[Array]]

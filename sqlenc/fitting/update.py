@@ -16,6 +16,7 @@ from sqlenc.fitting import folds, id_sample, tables, warehouse_tables
 from sqlenc.fitting.clocks import set_clocks
 from sqlenc.fitting.fit import conclude
 from sqlenc.fitting.row_summary import summarise_rows, total_weight, with_unit
+from sqlenc.fitting.row_values import with_values_read
 from sqlenc.fitting.source_checks import check_values
 from sqlenc.state.fitted import Counts, Fitted, RowSummary, Span
 from sqlenc.state.layout import ALL_ROWS, Layout
@@ -70,6 +71,7 @@ def update(fitted: Fitted, data: Rows, *, as_of: Any, replaces: bool, allow_repe
             "replace=True counts a period again, so it needs a plan under PointInTime with one "
             "time column. Fit again on all the rows, with base= to keep the columns as they are."
         )
+    data = with_values_read(fitted.layout, data)
     row_summary = summarise_rows(fitted.layout, data)
     clocks = set_clocks(fitted.layout, as_of, [fitted], (data, row_summary))
     if not row_summary.bounds.rows and clocks == fitted.clocks:
@@ -99,10 +101,15 @@ def _count(fitted: Fitted, data: Rows, row_summary: RowSummary, clocks: tables.C
     layout = replace(
         layout, dealt_groups=folds.few_groups(layout, data) if layout.dealt_groups else {}
     )
-    jobs = tables.counting_jobs(layout, data, row_summary.bounds, clocks, fitted.in_warehouse)
-    sums = dict(zip(layout.measures, run_all(data, jobs), strict=True))
+    sums, sample = run_all(
+        data,
+        [
+            lambda: tables.count_all(layout, data, row_summary.bounds, clocks, fitted.in_warehouse),
+            lambda: id_sample.take(layout, data, row_summary),
+        ],
+    )
     batches = (tables.digest(layout, row_summary, sums),) if rows else ()
-    return _Part(layout, row_summary, sums, id_sample.take(layout, data, row_summary), batches)
+    return _Part(layout, row_summary, sums, sample, batches)
 
 
 def _check_is_new(old: _Part, new: _Part, found: pa.Table | None) -> None:

@@ -221,5 +221,4 @@ def verify(
 def _can_train(fitted: Fitted, database: Database, source: str) -> bool:
     """A table of new rows has no target, and is compared for serving alone."""
     columns = set(map(folded, open_remote(database, source, []).columns))
-    placed = fitted.plan.row_id is not None or not fitted.needs_row_identity
-    return placed and columns >= set(map(folded, fitted.plan.training_columns))
+    return fitted.plan.trains_in_sql and columns >= set(map(folded, fitted.plan.training_columns))

@@ -140,17 +140,10 @@ class Fitted(Counts):
         return sum(map(len, self.names.values()))
 
     @property
-    def needs_row_identity(self) -> bool:
-        """Whether some fold, order or noise follows from which row a row is."""
-        plan = self.plan
-        noisy = (plan.noise_for(encoder) != 0 for encoder in plan.encoders)
-        return any(noisy) or any(not (scheme.identities or scheme.times) for scheme in plan.schemes)
-
-    @property
     def _placing_columns(self) -> list[str]:
         """Those that give a row its fold, order or time."""
         plan = self.plan
-        row_id = [plan.row_id] if plan.row_id and self.needs_row_identity else []
+        row_id = [plan.row_id] if plan.row_id and plan.needs_row_identity else []
         return [*row_id, *plan.group_columns, *plan.fold_columns, *plan.time_columns]
 
     @property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -78,6 +79,10 @@ class Spec(Configured):
 
     @property
     def key_columns(self) -> list[str]:
+        return list(self._key_columns)
+
+    @cached_property
+    def _key_columns(self) -> list[str]:
         return _columns_of(key for encoder in self.encoders for key in encoder.keys)
 
     @property
@@ -138,6 +143,17 @@ class Spec(Configured):
         """Those whose every value the row summary checks, unless they are keys too."""
         roles = (self.target, self.weight, self.row_id, *self.time_columns, *self.fold_columns)
         return [name for name in roles if name is not None and name not in self.key_columns]
+
+    @property
+    def needs_row_identity(self) -> bool:
+        """Whether some fold, order or noise follows from which row a row is."""
+        noisy = (self.noise_for(encoder) != 0 for encoder in self.encoders)
+        return any(noisy) or any(not (scheme.identities or scheme.times) for scheme in self.schemes)
+
+    @property
+    def trains_in_sql(self) -> bool:
+        """Not if rows go by their position, which a table's do not have."""
+        return self.row_id is not None or not self.needs_row_identity
 
     def without_dropped(self, columns: Iterable[str]) -> list[str]:
         dropped = {name.strip().casefold() for name in self.drop}

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
 from sqlenc.backends.remote import open_rows
-from sqlenc.backends.rows import Rows, find_columns
+from sqlenc.backends.rows import Rows, find_columns, run_all
 from sqlenc.columns.keys import Bucket, Cross
 from sqlenc.columns.target import TargetColumn
 from sqlenc.encoders import Encoder
@@ -28,6 +29,8 @@ FEW_CODES = 12
 SKETCHED_LEVELS = 1_000_000
 GIVEAWAY = 0.95
 _RARE_ROWS = 5
+_FINE_BINS, _COARSE_BINS = 200, 20
+_UNSCORED = ("other", "list", "time")
 _PROBE = "\x1f"  # a key that no data has, for checking the other options
 
 Choice = tuple[list[Encoder], str]
@@ -44,9 +47,9 @@ class _Chooser:
         """How a column gives the target away, if it does."""
         if self.scorer is None or column.levels < 2:
             return None
-        if column.shape not in ("other", "list", "time"):
+        if column.shape not in _UNSCORED:
             as_quantity = (
-                self.scorer.as_quantity(column.name, 200)
+                self.scorer.as_quantity(column.name, _FINE_BINS)
                 if column.shape in ("whole", "fraction")
                 else 0
             )
@@ -98,7 +101,7 @@ class _Chooser:
         if (
             self.scorer
             and self.scorer.as_levels(column.name)
-            > 1.25 * max(self.scorer.as_quantity(column.name, 20), 0) + 0.005
+            > 1.25 * max(self.scorer.as_quantity(column.name, _COARSE_BINS), 0) + 0.005
         ):
             return "whole numbers that tell more as levels than as a quantity; "
         return None
@@ -138,6 +141,13 @@ class _Chooser:
         return BinCounts(name, stats=["total", "rate"], log=True, sketch=sketch)
 
 
+def _scores_of(column: Facts) -> list[tuple[str, int | None]]:
+    """Those that the choice is likely to ask for."""
+    bins = {"whole": [_FINE_BINS, _COARSE_BINS], "fraction": [_FINE_BINS]}.get(column.shape, [])
+    is_scored = column.levels > 1 and column.shape not in _UNSCORED
+    return [(column.name, count) for count in (None, *bins) if is_scored]
+
+
 def _is_row_id(column: Facts) -> bool:
     is_serial = column.shape == "whole" and (column.is_dense or column.is_named_like_a_code)
     return column.is_unique and (is_serial or column.shape == "category")
@@ -167,7 +177,8 @@ def _suggest(base: Plan, rows: Rows, crosses: int) -> Plan:
         raise DataError("The data has no rows to choose a plan from.")
     reasons, label = _roles(base, rows), infer_target(base, rows, None)
     sample = sample_of(rows)
-    columns = [facts(rows, sample, name) for name in rows.columns if name not in reasons]
+    others = [name for name in rows.columns if name not in reasons]
+    columns = run_all(rows, [functools.partial(facts, rows, sample, name) for name in others])
     ids = sorted(filter(_is_row_id, columns), key=lambda column: not column.is_named_like_a_code)
     row_id = base.row_id or next((column.name for column in ids), None)
     reasons |= {
@@ -178,6 +189,8 @@ def _suggest(base: Plan, rows: Rows, crosses: int) -> Plan:
     }
     columns = [column for column in columns if column not in ids]
     scorer = Scorer(sample, label, columns) if label and columns else None
+    if scorer:
+        scorer.prepare(wanted for column in columns for wanted in _scores_of(column))
     chooser = _Chooser(label, scorer, may_pool=not base.scheme.hides_future)
     giveaways = {column.name: how for column in columns if (how := chooser.giveaway(column))}
     reasons |= {

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +13,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sqlenc import sql
+from sqlenc.backends.dictionaries import Coded, crossed
 from sqlenc.backends.inputs import Input
-from sqlenc.columns.keys import Cross
 from sqlenc.columns.reader import ColumnTypes, Reader
 from sqlenc.columns.target import TargetColumn, Task
 from sqlenc.columns.types import MISSING_TEXTS
@@ -24,6 +25,7 @@ from sqlenc.suggestion.columns import Facts
 
 SAMPLE_ROWS = 100_000
 _MOST_CROSSED_COLUMNS = 8
+_KEYS_IN_A_FIT = 50
 _LEAST_GAIN = 0.002
 
 
@@ -65,26 +67,44 @@ class Scorer:
             if self._task == "multiclass"
             else y_values[:, None]
         )
+        self._scores: dict[tuple[str, int | None], float] = {}
 
-    def _encoded(self, *columns: pa.Array) -> Array:
-        names = [f"k{at}" for at in range(len(columns))]
-        rows = pa.table([*columns, self._rows["y"]], names=[*names, "y"])
-        plan = Plan(
-            [Target(Cross(names) if len(names) > 1 else names[0])], target="y", task=self._task
-        )
-        features = plan.fit(rows)._own_features(rows, None, [], checks_folds=False)
-        return np.column_stack([column.fill_null(0).to_numpy() for column in features.columns])
+    def _encoded(self, keys: Sequence[Sequence[Any]]) -> Iterator[Array]:
+        """The out-of-fold means of each key, which is some columns. One fit serves them all."""
+        for start in range(0, len(keys), _KEYS_IN_A_FIT):
+            some = keys[start : start + _KEYS_IN_A_FIT]
+            codes = (crossed([Coded.of(column) for column in key])[0] for key in some)
+            columns = {f"k{at}": own for at, own in enumerate(codes)}
+            plan = Plan([Target(list(columns))], target="y", task=self._task)
+            model, data, rows = plan._fit_here(
+                pa.table({**columns, "y": self._rows["y"]}), (), None, None, None
+            )
+            features = model._own_features(data, rows, [], checks_folds=False)
+            matrix = np.column_stack([own.fill_null(0).to_numpy() for own in features.columns])
+            yield from np.hsplit(matrix, len(some))
 
     def _error(self, predicted: Array) -> float:
         return float(np.sum((self._y - predicted) ** 2))
 
-    def _explained(self, column: pa.Array) -> float:
-        spread = self._error(self._y.mean(axis=0))
-        return 1 - self._error(self._encoded(column)) / spread if spread else 0.0
+    def prepare(self, wanted: Iterable[tuple[str, int | None]]) -> None:
+        """Score some columns together: as levels, or cut into a number of ranges."""
+        pending = [own for own in dict.fromkeys(wanted) if own not in self._scores]
+        keys, spread = [[self._levels(*own)] for own in pending], self._error(self._y.mean(axis=0))
+        for own, means in zip(pending, self._encoded(keys), strict=True):
+            self._scores[own] = 1 - self._error(means) / spread if spread else 0.0
+
+    def _levels(self, name: str, bins: int | None) -> pa.Array | pa.ChunkedArray:
+        column = self._rows[self._aliases[name]]
+        if bins is None or not (known := np.isfinite(values := column.to_numpy())).any():
+            return column
+        shares = np.linspace(0, 1, min(bins, len(values) // 10 + 2) + 1)[1:-1]
+        edges = np.quantile(values[known], shares)
+        return pa.array(np.where(known, np.searchsorted(edges, values), -1))
 
     def as_levels(self, name: str) -> float:
         """The share of the target's variance that a column's levels explain."""
-        return self._explained(self._rows[self._aliases[name]])
+        self.prepare([(name, None)])
+        return self._scores[name, None]
 
     def as_quantity(self, name: str, bins: int) -> float:
         """The same for a number cut into ranges, or a straight line if that does better."""
@@ -92,16 +112,11 @@ class Scorer:
         known = np.isfinite(values)
         if not known.any():
             return 0.0
-        edges = np.quantile(
-            values[known], np.linspace(0, 1, min(bins, len(values) // 10 + 2) + 1)[1:-1]
-        )
         line = 1 - self._fit_error([np.where(known, values, values[known].mean())[:, None]]) / (
             self._fit_error([]) or math.inf
         )
-        return max(
-            self._explained(pa.array(np.where(known, np.searchsorted(edges, values), -1))),
-            line if self._y.std() else 0,
-        )
+        self.prepare([(name, bins)])
+        return max(self._scores[name, bins], line if self._y.std() else 0)
 
     def state_of_one_outcome(self, column: Facts) -> str | None:
         """Whether a column is filled in, or is empty, for just one outcome, as a refund date is.
@@ -132,10 +147,11 @@ class Scorer:
     def crosses(self, names: Sequence[str], most: int) -> Iterator[tuple[tuple[str, str], float]]:
         """Greedily, the pairs that lower a linear model's error, and by what share."""
         columns = {name: self._rows[self._aliases[name]] for name in names}
-        features = [self._encoded(column) for column in columns.values()]
+        features = list(self._encoded([[column] for column in columns.values()]))
         best = sorted(names, key=self.as_levels, reverse=True)[:_MOST_CROSSED_COLUMNS]
-        pairs = itertools.combinations([name for name in names if name in best], 2)
-        candidates = {pair: self._encoded(*map(columns.__getitem__, pair)) for pair in pairs}
+        pairs = list(itertools.combinations([name for name in names if name in best], 2))
+        means = self._encoded([[columns[name] for name in pair] for pair in pairs])
+        candidates = dict(zip(pairs, means, strict=True))
         for _ in range(min(most, len(candidates))):
             error = self._fit_error(features) or math.inf
             gains = {

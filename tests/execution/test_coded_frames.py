@@ -1,11 +1,12 @@
-"""A large frame is encoded by dictionary codes, and must get what the SQL route gives."""
+"""A frame is encoded by dictionary codes, and must get what the SQL route gives."""
 
 import datetime as dt
 import decimal
 import math
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -16,33 +17,36 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sqlenc as se
+from sqlenc.backends import inputs
 from sqlenc.cli import main
-from sqlenc.fitting import level_codes
 from sqlenc.fitting.terms import exact_pieces
 from tests.compiler.test_differential import random_case
 from tests.support import catalog, data
 from tests.support.compare import assert_same
 
-TRAIN = data.table()
+TRAIN, CON = data.table(), duckdb.connect()
 
 
 @contextmanager
 def by_codes():
+    """As if the rows were many."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(level_codes, "FEWEST_ROWS", 1)
+        patch.setattr(inputs, "MANY_ROWS", 1)
         yield
 
 
 def assert_routes_agree(plan, train, new):
-    model = plan.fit(train)
-    trained, served = (model.transform(train, training=True), model.transform(new, training=False))
-    with by_codes():
-        coded, features = plan.fit_transform(train)
-        assert coded.fingerprint == model.fingerprint
-        pd.testing.assert_frame_equal(
-            coded.transform(new, training=False), served, check_exact=True
-        )
-        pd.testing.assert_frame_equal(features, trained[model.feature_names], rtol=1e-9, atol=1e-11)
+    """In a connection that is passed, all of the work is done in SQL."""
+    model = plan.fit(train, con=CON)
+    trained = model.transform(train, training=True, keep=[], con=CON)
+    served = model.transform(new, training=False, con=CON)
+    for size in (nullcontext, by_codes):
+        with size():
+            coded, features = plan.fit_transform(train)
+            assert coded.fingerprint == model.fingerprint
+            found = coded.transform(new, training=False)
+        pd.testing.assert_frame_equal(found, served, check_exact=True)
+        pd.testing.assert_frame_equal(features, trained, rtol=1e-9, atol=1e-11)
 
 
 @pytest.mark.parametrize("seed", range(200, 220))
@@ -180,3 +184,17 @@ def test_compact_on_the_command_line(tmp_path, monkeypatch):
     command = "transform model rows.parquet --compact --keep id -o out.parquet"
     assert CliRunner().invoke(main, command.split()).exit_code == 0
     assert list(map(str, pd.read_parquet("out.parquet").dtypes)) == ["int64", "int8", "float32"]
+
+
+def test_rows_that_come_in_pieces_keep_their_places():
+    """DuckDB makes a join of a long IN list, and its threads then mix the pieces up."""
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"k": rng.choice(["a", "b", None], 600), "g": rng.integers(0, 90, 600)})
+    rows = rows.assign(y=rng.choice([*"stuvwxyz"], 600), id=rows.index)
+    pieces = pa.Table.from_batches(pa.table(rows).to_batches(3))
+    plan = se.Plan([se.Count("k"), se.Target("k")], target="y", scheme=se.KFold(by="g"))
+    expected = plan.fit_transform(rows, con=CON)[1]
+    for _ in range(3):
+        model, found = plan.fit_transform(pieces)
+        assert_same(found.to_pandas(), expected)
+        assert model.transform(pieces, training=False)["k_count"].to_pylist() == [*expected.k_count]

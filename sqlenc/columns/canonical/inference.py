@@ -50,7 +50,8 @@ Aliases = dict[str, list[str]]
 
 
 def _matches(texts: pa.Array, pattern: str) -> pa.Array:
-    return pc.match_substring_regex(texts, pattern)
+    """Compiling a pattern takes longer than most columns' few candidates do."""
+    return pc.match_substring_regex(texts, pattern) if len(texts) else pa.array([], pa.bool_())
 
 
 def _like(texts: pa.Array, pattern: str) -> pa.Array:

@@ -34,7 +34,7 @@ class Queries:
             self.stats = StatsModels(self.fitted, options.name, options.counted_rows)
         self.stored = self.stats.stored if self.stats else {}
         plan = self.fitted.plan
-        self.trains = bool(plan.schemes) and bool(plan.row_id or not self.fitted.needs_row_identity)
+        self.trains = bool(plan.schemes) and plan.trains_in_sql
         self.models = {options.name: False} | (
             {f"{options.name}_training": True} if self.trains else {}
         )

@@ -1,0 +1,47 @@
+"""Sorts by a number first, which NumPy does ten times as quickly as rows can be compared."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+_FEW_TEXTS = 5000
+
+
+def sort_order(numbers: NDArray[Any], *others: pa.Array | pa.ChunkedArray) -> NDArray[np.intp]:
+    """The rows in the order of some `numbers` from 0 up. Where those tie, the `others` decide."""
+    bits = len(numbers).bit_length()
+    if int(numbers.max()).bit_length() + bits < 64:  # then each number can carry its row along
+        packed = numbers.astype(np.int64) << bits | np.arange(len(numbers))
+        packed.sort()
+        order, ordered = packed & (2**bits - 1), packed >> bits
+    else:
+        ordered = numbers.take(order := np.argsort(numbers))
+    same = ordered[1:] == ordered[:-1]
+    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+    rows = order[tied]
+    columns = [ordered[tied], *(column.take(rows) for column in others)]
+    table = pa.table({str(at): column for at, column in enumerate(columns)})
+    order[tied] = rows[pc.sort_indices(table, [(name, "ascending") for name in table.column_names])]
+    return np.asarray(order)
+
+
+def level_order(levels: pa.Array) -> NDArray[np.intp]:
+    """Text in the order of its bytes, and NULL last."""
+    if pa.types.is_integer(levels.type) and not levels.null_count:
+        return np.argsort(levels.to_numpy())
+    if len(levels) <= _FEW_TEXTS or levels.type not in (pa.string(), pa.large_string()):
+        return np.asarray(pc.sort_indices(levels), np.intp)
+    texts = levels.cast(pa.large_binary())
+    low, high = (end or b"" for end in pc.min_max(texts).as_py().values())
+    shared = next((at for at, byte in enumerate(low) if byte != high[at]), len(low))
+    starts = pc.binary_join_element_wise(
+        pc.binary_slice(texts.fill_null(b"\xff" * (shared + 8)), shared, shared + 8),
+        *(pa.scalar(own, pa.large_binary()) for own in (bytes(8), b"")),
+    )
+    padded = pc.binary_slice(starts, 0, 8).cast(pa.binary(8))
+    return sort_order(np.frombuffer(padded.buffers()[1], ">u8", len(levels)).astype("u8"), levels)

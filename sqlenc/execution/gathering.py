@@ -1,0 +1,91 @@
+"""Serves a frame from a finished lookup: each row finds its level there, and needs no query."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sqlenc.backends.dictionaries import Codes, gathered, index_in, matched
+from sqlenc.backends.inputs import Input
+from sqlenc.backends.sorting import level_order
+from sqlenc.compiler.lookups import Lookup
+from sqlenc.errors import DataError, brief
+from sqlenc.execution.compact import ARROW_TYPES
+from sqlenc.fitting.level_codes import part_codes, uncoded_levels
+from sqlenc.state.fitted import Fitted
+from sqlenc.state.layout import CodeGroup, FeatureGroup, Layout, StatisticGroup
+
+_FEW_VALUES = 20
+_LARGE_LOOKUP = 5000
+
+
+def can_gather(fitted: Fitted, group: FeatureGroup, rows: int) -> bool:
+    """A code's lookup has all of its columns, which a few rows would not be worth."""
+    if group.encoder.unseen == "error" or group.encoder.takes_words:  # a query names the level
+        return False
+    if isinstance(group, CodeGroup):
+        levels = len(fitted.levels[group].table)
+        return levels <= rows or levels * len(fitted.names[group]) <= 100_000
+    return isinstance(group, StatisticGroup) and group.has_one_table
+
+
+class Gatherer:
+    def __init__(self, layout: Layout, lookup: Lookup, names: list[str]) -> None:
+        self._layout, self._parts, width = layout, lookup.parts, len(lookup.parts)
+        self._keys = [column.combine_chunks() for column in lookup.table.columns[:width]]
+        features = lookup.table.select(range(width, lookup.table.num_columns))
+        unseen = pa.Table.from_pylist([lookup.unseen], features.schema)
+        self._features = pa.concat_tables([features, unseen]).combine_chunks().rename_columns(names)
+
+    def features(self, rows: Input, types: Mapping[str, str]) -> dict[str, Any]:
+        codes, places = self._places(rows)
+        table = self._features if places is None else self._features.take(places)
+        return gathered(_typed(table, types) if types else table, codes)
+
+    def _places(self, rows: Input) -> tuple[Codes, Codes | None]:
+        """Each row's code, and each code's row in the lookup, unless those are the same."""
+        key, *others = self._keys
+        if not others and rows.count() >= len(key):
+            column = uncoded_levels(self._layout, rows, self._parts[0])
+            if column is not None:
+                return index_in(column, key, len(key)), None
+        columns = [part_codes(self._layout, rows, part) for part in self._parts]
+        if len(key) < _LARGE_LOOKUP or len(columns[0].values) > _FEW_VALUES:
+            return matched(columns, self._keys)
+        near = self._rows_with(columns[0].values.to_pylist())
+        codes, places = matched(columns, [own.take(near) for own in self._keys])
+        return codes, np.append(near, len(key)).take(places)
+
+    @functools.cached_property
+    def _order(self) -> tuple[Codes, pa.Array]:
+        order = level_order(self._keys[0])
+        return order, self._keys[0].take(order)
+
+    def _rows_with(self, values: list[Any]) -> Codes:
+        """By binary search. Python orders text by code point, as its UTF-8 bytes are ordered."""
+        order, keys = self._order
+        named = len(keys) - keys.null_count
+        spans = [order[named:]]
+        for value in (value for value in values if value is not None):
+            first, end = (
+                search(keys, value, 0, named, key=lambda key: key.as_py())
+                for search in (bisect.bisect_left, bisect.bisect_right)
+            )
+            spans.append(order[first:end])
+        return np.concatenate(spans)
+
+
+def _typed(table: pa.Table, types: Mapping[str, str]) -> pa.Table:
+    for at, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        if types.get(name) == "FLOAT" and (abs(np.asarray(column)) > np.finfo("f").max).any():
+            raise DataError(
+                f"The feature {brief(name)} is too large for 32 bits. Leave out dtype=."
+            )
+        if name in types:
+            table = table.set_column(at, name, column.cast(ARROW_TYPES[types[name]], safe=False))
+    return table
