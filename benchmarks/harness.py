@@ -54,3 +54,8 @@ def publish(page, name, headings, rows):
     )
     assert count == 1, f"{page} has no place for {name}"
     path.write_text(text)
+
+
+def peak_memory():
+    """This process's, in GB. getrusage would report the parent's, which a child inherits."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**20

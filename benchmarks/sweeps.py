@@ -137,6 +137,7 @@ def inputs():
 
 _GROWTH = """
 import duckdb, sys, time, sqlenc as se
+from benchmarks.harness import peak_memory
 rows, levels, columns, scheme, one_level = sys.argv[1:]
 keys, scheme = [f"k{at}" for at in range(int(columns))], eval(scheme)
 level = f"CASE WHEN {one_level} THEN 0 ELSE HASH(range, {{0!r}}) % {levels} END"
@@ -147,8 +148,7 @@ plan = se.Plan([se.Target(keys)], target="y", row_id="id", scheme=scheme)
 plan.fit(data.slice(0, 50)).transform(data.slice(0, 50), training=True)
 start = time.perf_counter()
 plan.fit(data).transform(data, training=True, keep=[])
-# getrusage would report the parent's peak, which a child inherits.
-print(time.perf_counter() - start, open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+print(time.perf_counter() - start, peak_memory())
 """
 
 

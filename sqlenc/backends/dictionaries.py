@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sqlenc.backends.local import side_by_side
-from sqlenc.backends.sorting import level_order
+from sqlenc.backends.sorting import level_order, sorted_numbers
 
 Codes = NDArray[np.intp]
 
@@ -45,11 +45,13 @@ class Coded:
 
     @classmethod
     def of_integers(cls, numbers: NDArray[Any], *, in_order: bool = False) -> Coded:
-        """Those that lie close together need no hash: each marks its place in their range."""
+        """Those that lie close together need no hash: each marks its place in their range.
+
+        `in_order`, the values rise. The numbers must then not be negative.
+        """
         low, high = int(numbers.min()), int(numbers.max())
         if high - low > 4 * len(numbers):
-            hashed = cls._hashed(pa.chunked_array([numbers]))
-            return hashed.ranked if in_order else hashed
+            return cls._sorted(numbers) if in_order else cls._hashed(pa.chunked_array([numbers]))
         offsets = numbers.astype(np.intp, copy=False)
         offsets, occurs = offsets - low if low else offsets, np.zeros(high - low + 1, bool)
         occurs[offsets] = True
@@ -59,6 +61,13 @@ class Coded:
             codes[values] = np.arange(len(values))
             offsets = codes.take(offsets)
         return cls(offsets, pa.array((values + low).astype(numbers.dtype)))
+
+    @classmethod
+    def _sorted(cls, numbers: NDArray[Any]) -> Coded:
+        order, ordered = sorted_numbers(numbers)
+        is_new, codes = np.append(True, ordered[1:] != ordered[:-1]), np.empty(len(order), np.intp)
+        codes[order] = np.cumsum(is_new) - 1
+        return cls(codes, pa.array(ordered[is_new]))
 
     @classmethod
     def _hashed(cls, column: pa.ChunkedArray) -> Coded:
@@ -78,20 +87,26 @@ class Coded:
         return Coded(places_in(order).take(self.codes), self.values.take(order))
 
 
-def crossed(columns: Sequence[Coded], *, in_order: bool = False) -> tuple[Codes, list[pa.Array]]:
+def crossed(columns: Sequence[Coded]) -> tuple[Codes, list[pa.Array]]:
     """A code for each combination that occurs, and each column's value in those combinations.
 
-    `in_order`, the combinations follow the order of the columns' own codes.
+    The combinations follow the order of the columns' own codes.
     """
-    codes = columns[0].codes
     if len(columns) == 1:
-        return codes, [columns[0].values]
+        return columns[0].codes, [columns[0].values]
+    codes, places = combinations(columns)
+    return codes, [own.values.take(at) for own, at in zip(columns, places, strict=True)]
+
+
+def combinations(columns: Sequence[Coded]) -> tuple[Codes, list[Codes]]:
+    """The same, with each column's code in place of its value."""
+    codes = columns[0].codes
     places: list[Any] = [np.arange(len(columns[0].values))]
     for other in columns[1:]:
-        pairs = Coded.of_integers(codes * len(other.values) + other.codes, in_order=in_order)
+        pairs = Coded.of_integers(codes * len(other.values) + other.codes, in_order=True)
         earlier, own = np.divmod(pairs.values.to_numpy(), len(other.values))
         codes, places = pairs.codes, [*(at.take(earlier) for at in places), own]
-    return codes, [own.values.take(at) for own, at in zip(columns, places, strict=True)]
+    return codes, places
 
 
 def index_in(values: pa.Array | pa.ChunkedArray, among: pa.Array, otherwise: int) -> Codes:

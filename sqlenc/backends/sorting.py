@@ -12,22 +12,26 @@ from numpy.typing import NDArray
 _FEW_TEXTS = 5000
 
 
-def sort_order(numbers: NDArray[Any], *others: pa.Array | pa.ChunkedArray) -> NDArray[np.intp]:
-    """The rows in the order of some `numbers` from 0 up. Where those tie, the `others` decide."""
+def sorted_numbers(numbers: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any]]:
+    """The order of some numbers from 0 up, and the numbers in that order."""
     bits = len(numbers).bit_length()
-    if int(numbers.max()).bit_length() + bits < 64:  # then each number can carry its row along
-        packed = numbers.astype(np.int64) << bits | np.arange(len(numbers))
-        packed.sort()
-        order, ordered = packed & (2**bits - 1), packed >> bits
-    else:
-        ordered = numbers.take(order := np.argsort(numbers))
+    if int(numbers.max()).bit_length() + bits >= 64:
+        return (order := np.argsort(numbers)), numbers.take(order)
+    packed = numbers.astype(np.int64) << bits | np.arange(len(numbers))  # each carries its row
+    packed.sort()
+    return packed & (2**bits - 1), packed >> bits
+
+
+def sort_order(numbers: NDArray[Any], *others: pa.Array | pa.ChunkedArray) -> NDArray[np.intp]:
+    """Where the `numbers` tie, the `others` decide."""
+    order, ordered = sorted_numbers(numbers)
     same = ordered[1:] == ordered[:-1]
     tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
     rows = order[tied]
     columns = [ordered[tied], *(column.take(rows) for column in others)]
     table = pa.table({str(at): column for at, column in enumerate(columns)})
     order[tied] = rows[pc.sort_indices(table, [(name, "ascending") for name in table.column_names])]
-    return np.asarray(order)
+    return order
 
 
 def level_order(levels: pa.Array) -> NDArray[np.intp]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
+from sqlglot import exp
+
 from sqlenc import sql
 from sqlenc.columns.canonical.spelling import Notation
 from sqlenc.columns.source import ALIAS, Source
@@ -26,14 +28,16 @@ class LocalSource(Source):
         checked: Collection[str] = (),
         given: Collection[str] = (),
     ) -> None:
-        names = {name: field.name for name, field in fields.items()}
-        super().__init__(relation, DUCKDB, names, fields, is_query=not is_cheap)
+        super().__init__(relation, DUCKDB, None, fields, is_query=not is_cheap)
         self.is_cheap, self.notation = is_cheap, notation
         self.may_fail: set[str] = set()
         """The columns whose values some read so far checks."""
         self.given = {name: sql.column(name, ALIAS) for name in given}
         self._checked = checked
         self._may_be_collated = may_be_collated
+
+    def _name(self, name: str) -> exp.Identifier:
+        return sql.quoted(self.fields[name].name if name in self.fields else name)
 
     def kept(self, name: str) -> Expr:
         return sql.column(sql.quoted(name), ALIAS)

@@ -90,6 +90,11 @@ class Context:
         levels = self.layout.levels(parts, self.reader)
         return {name: self.rows.let(name, value) for name, value in levels.items()}
 
+    def same(self, own: Expr, joined: Expr, *, text: bool) -> Expr:
+        """For a key in a CTE that the query computes. NULL matches NULL."""
+        equality = self.query.dialect.same(own, joined, text=text)
+        return self.query.dialect.with_digest(equality) if text else equality
+
     def same_level(
         self,
         parts: Sequence[Part],
@@ -101,14 +106,16 @@ class Context:
         """Conditions that join the source, or the CTE `left`, to `table`, which holds `rows`."""
         names, dialect = self.layout.aliases(parts), self.query.dialect
         own = self.values(parts) if left is None else sql.columns(names, left)
-        return [
-            sql.equal(own[name], sql.column(name, table))
-            if rows is not None and not rows[name].null_count
-            else dialect.same(
-                own[name], sql.column(name, table), text=part.column_type(self.layout.types).is_text
-            )
-            for name, part in zip(names, parts, strict=True)
-        ]
+        conditions = []
+        for name, part in zip(names, parts, strict=True):
+            is_text, other = part.column_type(self.layout.types).is_text, sql.column(name, table)
+            if rows is None:
+                conditions.append(self.same(own[name], other, text=is_text))
+            elif rows[name].null_count:
+                conditions.append(dialect.same(own[name], other, text=is_text))
+            else:
+                conditions.append(sql.equal(own[name], other))
+        return conditions
 
     def share_joins(self, lookups: Sequence[Lookup]) -> None:
         """Lookups on one key become one, unless the engine holds them as tables of their own."""

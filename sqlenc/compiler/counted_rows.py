@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from sqlglot import exp
+
 from sqlenc import sql
+from sqlenc.columns.keys import Part
 from sqlenc.columns.reader import Reader
 from sqlenc.compiler.context import Context, Training
 from sqlenc.compiler.counting import aggregator, amounts
@@ -47,6 +50,7 @@ class CountedRows:
     """The columns other than the keys."""
     is_one_by_one: bool
     """Whether each row is known to have a position of its own."""
+    has_history: bool
 
     @classmethod
     def of(
@@ -102,11 +106,31 @@ class CountedRows:
             position,
             [name for name in own | counted if name not in layout.aliases(parts)],
             training.is_checked and history is None and scheme.needs_unique_ids,
+            history is not None,
         )
 
     def on(self, table: str) -> CountedRows:
         """The same rows, from a later CTE."""
         return replace(self, aggregator=replace(self.aggregator, rows=table))
+
+    def of_wanted_levels(self, stem: str, parts: Sequence[Part]) -> CountedRows:
+        """A few rows against a long history need only their own levels counted."""
+        c, table = self.c, self.aggregator.rows
+
+        def add() -> str:
+            levels = c.query.add(
+                f"{stem}_wanted",
+                c.rows.select(c.values(parts), distinct=True),
+                "The levels of the rows to encode",
+                materialized=c.query.dialect.indexes_materialized or None,
+            )
+            join = exp.Join(
+                this=sql.table(levels), on=sql.all_of(c.same_level(parts, levels, table))
+            )
+            items = sql.columns([*self.values, *self.details], table)
+            return c.query.add(f"{stem}_history", sql.select(items, table, [join]), "Their rows")
+
+        return self.on(c.query.once((table, *parts), add)) if self.has_history and parts else self
 
     def sums(self, stem: str, keys: Sequence[str], measures: Sequence[Measure]) -> VisibleSums:
         adds_up = all(measure.is_sum for measure in measures)

@@ -161,5 +161,5 @@ def _by_word(
         )
     }
     level = {key: sql.column(WORD, pairs), **sql.columns(dates, texts)}
-    join = sql.left_join(texts, [sql.equal(sql.column(PHRASE, pairs), phrase)])
+    join = sql.left_join(texts, [dialect.with_digest(sql.equal(sql.column(PHRASE, pairs), phrase))])
     return sql.select(level | merged, pairs, [join], group=level.values())

@@ -69,7 +69,8 @@ def _hits(c: Context, group: FeatureGroup, key: Key) -> str:
 
 
 def _join(c: Context, group: FeatureGroup, key: Key, table: str) -> exp.Join:
-    return sql.left_join(table, [sql.equal(_phrase(c, group, key), sql.column(PHRASE, table))])
+    same = sql.equal(_phrase(c, group, key), sql.column(PHRASE, table))
+    return sql.left_join(table, [c.query.dialect.with_digest(same)])
 
 
 def _entries(c: Context, group: FeatureGroup, key: Key) -> Entries:

@@ -31,7 +31,8 @@ def encoded(c: Context, training: Training) -> Iterator[tuple[StatisticGroup, En
         bundles = [Bundle(c, scheme, groups, Formulas(c.fitted, scheme)) for groups in each]
         wanted, sums = wanted_measures(bundles), dict[SumsTable, VisibleSums]()
         for bundle in bundles:
-            own = rows
+            first = bundle.tables[0]
+            own = rows if first.pooled_for else rows.of_wanted_levels(bundle.stem, first.parts)
             for table in (table for table in bundle.tables.values() if table not in sums):
                 stem, keys = (
                     bundle.stem if table.parts else "overall",
@@ -39,7 +40,8 @@ def encoded(c: Context, training: Training) -> Iterator[tuple[StatisticGroup, En
                 )
                 if table.pooled_for:
                     own, keys = rows.pooled(table.pooled_for)
-                sums[table] = (own if table.parts else rows).sums(stem, keys, wanted[table])
+                counted = own if table.pooled_for else rows.of_wanted_levels(stem, table.parts)
+                sums[table] = counted.sums(stem, keys, wanted[table])
             read = {scope: sums[table] for scope, table in bundle.tables.items()}
             join, name = _join(own, bundle, read)
             for group in bundle.groups:
@@ -65,7 +67,7 @@ def _cells(
         parts = bundle.tables[scope].parts
         texts = [*(part.column_type(c.layout.types).is_text for part in parts), False]
         same = [
-            c.query.dialect.same(sql.column(key, _CELL), sql.column(key, alias), text=text)
+            c.same(sql.column(key, _CELL), sql.column(key, alias), text=text)
             for key, text in zip(sums[scope].keys, texts, strict=False)
         ]
         same += [sql.equal(sql.column(name, _CELL), sql.column(name, alias)) for name in position]

@@ -8,11 +8,11 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from sqlenc.backends.local import MANY_ROWS
 from sqlenc.state.fitted import Fitted
 from sqlenc.state.layout import StatisticGroup
 
 T = TypeVar("T")
+_FULL = 300_000  # rows
 
 
 def formula_of(fitted: Fitted, group: StatisticGroup) -> Hashable:
@@ -26,7 +26,7 @@ def batches(items: Iterable[tuple[T, Hashable, int]]) -> Iterator[list[T]]:
     for item, kind, rows in sorted(items, key=lambda own: -own[2]):
         batch, size = open_batches.pop(kind, ([], 0))
         batch.append(item)
-        if size + rows < 2 * MANY_ROWS:
+        if size + rows < _FULL:
             open_batches[kind] = batch, size + rows
         else:
             yield batch

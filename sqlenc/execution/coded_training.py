@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from sqlenc import sql
-from sqlenc.backends.dictionaries import Coded, Codes, crossed, gathered
+from sqlenc.backends.dictionaries import Coded, Codes, combinations, gathered
 from sqlenc.backends.inputs import Input, in_position, positioned
 from sqlenc.backends.local import evaluate
 from sqlenc.backends.sorting import sort_order
@@ -118,10 +118,10 @@ class CodedTraining:
     def _codes(self, parts: Sequence[Part]) -> tuple[Codes, int]:
         if not parts:
             return np.zeros(self._rows.count(), np.intp), 1
-        codes, values = crossed(
+        codes, places = combinations(
             [part_codes(self._fitted.layout, self._rows, part) for part in parts]
         )
-        return codes, len(values[0])
+        return codes, len(places[0])
 
     def _sums(self, add: Any, codes: Codes, levels: int, measures: Sequence[Measure]) -> Sums:
         """`add` is a view's way to add up some terms."""

@@ -245,7 +245,8 @@ class Transformer:
         """Serving a few keys from Parquet is one pass anyway, and can stay lazy."""
         is_one_pass = rows.format == "parquet" and not call.training
         has_many_keys = len(self._fitted.names) > DUCKDB.limits.joins
-        fits = self._fitted.width + len(rows.columns) <= DUCKDB.limits.columns
+        kept = len(rows.columns if call.keep is None else call.keep)
+        fits = self._fitted.width + kept <= DUCKDB.limits.columns
         is_plain = call.form == "wide" and call.history is None
         return is_plain and fits and (has_many_keys or not is_one_pass)
 

@@ -45,7 +45,7 @@ def _count(layout: Layout, rows: Input, terms: Terms, grouping: Grouping) -> pa.
     if len(parts) == 1:  # sorting the levels once they are counted saves a pass over the rows
         (codes, levels), order = crossed(parts), level_order(parts[0].values)
     elif parts:
-        (codes, levels), order = crossed([part.ranked for part in parts], in_order=True), None
+        (codes, levels), order = crossed([part.ranked for part in parts]), None
     else:
         return _table(layout, grouping, [], terms.added(measures, terms.totals))
     sums = terms.added(measures, functools.partial(by_code, codes, len(levels[0])))

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlenc.columns.names import Names, Numbered, Request, Suffix, choose_names
+from sqlenc.columns.names import Names, Request, Suffix, choose_names
 from sqlenc.state.fitted import Fitted
-from sqlenc.state.layout import FeatureGroup
+from sqlenc.state.layout import FeatureGroup, Suffixes
 
 _NAMED_ALREADY = ("encoder", "columns", "name", "column", "window", "half_life")
 
@@ -25,9 +25,19 @@ def _words(value: Any) -> Iterator[str]:
         yield Suffix.of_level(value).text
 
 
-def _identity(group: FeatureGroup) -> str:
+_Options = Callable[[FeatureGroup], dict[str, Any]]
+
+
+def _plain_options(groups: Iterable[FeatureGroup]) -> _Options:
+    """Once for each encoder, which may have thousands of keys."""
+    encoders = {id(group.encoder): group.encoder for group in groups}
+    plain = {key: encoder.to_plain(defaults=False) for key, encoder in encoders.items()}
+    return lambda group: plain[id(group.encoder)]
+
+
+def _identity(group: FeatureGroup, options: _Options) -> str:
     keys = [key.to_plain(defaults=False) for key in group.keys]
-    return json.dumps({**group.encoder.to_plain(defaults=False), "columns": keys}, sort_keys=True)
+    return json.dumps({**options(group), "columns": keys}, sort_keys=True)
 
 
 def _stem(group: FeatureGroup) -> str:
@@ -37,36 +47,34 @@ def _stem(group: FeatureGroup) -> str:
     return encoder.name if len(encoder.key_groups) == 1 else f"{encoder.name}_{group.name}"
 
 
-def _request(group: FeatureGroup, suffixes: Sequence[Suffix] | Numbered) -> Request:
-    encoder = group.encoder
-    scheme, options = (
-        encoder.scheme,
-        list(_words(encoder.to_plain(defaults=False))),
-    )
+def _request(group: FeatureGroup, suffixes: Suffixes, plain: _Options) -> Request:
+    encoder, scheme, options = group.encoder, group.encoder.scheme, list(_words(plain(group)))
     return Request(
         _stem(group),
         suffixes,
         ending=scheme.name_ending if scheme and encoder.name is None else "",
         variants=[" ".join(options or ["default"]), " ".join([encoder.tag, *options])],
-        identity=_identity(group),
+        identity=_identity(group, plain),
     )
 
 
 def name_features(
     columns: Sequence[str],
-    suffixes: Mapping[FeatureGroup, Sequence[Suffix] | Numbered],
+    suffixes: Mapping[FeatureGroup, Suffixes],
     base: Fitted | None,
 ) -> dict[FeatureGroup, Names]:
     """A feature group that `base` has too, with the same options and features, keeps its names."""
     earlier: dict[tuple[str, str], list[FeatureGroup]] = {}
+    plain = _plain_options([*suffixes, *(base.layout.groups if base else ())])
     for group in base.layout.groups if base else ():
-        earlier.setdefault((_identity(group), _stem(group)), []).append(group)
+        earlier.setdefault((_identity(group, plain), _stem(group)), []).append(group)
     names = {}
     for group, own in suffixes.items():
-        twins = earlier.get((_identity(group), _stem(group))) if base else None
+        twins = earlier.get((_identity(group, plain), _stem(group))) if base else None
         if base and twins and twins[0].suffixes(base.layout, base.levels) == own:
             names[group] = base.names[twins.pop(0)]
     new = [group for group in suffixes if group not in names]
-    chosen = choose_names([_request(b, suffixes[b]) for b in new], columns, list(names.values()))
+    requests = [_request(group, suffixes[group], plain) for group in new]
+    chosen = choose_names(requests, columns, list(names.values()))
     names |= zip(new, chosen, strict=True)
     return {group: names[group] for group in suffixes}

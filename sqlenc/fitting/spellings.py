@@ -117,7 +117,12 @@ def from_levels(counts: Counts, base: Fitted | None) -> Counts:
     """For the others. A code may have kept levels of the base model that these rows lack."""
     layout = counts.layout
     held = [g for g in counts.stats if keeps_every_level(g) and g not in counts.in_warehouse]
-    tables = [(g, counts.ledgers.get(g, counts.stats[g])) for g in held]
+    smallest = {  # a column has the same levels in each cross that it is part of
+        (name, g.horizon): g
+        for g in sorted(held, key=lambda g: -len(counts.stats[g]))
+        for name in _columns([g])
+    }
+    tables = [(g, counts.ledgers.get(g, counts.stats[g])) for g in dict.fromkeys(smallest.values())]
     for group, levels in base.levels.items() if base else ():
         grouping, types = group.groupings[0], levels.types.keys
         if grouping in held and all(layout.types.keys[n] is types[n] for n in group.key.columns):

@@ -42,3 +42,20 @@ def test_postgresql_hashes_the_joins_of_a_time_scheme(engine, name):
     query = model.sql(engine.load(rows), dialect="postgres", training=True)
     steps = "".join(step for (step,) in engine.fetch(f"EXPLAIN {query}")[1])
     assert ("Join" in steps, "Nested Loop Left" in steps) == (True, False)
+
+
+@pytest.mark.engines("mysql", "mariadb")
+def test_mysql_finds_a_level_of_text_by_an_index(engine):
+    """It indexes only the fold otherwise, and then reads a fifth of the levels for each row."""
+    rows = pd.DataFrame({"id": range(1000)}).eval("late = id % 3 % 2")
+    rows = rows.assign(k="k" + (rows.id // 2).astype(str), g="g" + (rows.id // 4).astype(str))
+    encoders = [se.Target("k", parent="g"), se.WOE("g", min_count=2), se.Hashing("k", buckets=1)]
+    model = se.Plan(encoders, target="late", row_id="id").fit(rows)
+    query = model.sql(engine.load(rows), dialect="mysql", training=True)
+
+    def rows_read():
+        return sum(int(n) for _, n in engine.fetch("SHOW SESSION STATUS LIKE 'Handler_read%'")[1])
+
+    before = rows_read()
+    engine.fetch(query)
+    assert rows_read() - before < 80 * len(rows)

@@ -199,6 +199,8 @@ class Dialect:
     """Whether it takes a DISTINCT to stop the planner from copying a CTE's expressions."""
     indexes_materialized: bool = False
     """Whether a CTE must be materialized before a join to it is quick."""
+    text_digest: str | None = None
+    """A number for a text, where a join can index that and not text of unknown length."""
     window_padding: str | None = None
     """A table of one row that the planner takes for many. It is joined to each step that has a
     window function, where the planner would expect one row and so build no index."""
@@ -252,6 +254,11 @@ class Dialect:
         """Equality under which NULL matches NULL, in a form that the engine can hash."""
         return self.apply(self.null_safe_equal, left, y=right, blank="" if text else 0)
 
+    def with_digest(self, equality: Expr) -> Expr:
+        """Marks an equality of texts whose right side is a column of a joined CTE."""
+        equality.meta[tidy.BY_DIGEST] = self.text_digest is not None
+        return equality
+
     def column_name(self, name: str) -> exp.Identifier:
         """A column's name, as this engine's users would expect it to resolve."""
         if len(name.encode()) > self.limits.name_bytes or re.search(self.illegal_name, name):
@@ -284,6 +291,9 @@ class Dialect:
         tree = tree.copy()  # the generator changes nodes, and ours are shared
         for select in list(tree.find_all(exp.Select)) if self.star_renames else ():
             tidy.rename_joined_columns(select)
+        for join in list(tree.find_all(exp.Join)) if self.text_digest else ():
+            digest = functools.partial(self.apply, str(self.text_digest))
+            tidy.join_by_digests(join, digest, self.materializing_limit)
         for select in () if self.types_literals else list(tree.find_all(exp.Select)):
             for item in (own.unalias() for own in select.expressions if own.unalias().is_string):
                 item.replace(self.apply(self.text, item))

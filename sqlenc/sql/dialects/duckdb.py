@@ -43,8 +43,8 @@ FROM duckdb_constraints() WHERE {_OWN} AND constraint_type <> 'NOT NULL'""",
 DUCKDB = Dialect(
     name="duckdb",
     sqlglot_name="duckdb",
-    # Planning time grows fast with the joins in one SELECT.
-    limits=Limits(columns=10_000, joins=20, name_bytes=10_000),
+    # Planning time grows fast with the joins in one SELECT, and each CTE nests in the last.
+    limits=Limits(columns=10_000, joins=20, ctes=200, name_bytes=10_000),
     loading=Loading(
         copy=("{create}", "COPY {table} FROM {file} (FORMAT parquet)"),
         has_transactions=True,

@@ -111,4 +111,5 @@ MYSQL = Dialect(
     aliases_shadow=True,
     materializing_limit=2**63 - 1,
     indexes_materialized=True,
+    text_digest="raw_CRC32(x)",
 )

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.sql import Expr
 
+BY_DIGEST = "by digest"
 _BINDING: dict[type, int] = {exp.Mul: 3, exp.Div: 3, exp.Mod: 3, exp.Add: 2, exp.Sub: 2}
 _COMPARISONS = (
     exp.EQ,
@@ -68,6 +71,23 @@ def rename_joined_columns(select: exp.Select) -> None:
         join.set(
             "this", sql.named(sql.select(used[join.this.name], join.this.name), join.this.name)
         )
+
+
+def join_by_digests(join: exp.Join, digest: Callable[[Expr], Expr], limit: int | None) -> None:
+    """Give the joined rows a number for each marked text, and look those up first."""
+    condition = join.args.get("on") or exp.Null()
+    marked = [own for own in condition.walk() if own.meta.get(BY_DIGEST)]
+    if not marked:
+        return
+    name = join.this.alias_or_name
+    digests = {f"digest_{at}": digest(own.expression) for at, own in enumerate(marked)}
+    same = [
+        type(own)(this=digest(own.this), expression=sql.column(column, name))
+        for column, own in zip(digests, marked, strict=True)
+    ]
+    rows = sql.select([sql.star(name), *sql.aliased(digests)], join.this, limit=limit)
+    join.set("this", sql.named(rows, name))
+    join.set("on", sql.all_of([*same, condition]))
 
 
 def _restates(item: Expr) -> bool:
