@@ -184,6 +184,10 @@ class ShippedQuery(Query):
         return tree.transform(direct) if self._indexed else tree
 
     def render(self, select: Expr, header: str = "") -> str:
+        is_direct = len(self._indexed) == len(self.read)  # then no check reads a CTE
+        if self._checks and self.size and is_direct and self.dialect.checks_outside_with:
+            rows = sql.named(super().finish(select), "features")
+            select, self._ctes = sql.select([exp.Star()], rows), []
         if self._checks:
             tests = [*self._checks, *([where.this] if (where := select.args.get("where")) else [])]
             select.set("where", exp.Where(this=sql.all_of(tests)))

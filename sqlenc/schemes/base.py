@@ -146,7 +146,10 @@ class Cells:
         cells = self.aggregator.grouped(by, partials)
         subject = "each level" if self.keys else "all rows"
         comment = f"The sums of {subject}, {name.replace('_', ' ')}"
-        return self.aggregator.query.add(f"{self.stem}_{name}", cells, comment)
+        table = self.aggregator.query.add(f"{self.stem}_{name}", cells, comment)
+        if not self.aggregator.is_one_by_one:
+            self.aggregator.query.heavy.append(table)
+        return table
 
     def derive(
         self,

@@ -59,3 +59,15 @@ def test_mysql_finds_a_level_of_text_by_an_index(engine):
     before = rows_read()
     engine.fetch(query)
     assert rows_read() - before < 80 * len(rows)
+
+
+@pytest.mark.engines("postgres")
+def test_the_check_of_a_lookup_leaves_postgresql_free_to_work_in_parallel(engine):
+    rows = pd.DataFrame({"k": np.arange(100_000) % 300, "few": 1})
+    model = se.Plan([se.Count("k", "few")]).fit(rows)
+    model.deploy(engine.con, source=engine.load(rows), name="in_parallel")
+    total = "SELECT SUM(k_count + few_count) FROM in_parallel"
+    engine.execute("SET min_parallel_table_scan_size = 0")
+    steps = "".join(step for (step,) in engine.fetch(f"EXPLAIN {total}")[1])
+    engine.execute("RESET min_parallel_table_scan_size")
+    assert ("InitPlan" in steps, "Partial Aggregate" in steps) == (True, True)

@@ -136,6 +136,7 @@ POSTGRES = Dialect(
     escape_name=unicode_escaped(PLACEHOLDER, '"'),
     rewrites=(tidy.modulo_as_function,),
     materializes=True,
+    checks_outside_with=True,
     lateral="LATERAL",
     once_per_row="LATERAL (SELECT {x} AS value OFFSET 0) AS {alias}",
     map_words=(
