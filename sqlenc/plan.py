@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from sqlenc.backends.files import output_options
 from sqlenc.backends.frames import read_stream
-from sqlenc.backends.inputs import check_is_local
+from sqlenc.backends.inputs import check_is_local, open_input
+from sqlenc.backends.loading import read_once
 from sqlenc.backends.remote import open_rows
 from sqlenc.backends.rows import Rows
+from sqlenc.backends.spark import is_frame as is_spark_frame
 from sqlenc.columns.target import Task
 from sqlenc.columns.times import Time
 from sqlenc.encoders.base import Encoder
@@ -146,8 +148,12 @@ class Plan(Spec):
         """The model, and the data in the two forms in which its features can be read."""
         self._check_base(base)
         check_is_local(con)
-        data, kept = read_stream(data), kept_columns(keep, "wide")
-        with open_rows(data, self.training_columns, con, None, kept=kept) as rows:
+        if is_spark_frame(data):
+            with open_rows(data, self.training_columns, con, None) as remote:
+                return self._fit(remote, base, None, as_of), data, remote
+        opened = open_input(data := read_stream(data), self.training_columns, con)
+        kept = opened.kept_places(kept_columns(keep, "wide"), self.without_dropped)
+        with read_once(opened, [opened.columns[at] for at in kept]) as rows:
             return self._fit(rows, base, None, as_of), data, rows
 
     def _check_base(self, base: Model | None) -> None:

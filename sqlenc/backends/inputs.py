@@ -83,6 +83,15 @@ class Input(Rows):
     def all_tables(self) -> dict[str, Any]:
         return self.tables | (self.history.tables if self.history else {})
 
+    def kept_places(
+        self, keep: Sequence[str] | None, by_default: Callable[[list[str]], list[str]]
+    ) -> list[int]:
+        """Of the columns in `keep`, or else of those that are chosen `by_default`."""
+        if keep is not None:
+            return list(find_columns(keep, self.labels).values())
+        shown = set(by_default(self.columns))
+        return [at for at, name in enumerate(self.columns) if name in shown]
+
     def query(self) -> Query:
         return Query(DUCKDB)
 

@@ -14,13 +14,13 @@ from sqlenc import sql
 from sqlenc.backends.frames import Frame
 from sqlenc.backends.inputs import Input, positioned
 from sqlenc.backends.local import Local
-from sqlenc.backends.rows import find_columns
 from sqlenc.backends.scans import IS_EMPTY
 from sqlenc.sql.dialects import DUCKDB
 
 MOST_BYTES = 256 * 2**20
 MOST_VALUES = 30_000_000
 """Read and computed together, which take about a gigabyte."""
+_FEW_COLUMNS = 10
 _KEEPS_ITS_TYPE = re.compile(
     r"(VARCHAR|U?(TINY|SMALL|BIG)INT|U?INTEGER|FLOAT|DOUBLE|BOOLEAN|DATE|TIMESTAMP(_NS)?"
     r"|TIMESTAMP WITH TIME ZONE|DECIMAL\(\d+,\d+\))(\[\])?"
@@ -69,9 +69,11 @@ def loaded(rows: Input, kept: Sequence[str] = (), more_columns: int = 0) -> Inpu
 
 
 @contextmanager
-def read_once(rows: Input, kept: Sequence[str] | None = ()) -> Iterator[Input]:
-    """The same rows, ready for work that goes through them several times."""
-    places = find_columns(kept or (), rows.labels).values()
-    names = rows.columns if kept is None else [rows.columns[at] for at in places]
-    with (loaded(rows, names) or rows).parsed_once() as ready:
+def read_once(rows: Input, kept: Sequence[str] | None = None) -> Iterator[Input]:
+    """The same rows, ready for work that goes through them several times.
+
+    `kept` has the columns to put before the features, if those will be computed next.
+    """
+    is_quick = rows.format == "parquet" and kept is None and len(rows.fields) <= _FEW_COLUMNS
+    with (rows if is_quick else loaded(rows, kept or ()) or rows).parsed_once() as ready:
         yield ready

@@ -199,12 +199,11 @@ def open_rows(
     remote: bool = False,
     writes: bool = True,
     whole: bool = False,
-    kept: Sequence[str] | None = (),
 ) -> Iterator[Rows]:
     """Rows to count: in DuckDB if it can read them, and otherwise where they are.
 
     They are `remote` if the engine holds stats, which it then also `writes`. With `whole`, all
-    other columns are wanted too. Those in `kept`, or with None all, will be written out later.
+    other columns are wanted too.
     """
     if spark.is_frame(data):
         with spark.Views(data.sparkSession) as views:
@@ -227,7 +226,7 @@ def open_rows(
         if whole:
             data = read_stream(data)
             wanted = [*open_input(data, [], con).columns, *wanted]
-        with read_once(open_input(data, wanted, con), kept) as local:
+        with read_once(open_input(data, wanted, con)) as local:
             yield local
     else:
         with opened(con, dialect, writes=remote and writes) as database:

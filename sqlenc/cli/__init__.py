@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import traceback
 from typing import Any
 
@@ -69,3 +71,6 @@ def main() -> None:
       sqlenc transform model flights.csv --training -o features.parquet
       sqlenc compile model --dialect postgres --from analytics.flights --serving
     """
+    # Collecting among the libraries' many objects, as they load and at the end, takes 0.15 s.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)

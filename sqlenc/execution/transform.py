@@ -18,7 +18,7 @@ from sqlenc.backends.frames import as_frame
 from sqlenc.backends.inputs import Input, files_named_in, in_position, open_input
 from sqlenc.backends.local import Relation, cursor, temporary_name
 from sqlenc.backends.natural_types import natural_types, typed_column
-from sqlenc.backends.rows import find_columns, folded, run_all
+from sqlenc.backends.rows import folded, run_all
 from sqlenc.columns.keys import Words
 from sqlenc.columns.source import Source
 from sqlenc.columns.types import ColumnType
@@ -219,11 +219,7 @@ class Transformer:
             and not (loading.has_room(rows, width) and self._gains_from_loading(call, rows))
         ):
             rows = open_input(call.data, read, call.con, labels=labels)
-        if call.keep is None:
-            shown = set(plan.without_dropped(rows.columns))
-            places = [at for at, name in enumerate(rows.columns) if name in shown]
-        else:
-            places = list(find_columns(call.keep, rows.labels).values())
+        places = rows.kept_places(call.keep, plan.without_dropped)
         if rows.frame is None and self._gains_from_loading(call, rows):
             rows = loading.loaded(rows, [rows.columns[at] for at in places], width) or rows
         if call.history is not None:

@@ -50,8 +50,8 @@ def fit(
 ) -> Fitted:
     if data.is_empty:
         raise DataError("The data has no rows to fit on.")
-    if can_be_coded(data):
-        encode_columns(data, plan.key_columns)
+    if can_be_coded(data) and data.is_large:
+        encode_columns(data, _first_keys(plan, data))
     layout = _layout(plan, data, base)
     elsewhere = warehouse_tables.groupings(layout) if stats_in is not None else []
     inherited = set(layout.types.spellings)
@@ -65,6 +65,22 @@ def fit(
         )
     fitted = conclude(counts, tuple(data.columns), base, _categories(layout, data))
     return replace(fitted, untrainable=untrainable)
+
+
+def _first_keys(plan: Spec, data: Rows) -> list[str]:
+    """Those to encode before all else: the ones whose type or spelling depends on all values.
+
+    The others can be encoded while the rows are checked, unless they keep all cores busy anyway.
+    """
+    if len(plan.key_columns) > pa.cpu_count():
+        return plan.key_columns
+
+    def is_plain(name: str) -> bool:
+        family = data.fields[name].family
+        return family == "integer" or (family == "text" and max(data.head(name), default="") > ":")
+
+    hashed = set(plan.hashed_columns)
+    return [name for name in plan.key_columns if name in hashed or not is_plain(name)]
 
 
 def _with_checked_target(layout: Layout, data: Rows, base: Fitted | None) -> Rows:

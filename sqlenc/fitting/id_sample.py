@@ -18,7 +18,7 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends.inputs import Input
-from sqlenc.backends.rows import Rows
+from sqlenc.backends.rows import Rows, run_all
 from sqlenc.columns.reader import PRIME, Reader
 from sqlenc.columns.types import ColumnType
 from sqlenc.sql import Expr
@@ -159,8 +159,11 @@ def take(layout: Layout, data: Rows, summary: RowSummary) -> pa.Table | None:
     def at_end(columns: _Items) -> dict[str, Any]:
         return {"order": [exp.Ordered(this=columns[name], desc=True) for name in order]}
 
-    last = _first(layout, data, at_end, likely, LAST, content=False)
-    return pa.concat_tables([lowest(layout, data, rows), _table(last, 0)])
+    jobs = [
+        lambda: lowest(layout, data, rows),
+        lambda: _table(_first(layout, data, at_end, likely, LAST, content=False), 0),
+    ]
+    return pa.concat_tables(run_all(data, jobs))
 
 
 def _ids(sample: pa.Table) -> np.ndarray[tuple[int], np.dtype[np.int64]]:

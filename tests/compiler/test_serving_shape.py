@@ -11,7 +11,7 @@ import sqlglot
 from sqlglot import exp
 
 import sqlenc as se
-from tests.support.compare import assert_sql_matches
+from tests.support.compare import assert_same, assert_sql_matches
 from tests.support.engines import QUICK_ENGINES
 
 ROWS = pd.DataFrame(
@@ -200,3 +200,18 @@ def test_a_relation_in_no_fixed_order_is_read_once_for_training():
 def test_the_rows_of_a_query_may_be_kept_and_those_of_a_table_are_read_again(source, is_kept):
     text = fit(se.Target("shop")).sql(source, dialect="duckdb", training=True)
     assert ("prepared_rows AS NOT MATERIALIZED" not in text) == is_kept
+
+
+@pytest.mark.engines(*QUICK_ENGINES)
+@pytest.mark.parametrize("scheme", [se.KFold(), se.PointInTime("ts", window="30d")], ids=repr)
+def test_a_few_rows_against_a_history_count_only_their_own_levels(engine, scheme):
+    encoders = [se.Target("shop"), *ROW_BY_ROW[4:], se.Count(se.Cross("shop", "region"))]
+    model = fit(*encoders, *[se.WOE("shop", min_count=3)] * (not scheme.times), scheme=scheme)
+    some = ROWS.iloc[[11, 50, 90, 119]].drop(columns="sold")
+    options = {"dialect": engine.dialect, "training": True, "keep": ["id"]}
+    query = model.sql(engine.load(some), history=engine.load(ROWS), **options)
+    expected = model.transform(ROWS, training=True, keep=["id"]).loc[some.index]
+    assert_same(engine.query(query).sort_values("id"), expected)
+    steps = query[: query.rindex("\nSELECT")]
+    counted = engine.fetch(f"{steps} SELECT COUNT(*) FROM shop_history")[1]
+    assert counted[0][0] == ROWS.shop.isin(some.shop).sum() + len(some)

@@ -5,6 +5,7 @@ import decimal
 import math
 import uuid
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -17,7 +18,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sqlenc as se
-from sqlenc.backends import inputs
+from sqlenc.backends import inputs, loading, sorting
+from sqlenc.backends.dictionaries import Coded
+from sqlenc.backends.local import Local
 from sqlenc.cli import main
 from sqlenc.fitting.terms import exact_pieces
 from tests.compiler.test_differential import random_case
@@ -198,3 +201,102 @@ def test_rows_that_come_in_pieces_keep_their_places():
         model, found = plan.fit_transform(pieces)
         assert_same(found.to_pandas(), expected)
         assert model.transform(pieces, training=False)["k_count"].to_pylist() == [*expected.k_count]
+
+
+@given(
+    st.lists(st.one_of(st.none(), st.text("ab\0é\U0001f600", max_size=11)), min_size=1), st.text()
+)
+def test_levels_are_sorted_by_their_bytes(texts, start):
+    levels = [text and start + text for text in texts]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sorting, "_FEW_TEXTS", 0)
+        order = sorting.level_order(pa.array(levels, pa.string()))
+    expected = sorted(levels, key=lambda text: (text is None, (text or "").encode()))
+    assert [levels[at] for at in order] == expected
+
+
+@given(st.lists(st.integers(-(2**63), 2**63 - 1) | st.integers(-9, 9), min_size=1))
+def test_each_integer_has_one_code(numbers):
+    coded = Coded.of(pa.array(numbers, pa.int64()))
+    assert coded.values.take(coded.codes).to_pylist() == numbers
+    assert len(coded.values) == len(set(numbers))
+
+
+@pytest.mark.parametrize("count", [1, 30, 7000])
+def test_few_rows_and_many_find_their_levels_in_a_large_lookup(count):
+    rows = pd.DataFrame({"k": [None, *map("é{}".format, range(6000))] * 2})
+    rows = rows.assign(n=rows.index % 2)[:-500]
+    model = se.Plan([se.Count("k", se.Cross("k", "n"))]).fit(rows)
+    new = pd.concat([rows[::-1][::6001], rows[:1], rows.assign(k=rows.k + "0")])[:count]
+    for keys, name in ((["k"], "k_count"), (["k", "n"], "k_n_count")):
+        sizes = rows.groupby(keys, dropna=False).size().rename("size").reset_index()
+        expected = new.merge(sizes, "left", keys)["size"].fillna(0)
+        assert model.transform(new)[name].tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("ids", ["{}", "r{}"])
+@pytest.mark.parametrize("scheme", ["k_fold", "by_group", "ordered", "window"])
+def test_a_file_in_memory_gives_what_a_streamed_one_does(tmp_path, scheme, ids):
+    rows = TRAIN.drop(columns="tags").assign(id=TRAIN.id.map(ids.format), city=TRAIN.shop)
+    rows.to_csv(path := tmp_path / "rows.csv", index=False)
+    encoders = [se.Target("city"), se.OneHot("size"), se.Hashing("shop", buckets=2)]
+    plan = catalog.plan(encoders, "regression", scheme=catalog.SCHEMES[scheme])
+    streamed = plan.fit(path, con=CON)
+    expected = streamed.transform(path, training=True, con=CON).df()
+    with by_codes():
+        model = plan.fit_write(path, tmp_path / "out.parquet")
+        found = [duckdb.read_parquet(str(tmp_path / "out.parquet"))]
+        found.append(streamed.transform(path, training=True))
+    assert model.fingerprint == streamed.fingerprint
+    assert model._fitted.id_sample == streamed._fitted.id_sample
+    for own in found:
+        pd.testing.assert_frame_equal(own.df(), expected, rtol=1e-9)
+
+
+def queries_of(job):
+    texts, run = [], Local._run
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Local, "_run", lambda *a, **k: texts.append(a[1]) or run(*a, **k))
+        job()
+    return texts
+
+
+def test_a_csv_file_is_parsed_once_and_a_text_id_hashed_once(tmp_path, monkeypatch):
+    TRAIN.assign(id="r" + TRAIN.id.astype(str)).to_csv(path := tmp_path / "rows.csv", index=False)
+    plan = se.Plan([se.Target("shop"), se.CatBoost("size")], target="late", row_id="id")
+    with by_codes():
+        texts = queries_of(lambda: plan.fit_write(path, tmp_path / "out.parquet"))
+    describing, _ = (text for text in texts if "read_csv" in text)
+    assert describing.split()[:2] == ["SELECT", "*"]
+    assert sum('MD5(src."id")' in text for text in texts) == 1
+    monkeypatch.setattr(loading, "MOST_VALUES", 100)  # past which the rows stay in DuckDB
+    texts = queries_of(lambda: plan.fit_write(path, tmp_path / "streamed.parquet"))
+    assert any("TEMPORARY TABLE" in text for text in texts)
+    written = (pd.read_parquet(tmp_path / f"{name}.parquet") for name in ("out", "streamed"))
+    pd.testing.assert_frame_equal(*written)
+
+
+def test_fitting_and_writing_in_one_command(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("rows.csv").write_text(text := "k,fold,y\na,0,1\na,1,0\nb,0,0\na,1,1\n")
+    plan = se.Plan([se.MEstimate("k", m=0)], target="y", scheme=se.KFold(column="fold"))
+    Path("plan.yml").write_text(plan.to_yaml())
+
+    def run(options):
+        return CliRunner().invoke(main, f"fit rows.csv --plan plan.yml -o model {options}".split())
+
+    assert "is also an input" in run("--features rows.csv").output
+    assert "is for the file of --features" in run("--keep k").output
+    assert (Path("rows.csv").read_text(), Path("model").exists()) == (text, False)
+    assert run("--features out.csv --keep k").exit_code == 0
+    assert pd.read_csv("out.csv").values.tolist() == [["a", 0.5], ["a", 1], ["b", 0.5], ["a", 1]]
+    assert se.load("model").plan == plan
+
+
+def test_a_feature_past_32_bits_is_refused():
+    rows = pd.DataFrame({"k": "a", "y": [0, 1e25, 3e25]})
+    model = se.Plan([se.TargetStats("k", stats="variance")], target="y", task="regression").fit(
+        rows
+    )
+    with pytest.raises(se.DataError, match="'k_variance' is too large for 32 bits"):
+        model.transform(rows, training=False, dtype="compact")
