@@ -71,14 +71,8 @@ def large():
         Path(folder, "plan.yml").write_text(
             se.Plan([se.Target(KEYS, smoothing=10)], target="y", row_id="id").to_yaml()
         )
-        commands = (
-            "fit rows.parquet --plan plan.yml -o model",
-            "transform model rows.parquet --training --keep id -o ours.parquet",
-        )
-        fitting, transforming = (
-            measured(folder, ["-m", "sqlenc", *command.split(), "--memory-limit", LIMIT])
-            for command in commands
-        )
+        command = "fit rows.parquet --plan plan.yml -o model --features ours.parquet --keep id"
+        ours = measured(folder, ["-m", "sqlenc", *command.split(), "--memory-limit", LIMIT])
 
         def by_hand(order):
             query = wide_by_hand()
@@ -87,8 +81,7 @@ def large():
             return measured(folder, ["-c", script, statements])
 
         results = {
-            "sqlenc fit": fitting,
-            "sqlenc transform": transforming,
+            "sqlenc, in the input's order, with the model": ours,
             "By hand, in the input's order": by_hand("ORDER BY t.id"),
             "By hand, in any order": by_hand(""),
         }

@@ -23,6 +23,7 @@ from tests.support.brute import shuffled
 
 KEYS = [f"c{count}" for count in LEVELS]
 M = 10
+SMALL_GOALS = {"polars-ds": 0.7, "scikit-learn": 3, "category_encoders": 1}
 
 
 @dataclass
@@ -185,11 +186,13 @@ def binary(rows, x):
 
 
 def compact(rows):
-    small = rows[KEYS[:2]]
+    small, polars_rows = rows[KEYS[:2]], pl.from_pandas(rows[KEYS[:2]])
+
     yield from race(
         "OneHot, compact",
         lambda: se.Plan([se.OneHot(KEYS[:2])]).fit_transform(rows, dtype="compact")[1],
         ("pandas", lambda: pd.get_dummies(small, columns=KEYS[:2]), 2, equal),
+        ("Polars", polars_rows.to_dummies, None, lambda a, b: equal(a, b.select(list(a)))),
     )
 
 
@@ -207,6 +210,11 @@ def codes(rows):
         ),
     )
     yield from compact(rows)
+    yield from hashing(rows, x)
+
+
+def hashing(rows, x):
+    """`x` has the keys as text."""
 
     def md5_buckets(ours, theirs):
         """FeatureHasher uses another hash function, so ours is checked against hashlib."""
@@ -234,11 +242,15 @@ def one_row(rows):
         ("polars-ds", lambda: pipeline.transform(polars_row).select(KEYS), 5, equal),
         ("category_encoders", lambda: theirs.transform(row), None, equal),
     )
+    yield from encode_row(rows, model, theirs)
+
+
+def encode_row(rows, model, theirs):
     records, expected = rows[KEYS][:1000].to_dict("records"), theirs.transform(rows[KEYS][:1000])
     model.encode_row(records[0])
     own, found = timed(lambda: [model.encode_row(record) for record in records])
     equal(pd.DataFrame(found), expected)
-    their_time, _ = timed(lambda: theirs.transform(row))
+    their_time, _ = timed(functools.partial(theirs.transform, rows[KEYS].iloc[[7]]))
     yield Race("`encode_row`", "category_encoders", own / len(records), their_time, 200)
 
 
@@ -281,10 +293,9 @@ def generated_sql(rows):
 
 def small_jobs():
     rows = skewed(10_000)
-    goals = {"polars-ds": 0.7, "scikit-learn": 3, "category_encoders": 1}
     for result in (*target(rows), *folds(rows), *codes(rows)):
-        if result.peer in goals and not result.job.startswith("OneHot"):
-            yield replace(result, goal=goals[result.peer])
+        if result.peer in SMALL_GOALS and not result.job.startswith("OneHot"):
+            yield replace(result, goal=SMALL_GOALS[result.peer])
 
 
 def chart(results):
@@ -334,13 +345,20 @@ def other_keys():
     for name, keys in workloads.items():
         own = rows.assign(**keys)
         x, texts = own[KEYS], own.astype(dict.fromkeys(KEYS, str))
-        polars_rows, fold = pl.from_pandas(texts), shuffled(own.id, "fold") % 5
+        # polars-ds takes no integer keys, so there both sides get them as categoricals.
+        kind = pl.String if name == "URLs" else pl.Categorical
+        polars_rows = pl.from_pandas(texts).cast(dict.fromkeys(KEYS, kind))
+        fold, model = shuffled(own.id, "fold") % 5, se.Plan([se.SigmoidTarget(KEYS)], target="y")
+        few = [*sigmoid(polars_rows[:10_000]), *five_folds(own[:10_000], fold[:10_000])]
         jobs = [
-            *(sigmoid(polars_rows) if name == "URLs" else ()),
+            *sigmoid(polars_rows),
             *five_folds(own, fold),
             *ordered(own),
             *binary(own, x),
+            *hashing(own, texts[KEYS]),
             *compact(own),
+            *(replace(r, job=f"{r.job}; 10,000 rows", goal=SMALL_GOALS[r.peer]) for r in few),
+            *encode_row(own, model.fit(own), ce.TargetEncoder(cols=KEYS).fit(x, own.y)),
         ]
         results += [[name, *result.cells()] for result in jobs]
     publish("benchmarks.md", "other_keys", ["Keys", *HEADINGS], results)

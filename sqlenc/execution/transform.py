@@ -15,17 +15,17 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.backends import files, loading
 from sqlenc.backends.frames import as_frame
-from sqlenc.backends.inputs import Input, files_named_in, in_position, open_input
+from sqlenc.backends.inputs import Input, in_position, open_input
 from sqlenc.backends.local import Relation, cursor, temporary_name
-from sqlenc.backends.natural_types import natural_types, typed_column
-from sqlenc.backends.rows import folded, run_all
+from sqlenc.backends.rows import run_all
 from sqlenc.columns.keys import Words
 from sqlenc.columns.source import Source
-from sqlenc.columns.types import ColumnType
 from sqlenc.compiler.context import Request, Training
 from sqlenc.compiler.select import check_kept
 from sqlenc.errors import DataError, PlanError, UnsupportedError, brief
 from sqlenc.execution.coded_frames import CodedFrames
+from sqlenc.execution.kept_columns import kept_items, kept_types
+from sqlenc.execution.overwriting import check_is_no_input
 from sqlenc.execution.runtime import Runtime
 from sqlenc.fitting.folds import check_trainable
 from sqlenc.fitting.level_codes import can_be_coded
@@ -142,7 +142,7 @@ class Transformer:
             call = replace(call, data=con.from_arrow(table), keep=keep, con=con, fitted_rows=None)
         rows, wanted, places = self._open(call, labels)
         if path.exists():
-            self._check_is_no_input(path, rows, given, overwrite=overwrite)
+            check_is_no_input(self._fitted, path, rows, given, overwrite=overwrite)
         kept = tuple(rows.columns[at] for at in places)
         wanted = self._keeping(rows, wanted, kept, typed=files.file_format(path.name) != "csv")
         if rows.frame is not None:
@@ -169,41 +169,11 @@ class Transformer:
     def _keeping(
         self, rows: Input, wanted: Wanted, kept: tuple[str, ...], *, typed: bool
     ) -> Wanted:
-        """A key that was fitted as text stays text, since `1.1` and `1.10` may be two levels."""
-        types, found = self._fitted.layout.types, {}
-        if typed and rows.notation.is_csv and wanted.form == "wide":
-            texts = {
-                rows.fields[n].name for n, kind in types.keys.items() if kind is ColumnType.TEXT
-            }
-            others = [name for name in kept if name not in texts]
-            found = natural_types(rows, others, rows.notation | types.notation)
-        return replace(wanted, keep=kept, in_order=True, kept_types=tuple(found.items()))
+        types = kept_types(self._fitted.layout.types, rows, kept) if typed else {}
+        return replace(wanted, keep=kept, in_order=True, kept_types=tuple(types.items()))
 
-    def _check_is_no_input(
-        self, path: Path, rows: Input, given: Sequence[Any], *, overwrite: bool
-    ) -> None:
-        opened = [rows, *filter(None, [rows.history])]
-        inputs = [
-            *(p for own in opened for p in own.paths),
-            *(p for own in given for p in files_named_in(own)),
-        ]
-        if any(map(path.samefile, inputs)):
-            raise PlanError(
-                f"{brief(str(path))} is also an input, and would be lost. Write to another file."
-            )
-        if overwrite or all(own.paths for own in opened):
-            return
-        # A frame or a view does not say which file it came from, so the file's columns must.
-        try:
-            columns = set(map(folded, open_input(path, []).columns))
-        except DataError:
-            return
-        has_keys = columns.issuperset(map(folded, self._fitted.plan.key_columns))
-        if has_keys and columns.isdisjoint(self._fitted.feature_names):
-            raise PlanError(
-                f"{brief(str(path))} has this model's keys and none of its features, so it may be "
-                "the input, and would be lost. Write to another file, or pass overwrite=True."
-            )
+    def _kept(self, source: Source, wanted: Wanted) -> list[Expr]:
+        return kept_items(self._fitted.layout.types, source, wanted.keep, dict(wanted.kept_types))
 
     def _open(self, call: Call, labels: Sequence[str] = ()) -> tuple[Input, Wanted, Sequence[int]]:
         """The rows, what to compute, and the places of the columns to keep."""
@@ -259,21 +229,9 @@ class Transformer:
         )
         # Giving a column its type takes an IN list, which may reorder the rows.
         order = [source.position()] if wanted.kept_types else []
-        items = [*self._kept(rows, source, wanted), *features]
+        items = [*self._kept(source, wanted), *features]
         select = sql.select(items, source.table, order=order)
         return query.render(select), rows.tables
-
-    def _kept(self, rows: Input, source: Source, wanted: Wanted) -> list[Expr]:
-        types, notation = (
-            dict(wanted.kept_types),
-            rows.notation | self._fitted.layout.types.notation,
-        )
-        return [
-            typed_column(source, name, types[name], notation)
-            if name in types
-            else source.kept(name)
-            for name in wanted.keep
-        ]
 
     def _bounds(self, call: Call, rows: Input) -> Bounds:
         """Of the rows to count, once they are known to suit training."""
@@ -314,7 +272,7 @@ class Transformer:
             select = self._runtime.compile(
                 query, replace(request, keep=wanted.keep, position=not wanted.in_order)
             )
-            order, kept = [source.position()], self._kept(rows, source, wanted)
+            order, kept = [source.position()], self._kept(source, wanted)
             select.set("expressions", [*kept, *select.expressions[len(kept) :]])
         else:
             row_id = layout.plan.row_id if wanted.form == "long" else None
