@@ -192,7 +192,7 @@ def compact(rows):
         "OneHot, compact",
         lambda: se.Plan([se.OneHot(KEYS[:2])]).fit_transform(rows, dtype="compact")[1],
         ("pandas", lambda: pd.get_dummies(small, columns=KEYS[:2]), 2, equal),
-        ("Polars", polars_rows.to_dummies, None, lambda a, b: equal(a, b.select(list(a)))),
+        ("Polars", polars_rows.to_dummies, None, same_partition),
     )
 
 
