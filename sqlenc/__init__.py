@@ -1,33 +1,123 @@
 """Fit categorical encoders once, and get the same features from SQL on every engine."""
 
-from __future__ import annotations
-
-import importlib
-from typing import TYPE_CHECKING, Any
+# Each name loads on first use, so that `sqlenc --help` need not wait for DuckDB and sqlglot.
+lazy from sqlenc.adapters.fitted_encoders import from_fitted
+lazy from sqlenc.backends.files import File
+lazy from sqlenc.columns.keys import Bucket, Cross
+lazy from sqlenc.diagnosis.engine_check import EngineCheck, verify_engine
+lazy from sqlenc.encoders.codes import BaseN, Binary, Dummy, Effect, Gray, MultiHot, OneHot, Ordinal
+lazy from sqlenc.encoders.contrasts import BackwardDifference, Helmert, Polynomial, RankHot
+lazy from sqlenc.encoders.counts import BinCounts, Count, CountMin
+lazy from sqlenc.encoders.distribution import Quantile, TargetStats
+lazy from sqlenc.encoders.effects import GLMM, WOE, ProbabilityRatio
+lazy from sqlenc.encoders.fixed import Fixed
+lazy from sqlenc.encoders.hashing import Hashing
+lazy from sqlenc.encoders.means import (
+    BetaTarget,
+    CatBoost,
+    JamesStein,
+    LeaveOneOut,
+    MEstimate,
+    SigmoidTarget,
+    Target,
+    TargetGroups,
+)
+lazy from sqlenc.encoders.shared_options import (
+    CodeOptions,
+    NameOption,
+    PoolingOptions,
+    SupervisedOptions,
+)
+lazy from sqlenc.errors import (
+    DatabaseError,
+    DataError,
+    FormatError,
+    PlanError,
+    SqlencError,
+    UnsupportedError,
+)
+lazy from sqlenc.export.dbt.changes import Changes
+lazy from sqlenc.export.deploying.lifecycle import deployments, rollback, undeploy
+lazy from sqlenc.model import Model, diff
+lazy from sqlenc.parity.verification import Difference, Verification
+lazy from sqlenc.plan import Plan, load
+lazy from sqlenc.reporting.comparison import Diff, KeyDiff, Move
+lazy from sqlenc.reporting.summary import KeySummary, Summary
+lazy from sqlenc.schemes.folds import KFold, NestedKFold
+lazy from sqlenc.schemes.rows import Ordered, OtherRows
+lazy from sqlenc.schemes.time import Holdout, PointInTime
+lazy from sqlenc.sql.dialects import register_md5
+lazy from sqlenc.suggestion import suggest
 
 __version__ = "0.1.0"
-
-if TYPE_CHECKING:
-    from sqlenc.adapters.fitted_encoders import from_fitted as from_fitted
-    from sqlenc.api import *  # noqa: F403
-    from sqlenc.suggestion import suggest as suggest
-else:
-    # The names load on first use, so that `sqlenc --help` need not wait for DuckDB and sqlglot,
-    # nor a fit for pandas and YAML.
-    _HOMES = {"from_fitted": "adapters.fitted_encoders", "suggest": "suggestion"}
-    _HOMES |= dict.fromkeys(
-        ("deployments", "diff", "load", "register_md5", "rollback", "undeploy", "verify_engine"),
-        "api",
-    )
-
-    def __getattr__(name: str) -> Any:
-        if name == "__all__":
-            return sorted({*importlib.import_module("sqlenc.api").__all__, *_HOMES})
-        if name[:1].isupper() or name in _HOMES:
-            home = importlib.import_module(f"sqlenc.{_HOMES.get(name, 'api')}")
-            if hasattr(home, name):
-                return getattr(home, name)
-        raise AttributeError(f"module 'sqlenc' has no attribute {name!r}")
-
-    def __dir__() -> list[str]:
-        return [*__getattr__("__all__"), "__version__"]
+__all__ = [
+    "GLMM",
+    "WOE",
+    "BackwardDifference",
+    "BaseN",
+    "BetaTarget",
+    "BinCounts",
+    "Binary",
+    "Bucket",
+    "CatBoost",
+    "Changes",
+    "CodeOptions",
+    "Count",
+    "CountMin",
+    "Cross",
+    "DataError",
+    "DatabaseError",
+    "Diff",
+    "Difference",
+    "Dummy",
+    "Effect",
+    "EngineCheck",
+    "File",
+    "Fixed",
+    "FormatError",
+    "Gray",
+    "Hashing",
+    "Helmert",
+    "Holdout",
+    "JamesStein",
+    "KFold",
+    "KeyDiff",
+    "KeySummary",
+    "LeaveOneOut",
+    "MEstimate",
+    "Model",
+    "Move",
+    "MultiHot",
+    "NameOption",
+    "NestedKFold",
+    "OneHot",
+    "Ordered",
+    "Ordinal",
+    "OtherRows",
+    "Plan",
+    "PlanError",
+    "PointInTime",
+    "Polynomial",
+    "PoolingOptions",
+    "ProbabilityRatio",
+    "Quantile",
+    "RankHot",
+    "SigmoidTarget",
+    "SqlencError",
+    "Summary",
+    "SupervisedOptions",
+    "Target",
+    "TargetGroups",
+    "TargetStats",
+    "UnsupportedError",
+    "Verification",
+    "deployments",
+    "diff",
+    "from_fitted",
+    "load",
+    "register_md5",
+    "rollback",
+    "suggest",
+    "undeploy",
+    "verify_engine",
+]

@@ -1,14 +1,14 @@
 """The public Model."""
 
-from __future__ import annotations
-
 import dataclasses
 import datetime as dt
 import functools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
+from typing import Any, Literal, cast, overload
+
+lazy import pandas as pd
 
 from sqlenc.backends.catalog import Place
 from sqlenc.backends.connections import opened
@@ -47,15 +47,11 @@ from sqlenc.sql.dialects import Dialect, get_dialect
 from sqlenc.sql.relations import parse_source
 from sqlenc.state import storage
 from sqlenc.state.fitted import Fitted
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from sqlenc.export.dbt.changes import Changes
-    from sqlenc.plan import Plan
-
-FrameT = TypeVar("FrameT")
-"""A pandas, Polars or Spark frame, or an Arrow table."""
+lazy from sqlenc import templating
+lazy from sqlenc.export.dbt.changes import Changes
+lazy from sqlenc.export.dbt.export import export as export_dbt
+lazy from sqlenc.plan import Plan, unpickle_model
+lazy from sqlenc.reporting import report
 
 
 class Model:
@@ -78,8 +74,6 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the saved format, so it is as small and lasts as long."""
-        from sqlenc.plan import unpickle_model
-
         return unpickle_model, storage.encode(self._fitted)
 
     @property
@@ -113,8 +107,6 @@ class Model:
         return str(self.summary())
 
     def _repr_html_(self) -> str:
-        from sqlenc import templating
-
         return templating.render("summary.html", summary=self.summary())
 
     def drift(
@@ -157,8 +149,6 @@ class Model:
         >>> "shop" in model.report(rows)
         True
         """
-        from sqlenc.reporting import report
-
         period = Period(time=time, since=since, until=until)
         if data is None:
             if period != Period():
@@ -217,7 +207,7 @@ class Model:
     ) -> Relation: ...
 
     @overload
-    def transform(
+    def transform[FrameT](
         self,
         data: FrameT,
         *,
@@ -621,8 +611,6 @@ class Model:
         >>> "models/sqlenc/features/features.sql" in changes.written
         True
         """
-        from sqlenc.export.dbt.export import export
-
         given = {
             "name": name,
             "dialect": dialect,
@@ -638,7 +626,7 @@ class Model:
             "allow_levels": allow_levels,
         }
         summary = f"{self.summary()}\n\n{self.plan.to_yaml().rstrip()}"
-        return export(self._runtime, local_path(project_dir), given, summary, force=force)
+        return export_dbt(self._runtime, local_path(project_dir), given, summary, force=force)
 
     def inverse_transform(self, features: Any, *, con: Any = None) -> Any:
         """The levels of each code that can be inverted. Pooled and unseen levels give NULL.

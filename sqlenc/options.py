@@ -1,7 +1,5 @@
 """Checked, immutable options, spelled the same in Python, YAML and saved models."""
 
-from __future__ import annotations
-
 import datetime as dt
 import inspect
 import math
@@ -40,7 +38,7 @@ class Rule:
             return self.convert(value)
         except PlanError:
             raise
-        except (ValueError, OverflowError, RecursionError):
+        except ValueError, OverflowError, RecursionError:
             raise PlanError(f"{name} must be {self.description}, not {brief(value)}.") from None
 
 

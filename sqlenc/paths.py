@@ -1,7 +1,5 @@
 """Paths and URLs, and files that appear only once they are whole."""
 
-from __future__ import annotations
-
 import functools
 import glob
 import os

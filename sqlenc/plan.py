@@ -1,11 +1,8 @@
 """The public Plan."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
 from sqlenc.backends.files import output_options
@@ -26,6 +23,7 @@ from sqlenc.paths import readable
 from sqlenc.schemes.base import Scheme
 from sqlenc.state import storage
 from sqlenc.state.spec import Spec
+lazy from sqlenc.state import plan_file
 
 
 class Plan(Spec):
@@ -166,7 +164,7 @@ class Plan(Spec):
         fitted = fit(self, rows, base._fitted if base else None, stats_in, as_of)
         return Model(fitted, storage.Origin(base.fingerprint) if base else None)
 
-    reasons: Mapping[str, str] = MappingProxyType({})
+    reasons: Mapping[str, str] = frozendict()
     """For a suggested plan, why each column is or is not encoded."""
 
     def with_reasons(self, reasons: Mapping[str, str]) -> Plan:
@@ -189,8 +187,6 @@ class Plan(Spec):
         >>> se.Plan.from_yaml("encoders: [{encoder: count, columns: shop}]").encoders
         (Count('shop'),)
         """
-        from sqlenc.state import plan_file
-
         plan: Plan = from_options(cls, plan_file.parse(text))
         return plan
 
@@ -202,8 +198,6 @@ class Plan(Spec):
         >>> se.Plan.read("plan.yml") == model.plan
         True
         """
-        from sqlenc.state import plan_file
-
         try:
             with open(readable(path), encoding="utf-8-sig") as file:
                 text = file.read(plan_file.MAX_BYTES + 1)
@@ -219,8 +213,6 @@ class Plan(Spec):
         >>> se.Plan.from_yaml(model.plan.to_yaml()) == model.plan
         True
         """
-        from sqlenc.state import plan_file
-
         return plan_file.dump(self.to_plain(defaults=False), self.reasons)
 
 

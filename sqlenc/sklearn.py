@@ -1,7 +1,5 @@
 """A scikit-learn transformer."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, Self
 

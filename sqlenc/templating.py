@@ -1,7 +1,5 @@
 """Jinja, for dbt scaffolding and HTML. Templates never hold a formula."""
 
-from __future__ import annotations
-
 import functools
 from pathlib import Path
 from typing import Any

@@ -4,8 +4,6 @@ Nothing here knows their formulas. Each encoder is asked for the features of its
 an unseen one and of a missing value, and the answers become a table.
 """
 
-from __future__ import annotations
-
 import datetime as dt
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+lazy from scipy import sparse
 
 from sqlenc.encoders import Encoder
 from sqlenc.encoders.fixed import Fixed
@@ -52,8 +51,6 @@ class _Original:
 
     def ask(self, column: str, values: Sequence[Any]) -> Any:
         """The outputs as a sparse matrix, with the other columns held at one level."""
-        from scipy import sparse
-
         others = {name: [levels[0]] * len(values) for name, levels in self.levels.items()}
         given = {
             name: pd.Series(own, dtype=object).infer_objects()
@@ -75,7 +72,7 @@ class _Original:
     def ask_or_none(self, column: str, value: Any) -> Any:
         try:
             return self.ask(column, [value])
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return None
 
     def owner(self, output: str) -> str | None:
@@ -146,8 +143,6 @@ def _rows(original: _Original, matrix: Any) -> tuple[list[Any], bool]:
 
 
 def _table(original: _Original, column: str, claimed: set[int]) -> Iterator[Imported]:
-    from scipy import sparse
-
     known = [_plain(level) for level in original.levels[column] if not pd.isna(level)]
     missing = [level for level in original.levels[column] if pd.isna(level)]
     if len({level is None for level in missing}) > 1:

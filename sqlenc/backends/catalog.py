@@ -1,7 +1,5 @@
 """What a database's catalog says about one name, and about the tables beside it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

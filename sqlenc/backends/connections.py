@@ -1,13 +1,13 @@
 """From whatever was passed as `con` to a database, and to the SQL that it speaks."""
 
-from __future__ import annotations
-
 import os
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
+
+lazy import sqlalchemy
 
 from sqlenc.backends import drivers
 from sqlenc.backends.database import Database, message_of
@@ -103,8 +103,6 @@ def _check_exists(file: str | None) -> None:
 
 
 def _from_sqlalchemy(con: Any, dialect: str | None, stack: ExitStack) -> Database:
-    import sqlalchemy
-
     secrets: list[str] = []
     try:
         if isinstance(con, str | sqlalchemy.URL):
@@ -130,7 +128,7 @@ def _from_sqlalchemy(con: Any, dialect: str | None, stack: ExitStack) -> Databas
             con = con.connection()
     except SqlencError:
         raise
-    except (sqlalchemy.exc.ArgumentError, ValueError):  # the message would quote the URL
+    except sqlalchemy.exc.ArgumentError, ValueError:  # the message would quote the URL
         raise PlanError(
             "That is no database URL that SQLAlchemy knows. Write it as "
             "postgresql://user@host/name."

@@ -1,7 +1,5 @@
 """Copies in UTF-8 of the files that DuckDB cannot read. They last as long as the process does."""
 
-from __future__ import annotations
-
 import csv
 import datetime as dt
 import functools
@@ -14,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+lazy import python_calamine
 
 from sqlenc.backends.files import File
 from sqlenc.columns.types import value_text
@@ -62,8 +61,6 @@ def _write_sheet(path: str, file: File, copy: str) -> None:
         raise UnsupportedError(
             f"Reading {brief(path)} needs an extra: pip install 'sqlenc[excel]'."
         )
-    import python_calamine
-
     try:
         with python_calamine.load_workbook(path) as book:
             name = file.sheet or book.sheet_names[0]

@@ -1,7 +1,5 @@
 """Where a CSV file's table starts, and what its columns are called."""
 
-from __future__ import annotations
-
 import csv
 import glob
 import io

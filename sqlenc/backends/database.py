@@ -1,7 +1,5 @@
 """One face for the connections of all drivers."""
 
-from __future__ import annotations
-
 import decimal
 import re
 from collections.abc import Iterator, Sequence
@@ -124,7 +122,7 @@ def array_of(values: Sequence[Any]) -> pa.Array:
         ]
     try:
         return pa.array(values)
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         return pa.array([None if value is None else str(value) for value in values])
 
 

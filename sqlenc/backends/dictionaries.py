@@ -1,7 +1,5 @@
 """Dictionary encoding: each value is hashed once, and all later work is on small integers."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A column's type in DuckDB's words, from what a driver says of it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Any

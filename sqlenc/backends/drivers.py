@@ -1,7 +1,5 @@
 """What each driver does differently, and its quickest way to load rows."""
 
-from __future__ import annotations
-
 import decimal
 import importlib
 import io
@@ -13,6 +11,7 @@ from contextlib import closing
 from typing import Any
 
 import pyarrow as pa
+lazy from pyarrow import csv, parquet
 
 from sqlenc import sql
 from sqlenc.backends.database import Database, array_of
@@ -26,8 +25,6 @@ from sqlenc.sql.relations import name_parts
 
 
 def _parquet(rows: pa.Table) -> io.BytesIO:
-    from pyarrow import parquet
-
     parquet.write_table(rows, file := io.BytesIO())
     file.seek(0)
     return file
@@ -64,8 +61,6 @@ class PostgresDatabase(Database):
             self._copy_in(f"COPY {table} FROM STDIN (FORMAT binary, FREEZE)", chunks)
 
     def fill(self, table: str, rows: pa.Table) -> None:
-        from pyarrow import csv
-
         def chunks() -> Iterator[bytes]:
             for batch in rows.to_batches(20_000):
                 csv.write_csv(batch, sink := io.BytesIO(), csv.WriteOptions(include_header=False))

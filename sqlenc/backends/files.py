@@ -1,7 +1,5 @@
 """Which files a path names, and writing one."""
 
-from __future__ import annotations
-
 import codecs
 import glob
 import os
@@ -58,7 +56,7 @@ def _codec(name: Any) -> str:
     try:
         "a".encode(name)  # which refuses codecs that are not for text
         return codecs.lookup(name).name
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         raise ValueError(name) from None
 
 

@@ -1,13 +1,12 @@
 """Frames in memory. Only the columns that a plan reads go to DuckDB, through Arrow."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+lazy import pandas as pd
 
 from sqlenc.columns.types import value_text
 from sqlenc.errors import DataError, brief
@@ -120,7 +119,7 @@ class _Pandas(Frame):
             series = series.cat.rename_categories(str)
         try:
             return pa.array(series, from_pandas=True)
-        except (pa.ArrowException, OverflowError):  # objects of several types
+        except pa.ArrowException, OverflowError:  # objects of several types
             pairs = zip(series, series.isna(), strict=True)
             return pa.array(
                 [None if missing else value_text(value) for value, missing in pairs], pa.string()
@@ -203,7 +202,5 @@ def as_frame(data: Any) -> Frame | None:
     if "polars" in sys.modules and isinstance(data, sys.modules["polars"].LazyFrame):
         return _LazyPolars(data.collect())
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
-        import pandas as pd
-
         return _Records(pd.DataFrame([dict(row) for row in data], dtype=object))
     return Frame(table) if isinstance(table := read_stream(data), pa.Table) else None

@@ -1,7 +1,5 @@
 """Opens whatever was passed as `data`, and finds a plan's columns in it."""
 
-from __future__ import annotations
-
 import functools
 import glob
 import os
@@ -29,7 +27,6 @@ from sqlenc.backends.local import (
     Relation,
     cursor,
     explained,
-    held,
     is_database_file,
     open_database,
     side_by_side,
@@ -288,7 +285,7 @@ def open_input(
     if (frame := as_frame(data)) is not None:
         return _open_frame(frame, wanted, Local(con), handle)
     if isinstance(data, Relation):
-        handle = temporary_name()  # DuckDB 1 leaves a view of this name, which must hide nothing
+        handle = temporary_name()  # so that it hides nothing in the connection
         engine = Local.behind(handle, data, con)
         opened = Input(engine, sql.table(handle), {handle: data}, may_be_collated=True)
         return _described(opened, wanted, labels or data.columns)
@@ -326,7 +323,7 @@ def open_input(
 def _open_database_file(path: str, wanted: Sequence[str]) -> Input:
     if not os.path.isfile(local := readable(path)):
         raise DataError(f"There is no database file {brief(path)}. Correct the path.")
-    con = held(open_database(str(local), writes=False))
+    con = open_database(str(local), writes=False)
     names = [name for (name,) in con.sql("SHOW TABLES").fetchall()]
     if len(names) != 1:
         raise DataError(

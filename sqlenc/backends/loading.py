@@ -1,7 +1,5 @@
 """Reads a file of moderate size into memory, so that it is parsed once and encoded as a frame."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence

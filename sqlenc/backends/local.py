@@ -1,7 +1,5 @@
 """Running queries in DuckDB, in this process."""
 
-from __future__ import annotations
-
 import builtins
 import functools
 import operator
@@ -15,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -24,7 +22,6 @@ from sqlenc.errors import MESSAGE_MARK, DataError
 from sqlenc.sql import Expr
 from sqlenc.sql.query import Query
 
-T = TypeVar("T")
 Connection = duckdb.DuckDBPyConnection
 Relation = duckdb.DuckDBPyRelation
 MANY_ROWS = 50_000
@@ -59,26 +56,9 @@ def _shared(process: int) -> Connection:
     return connect()
 
 
-_threads = threading.local()
-
-
 def cursor() -> Connection:
     """Opening a database takes 15 ms, and a cursor on an open one takes none."""
-    shared = _shared(os.getpid())
-    if not duckdb.__version__.startswith("1."):
-        return shared.cursor()
-    # There a relation does not keep its cursor open, so each thread holds on to one.
-    if getattr(_threads, "shared", None) is not shared:
-        _threads.shared, _threads.cursor = shared, shared.cursor()
-    own: Connection = _threads.cursor
-    return own
-
-
-def held(connection: Connection) -> Connection:
-    """For a lazy result, which on DuckDB 1 does not keep its own connection open."""
-    if duckdb.__version__.startswith("1."):
-        vars(_threads).setdefault("held", []).append(connection)
-    return connection
+    return _shared(os.getpid()).cursor()
 
 
 @contextmanager
@@ -193,7 +173,7 @@ def _start(sqlenc_start: Callable[[], Relation], sqlenc_fetch: bool) -> Any:
     return sqlenc_start().to_arrow_table() if sqlenc_fetch else sqlenc_start()
 
 
-def _interruptible(job: Callable[[], T], connection: Connection | None) -> T:
+def _interruptible[T](job: Callable[[], T], connection: Connection | None) -> T:
     """DuckDB can miss Ctrl-C while it waits for its own threads, so the waiting is done here."""
     if connection is None or threading.current_thread() is not threading.main_thread():
         return job()
@@ -211,7 +191,7 @@ def temporary_name() -> str:
     return f"sqlenc_{uuid.uuid4().hex}"
 
 
-def side_by_side(jobs: Sequence[Callable[[], T]], *, rows: int = MANY_ROWS) -> list[T]:
+def side_by_side[T](jobs: Sequence[Callable[[], T]], *, rows: int = MANY_ROWS) -> list[T]:
     """For work in Arrow, NumPy and DuckDB, which runs while Python prepares the next.
 
     Jobs that only go through some `rows` get no threads if those are few.

@@ -1,7 +1,5 @@
 """Gives a CSV's kept columns the types that their values plainly have."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 

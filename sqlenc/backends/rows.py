@@ -1,7 +1,5 @@
 """Rows to fit on, wherever they are."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The SELECT that reads some files and changes nothing in them."""
 
-from __future__ import annotations
-
 import glob
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -97,7 +95,7 @@ def _schema(path: str) -> pa.Schema:
 def _parquet(found: FoundFiles, wanted: Sequence[str]) -> Scan:
     each = [_schema(path).names for path in found.paths]
     _check_all_have(found, each, wanted)
-    own = {name for names in each for name in names}
+    own = {*names for names in each}
     partitions = _partition_items(found.partitions(own, wanted), range(len(each)), typed=True)
     items = ", ".join(["*", *partitions])
     reader = _reader("read_parquet", found.paths, "union_by_name = true, can_have_nan = true")

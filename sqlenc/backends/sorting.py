@@ -1,7 +1,5 @@
 """Sorts by a number first, which NumPy does ten times as quickly as rows can be compared."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Spark DataFrames, which SQL reaches through temporary views."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, Self
 

@@ -1,7 +1,5 @@
 """The command line. It parses, calls the public API and prints."""
 
-from __future__ import annotations
-
 import atexit
 import gc
 import traceback
@@ -23,7 +21,7 @@ class _Commands(click.Group):
         """A user's mistake is one message, never a traceback."""
         try:
             return super().invoke(ctx)
-        except (BrokenPipeError, click.ClickException, click.exceptions.Exit):
+        except BrokenPipeError, click.ClickException, click.exceptions.Exit:
             raise  # click deals with these
         except (SqlencError, OSError) as error:
             raise _Error(str(error)) from None

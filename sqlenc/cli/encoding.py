@@ -1,7 +1,5 @@
 """Commands that make features, or the SQL for them."""
 
-from __future__ import annotations
-
 import tempfile
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Commands that make a model."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click
@@ -23,6 +21,7 @@ from sqlenc.cli.shared import (
     time_option,
     with_options,
 )
+lazy from sqlenc.state import plan_file
 
 _FORCE = click.option(
     "--force", is_flag=True, help="Replace a model that is newer, or that has another plan."
@@ -61,8 +60,6 @@ def _describes_target(command: Command) -> Command:
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
-    from sqlenc.state import plan_file
-
     given = {name: value for name, value in options.items() if value is not None}
     return given | (plan_file.parse(f"scheme: {given['scheme']}") if "scheme" in given else {})
 

@@ -1,7 +1,5 @@
 """Commands that take a model to a database or to dbt."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from typing import Any

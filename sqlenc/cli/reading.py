@@ -1,7 +1,5 @@
 """Commands that show what a model holds."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 
@@ -21,6 +19,7 @@ from sqlenc.cli.shared import (
     time_option,
     with_options,
 )
+lazy from sqlenc.paths import replacing, writable
 
 
 @click.command()
@@ -164,8 +163,6 @@ def report(
     Example:
       sqlenc report model december.parquet -o report.html
     """
-    from sqlenc.paths import replacing, writable
-
     if output != "-" and not output.lower().endswith((".html", ".htm")):
         raise click.UsageError("The report's name must end in .html.")
     if not data:

@@ -1,7 +1,5 @@
 """Options and plumbing that several commands share."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import json
@@ -15,14 +13,16 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy from rich import progress
+lazy from rich.console import Console
 
 import sqlenc as se
-
-if TYPE_CHECKING:
-    from sqlenc.backends.local import Connection
+lazy from sqlenc.backends.inputs import names_files
+lazy from sqlenc.backends.loading import are_small
+lazy from sqlenc.backends.local import Connection, connect
 
 Command = Callable[..., None]
 DIALECT_NAMES = (
@@ -55,8 +55,6 @@ class Reading:
 
     def con_for(self, paths: Sequence[str]) -> Connection | None:
         """Small files are quicker in memory, where no limit holds and no progress is reported."""
-        from sqlenc.backends.loading import are_small
-
         return self.con if self.is_limited or not are_small(paths) else None
 
     def files(self, paths: Sequence[str]) -> se.File:
@@ -73,8 +71,6 @@ class Reading:
 
 
 def _are_files(data: Sequence[str]) -> bool:
-    from sqlenc.backends.inputs import names_files
-
     return len(data) > 1 or data[0] == "-" or os.path.exists(data[0]) or names_files(data[0])
 
 
@@ -130,8 +126,6 @@ def reads_files(command: Command) -> Command:
 
     @functools.wraps(command)
     def run(threads: int | None, memory_limit: str | None, **arguments: Any) -> None:
-        from sqlenc.backends.local import connect
-
         given = {name: arguments.pop(name) for name in _FILE_OPTIONS}
         options = {name: value for name, value in given.items() if value not in (None, ())}
         if "separator" in options:
@@ -179,9 +173,6 @@ def _progress(con: Connection) -> Iterator[None]:
 def _show_progress(con: Connection, done: threading.Event) -> None:
     if done.wait(1):
         return
-    from rich import progress
-    from rich.console import Console
-
     columns = progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn()
     with progress.Progress(
         "Working", *columns, console=Console(stderr=True), transient=True

@@ -1,7 +1,5 @@
 """Keys: what rows are grouped by."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

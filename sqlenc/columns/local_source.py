@@ -1,7 +1,5 @@
 """Rows in this process's DuckDB, where every bad value is refused by name."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 
 from sqlglot import exp

@@ -1,7 +1,5 @@
 """Feature names: legal on every engine, readable, unique and stable."""
 
-from __future__ import annotations
-
 import hashlib
 import itertools
 import re
@@ -167,7 +165,7 @@ def choose_names(
 ) -> list[Names]:
     """Names that differ from each other, from the input's columns and from those `kept`."""
     inputs = {name.casefold() for name in columns}
-    kept_names = {name for own in kept if not isinstance(own, Numbered) for name in own}
+    kept_names = {*own for own in kept if not isinstance(own, Numbered)}
     stems = {own.stem for own in kept if isinstance(own, Numbered)}
     numbered = [c for r in requests if isinstance(r.suffixes, Numbered) for c in _claims(r)]
     listed = [c for r in requests if not isinstance(r.suffixes, Numbered) for c in _claims(r)]

@@ -1,7 +1,5 @@
 """Reads a row's id, group and time, and makes seeded hashes of them."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

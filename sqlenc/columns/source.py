@@ -1,10 +1,7 @@
 """The rows that a query reads, and how their columns become canonical values."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import Self
 
 from sqlglot import exp
@@ -37,8 +34,8 @@ class Source:
     notation = Notation()
     """Of the file that these rows come from."""
     fitted_notation = Notation()
-    spellings: Mapping[str, Spelling] = MappingProxyType({})
-    given: Mapping[str, Expr] = MappingProxyType({})
+    spellings: Mapping[str, Spelling] = frozendict()
+    given: Mapping[str, Expr] = frozendict()
     """Columns that stand in for keys, by the keys' names in SQL, or for the hash of an id."""
 
     def __init__(

@@ -1,7 +1,5 @@
 """The target and the row weights, as the numbers that get added up."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any, Literal

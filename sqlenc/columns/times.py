@@ -1,7 +1,5 @@
 """Times and lengths of time as they are written in a plan."""
 
-from __future__ import annotations
-
 import datetime as dt
 import re
 from typing import Any

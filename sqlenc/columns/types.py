@@ -1,7 +1,5 @@
 """The types that a column can be fitted as."""
 
-from __future__ import annotations
-
 import enum
 from dataclasses import dataclass
 from typing import Any

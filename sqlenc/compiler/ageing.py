@@ -5,8 +5,6 @@ ledgers, and in a warehouse on those of `stats_in=` and dbt. Each query gives a 
 of the ledger, and leaves the adding up to its caller.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Sorts the statistics of a training query by the sums that they read."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Codes: CASE expressions over the key, or over a joined index once there are many levels."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What the compiler is asked for, and what the part for each encoder family works with."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 

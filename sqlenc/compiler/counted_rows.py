@@ -1,7 +1,5 @@
 """The training rows under one scheme, and the sums that each of them may see."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """The table of rows that stats are added up from, and the queries of a fit."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from sqlglot import exp

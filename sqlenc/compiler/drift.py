@@ -1,7 +1,5 @@
 """A query for how far a source has moved from the fitted rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from sqlglot import exp

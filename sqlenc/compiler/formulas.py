@@ -4,8 +4,6 @@ A formula is first written over named inputs. Only then are its inputs looked fo
 never computes a sum that no formula reads.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal

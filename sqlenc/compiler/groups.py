@@ -1,7 +1,5 @@
 """One group's features as columns, whichever family its encoder is of."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 

@@ -4,8 +4,6 @@ Where all rows will be read, each distinct text is split and hashed once, and th
 Otherwise each row works on its own text, so that asking for one row reads no other.
 """
 
-from __future__ import annotations
-
 from sqlglot import exp
 
 from sqlenc import sql

@@ -5,8 +5,6 @@ the order of their keys. So if the last row is there once, with the right value,
 end, ran once, and is visible to this transaction. With an index, that costs one more probe.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Features as rows, for results that are wide and mostly 0."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -98,7 +96,10 @@ def long_select(
     if row_id and c.layout.types.identities[row_id].is_text:
         row = dialect.apply(dialect.key_text, row)
     named = map(
-        sql.alias, (row, place, amount), (row_name, *map(c.query.dialect.column_name, LONG_COLUMNS))
+        sql.alias,
+        (row, place, amount),
+        (row_name, *map(c.query.dialect.column_name, LONG_COLUMNS)),
+        strict=True,
     )
     select = sql.select(list(named), table, group=by)
     if by:

@@ -1,7 +1,5 @@
 """Fitted tables that a query joins: a row for each level."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Seeded Laplace noise on a level's target sums, in training."""
 
-from __future__ import annotations
-
 import math
 
 from sqlglot import exp

@@ -1,7 +1,5 @@
 """Which levels fall into the pooled long tail."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from sqlglot import exp

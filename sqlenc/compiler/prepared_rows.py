@@ -1,7 +1,5 @@
 """The step that computes each row's keys, fold and time once, for all later steps to read."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -151,4 +149,4 @@ class PreparedRows:
             self._table.set("this", table.this)
             for part in self._table.args.keys() - {"this", "alias"}:
                 self._table.set(part, None)
-        return [name for stage in stages for name in stage]
+        return [*stage for stage in stages]

@@ -1,7 +1,5 @@
 """Features of a row's words, from its own text and without splitting that into rows."""
 
-from __future__ import annotations
-
 from sqlglot import exp
 
 from sqlenc import sql

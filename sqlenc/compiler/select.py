@@ -1,7 +1,5 @@
 """The compiler's entry: puts the feature groups together into one SELECT."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -82,7 +80,7 @@ def _typed(feature: Expr, kind: str | None) -> Expr:
 
 def _stages(c: Context, trained: Trained) -> Iterator[tuple[list[exp.Join], list[Expr]]]:
     """The features in order, in batches that stay within the engine's limit on joins."""
-    if c.request.for_reading:  # DuckDB 1.4 can crash on a wide Arrow table, so ours stay apart
+    if c.request.for_reading:  # in memory, merging the lookups would only copy them
         c.share_joins(list(_joined_lookups(c)))
     joins: dict[int, exp.Join] = {}
     features: list[Expr] = []
@@ -94,7 +92,7 @@ def _stages(c: Context, trained: Trained) -> Iterator[tuple[list[exp.Join], list
             yield list(joins.values()), features
             joins, features = {}, []
         joins |= own
-        features += map(_typed, encoded.features, map(c.request.types.get, names))
+        features += map(_typed, encoded.features, map(c.request.types.get, names), strict=True)
     yield list(joins.values()), features
 
 
@@ -116,7 +114,9 @@ def _wide_select(c: Context, trained: Trained) -> exp.Select:
             dialect.column_name(names[at] if keep is None else f"feature__{at}") for at in numbers
         ]
         select = c.rows.select(
-            [sql.star(ALIAS), *map(sql.alias, stage_features, aliases)], stage_joins, table=table
+            [sql.star(ALIAS), *map(sql.alias, stage_features, aliases, strict=True)],
+            stage_joins,
+            table=table,
         )
         stage = c.query.add(
             "some_features",
@@ -126,7 +126,7 @@ def _wide_select(c: Context, trained: Trained) -> exp.Select:
         )
         table = sql.aliased_table(stage, ALIAS)
         done += [sql.column(name, ALIAS) for name in aliases]
-    named = list(map(sql.alias, done + features, map(dialect.column_name, names)))
+    named = list(map(sql.alias, done + features, map(dialect.column_name, names), strict=True))
     star = sql.star(ALIAS)
     items = (
         [star, *named[len(done) :]]

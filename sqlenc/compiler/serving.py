@@ -1,7 +1,5 @@
 """Statistics in serving: joined tables that cover all fitted rows."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """How fitted tables reach another engine: as rows in the SQL, or as tables loaded beforehand."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 
 import pyarrow as pa

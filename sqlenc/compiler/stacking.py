@@ -14,8 +14,6 @@ the same way, and a second GROUP BY puts those side by side again. There one dig
 all keys of text, or each stacked row would have to carry them all.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -239,7 +237,7 @@ def encoded(c: Context, training: Training) -> Iterator[tuple[StatisticGroup, En
     """The features of each group that has a scheme, through one join."""
     steps, counted, bundles = Steps(), {}, list[Bundle]()
     for scheme, each in by_scheme(c.fitted).items():
-        counted[scheme] = CountedRows.of(c, training, scheme, [g for own in each for g in own])
+        counted[scheme] = CountedRows.of(c, training, scheme, [*own for own in each])
         for groups in each:
             formulas = Formulas(c.fitted, scheme, steps, f"{c.layout.labels[groups[0]]}__")
             bundles.append(Bundle(c, scheme, groups, formulas))

@@ -4,8 +4,6 @@ Nothing fitted for a level enters these queries, only scalars. Here each key has
 of its own; `stacking` is for engines on which those would read the source too often.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 
 from sqlglot import exp
@@ -27,7 +25,7 @@ _CELL = "cell"
 def encoded(c: Context, training: Training) -> Iterator[tuple[StatisticGroup, Encoded]]:
     """The features of each group that has a scheme."""
     for scheme, each in by_scheme(c.fitted).items():
-        rows = CountedRows.of(c, training, scheme, [group for own in each for group in own])
+        rows = CountedRows.of(c, training, scheme, [*own for own in each])
         bundles = [Bundle(c, scheme, groups, Formulas(c.fitted, scheme)) for groups in each]
         wanted, sums = wanted_measures(bundles), dict[SumsTable, VisibleSums]()
         for bundle in bundles:

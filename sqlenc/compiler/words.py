@@ -1,7 +1,5 @@
 """Splitting text into words."""
 
-from __future__ import annotations
-
 from sqlenc import sql
 from sqlenc.columns.keys import Words
 from sqlenc.sql.dialects import Dialect

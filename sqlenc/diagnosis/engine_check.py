@@ -1,7 +1,5 @@
 """Runs the trials and a deployment's whole life in a scratch schema."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Made-up rows, and plans that between them use every encoder and scheme."""
 
-from __future__ import annotations
-
 import datetime as dt
 from collections.abc import Iterator
 from typing import Any

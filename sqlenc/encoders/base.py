@@ -3,8 +3,6 @@
 There are three families, each with a base class: `Code`, `Statistic` and `Hashing`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Literal
 

@@ -1,7 +1,5 @@
 """Codes: features that follow from a level's index and the number of levels."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 

@@ -1,7 +1,5 @@
 """Codes for levels that have an order. NULL has no rank: it gets zeros and an indicator."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 

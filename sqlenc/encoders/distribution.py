@@ -1,7 +1,5 @@
 """Statistics of the target beyond its mean."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, Unpack, get_args
 

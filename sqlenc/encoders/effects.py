@@ -1,7 +1,5 @@
 """How far a level stands from all rows, where no difference is 0 or a factor of 1."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, Unpack
 

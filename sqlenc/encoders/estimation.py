@@ -1,7 +1,5 @@
 """Estimates of the scalars that formulas use, from the stats alone."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Features that are given, not fitted."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 

@@ -1,7 +1,5 @@
 """The hashing trick."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, Unpack

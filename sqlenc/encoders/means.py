@@ -1,7 +1,5 @@
 """Mean targets, shrunk towards the prior."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, Unpack
 

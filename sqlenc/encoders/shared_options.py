@@ -4,8 +4,6 @@ At run time a class takes the options that it declares with `option`. Each publi
 out a constructor under TYPE_CHECKING, and a test keeps the two in step.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, Literal, TypedDict
 

@@ -1,7 +1,5 @@
 """The base of encoders whose features are a formula over a level's stats."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar

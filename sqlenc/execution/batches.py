@@ -1,17 +1,13 @@
 """Keys with the same formula share a query, since planning one takes longer than a few rows."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import TypeVar
 
 import pyarrow as pa
 
 from sqlenc.state.fitted import Fitted
 from sqlenc.state.layout import StatisticGroup
 
-T = TypeVar("T")
 _FULL = 300_000  # rows
 
 
@@ -20,7 +16,7 @@ def formula_of(fitted: Fitted, group: StatisticGroup) -> Hashable:
     return id(group.encoder), json.dumps(fitted.constants[group], sort_keys=True)
 
 
-def batches(items: Iterable[tuple[T, Hashable, int]]) -> Iterator[list[T]]:
+def batches[T](items: Iterable[tuple[T, Hashable, int]]) -> Iterator[list[T]]:
     """Of items that come with their kind and their number of rows. The largest come first."""
     open_batches: dict[Hashable, tuple[list[T], int]] = {}
     for item, kind, rows in sorted(items, key=lambda own: -own[2]):

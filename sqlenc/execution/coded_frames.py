@@ -1,8 +1,6 @@
 """Encodes a frame key by key. Features are worked out for each key's distinct values, and then
 gathered by code. So there is no join to the rows, and nothing to put back in order."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -62,7 +60,7 @@ class CodedFrames:
         # A column with one group of its own is looked up as it is, which is quicker still.
         alone = {own[0] for names, own in by_columns(groups).items() if len(names) == len(own) == 1}
         coded = by_columns(set(groups) - alone.intersection(finished))
-        encode_columns(rows, {name for names in coded for name in names})
+        encode_columns(rows, {*names for names in coded})
         parts = (part for group in (*finished, *trained) for part in group.groupings[0].parts)
         encode_parts(fitted.layout, rows, parts)
         queries = [
@@ -123,4 +121,4 @@ class CodedFrames:
                 )
                 each = [members for members in each if not suits(members)]
             for some in _some_at_a_time(each):
-                yield functools.partial(joined, [group for members in some for group in members])
+                yield functools.partial(joined, [*members for members in some])

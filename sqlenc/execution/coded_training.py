@@ -4,8 +4,6 @@ DuckDB gives each row's position and what it adds to each sum, once for all keys
 added up by code, and DuckDB applies the same formulas to them as in any other query.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace

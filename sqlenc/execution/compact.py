@@ -1,7 +1,5 @@
 """The smallest types that hold a model's features. They depend on the model, never on the rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 
 import pyarrow as pa

@@ -1,7 +1,5 @@
 """Applies formulas to sums that are in memory, row by row."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import pyarrow as pa

@@ -1,7 +1,5 @@
 """Serves a frame from a finished lookup: each row finds its level there, and needs no query."""
 
-from __future__ import annotations
-
 import bisect
 import functools
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """From a code's features back to its levels."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The input columns that come out before the features."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from sqlenc.backends.inputs import Input

@@ -1,7 +1,5 @@
 """Works out the serving features of each level. That happens once, and engines get the results."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 

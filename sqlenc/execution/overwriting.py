@@ -1,7 +1,5 @@
 """Keeps a file of features from taking the place of its own input."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """A source in another engine, checked before SQL is written for it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from sqlenc.backends.database import Database

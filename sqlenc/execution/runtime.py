@@ -1,7 +1,5 @@
 """Works out what the compiler needs of a fit, and keeps it between calls."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence

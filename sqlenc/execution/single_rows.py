@@ -4,8 +4,6 @@ A value that is exactly as a level is stored needs no query. Any other goes thro
 SQL, which reads and checks it as `transform` does, and the answer is kept for the next time.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
@@ -153,7 +151,7 @@ class RowEncoder:
         for key in self._keys:
             try:
                 values = tuple([row[name] for name in key.columns])
-            except (KeyError, TypeError, IndexError):
+            except KeyError, TypeError, IndexError:
                 return self.encode(self._under_fitted_names(row))
             found.update(zip(key.names, key.features(values), strict=True))
         return found

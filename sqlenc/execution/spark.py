@@ -1,7 +1,5 @@
 """Runs a model's query in Spark, from a DataFrame to a DataFrame."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from sqlenc.backends import spark

@@ -1,7 +1,5 @@
 """Runs a model's query in DuckDB, over frames, files and relations."""
 
-from __future__ import annotations
-
 import importlib.util
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
@@ -11,6 +9,7 @@ from typing import Any, Literal
 
 import pyarrow as pa
 from sqlglot import exp
+lazy from scipy import sparse
 
 from sqlenc import sql
 from sqlenc.backends import files, loading
@@ -324,8 +323,6 @@ class Transformer:
             raise UnsupportedError(
                 "form='sparse' needs SciPy: pip install scipy. Or use form='long'."
             )
-        from scipy import sparse
-
         row, place, value = (column.to_numpy() for column in self._fetch(rows, wanted).columns)
         height = rows.count()
         return sparse.csr_matrix((value, (row, place)), shape=(height, self._fitted.width))

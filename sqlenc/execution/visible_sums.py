@@ -3,12 +3,11 @@
 Every term is a whole number, so the sums are exact, in any order and after any subtraction.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+lazy import pandas as pd
 
 from sqlenc.backends.dictionaries import Codes, places_in
 from sqlenc.fitting.terms import Array, Term, by_code
@@ -49,10 +48,8 @@ class InOrder:
 
     def in_turn(self, codes: Codes, levels: int, terms: Sequence[Term]) -> list[Array]:
         """For the rows as they come in `order`."""
-        import pandas as pd  # NumPy has no running sum by group
-
         narrow = codes.astype(np.min_scalar_type(-levels - 1))  # which stays in the cache
-        groups = pd.Categorical.from_codes(
+        groups = pd.Categorical.from_codes(  # NumPy has no running sum by group
             narrow[self.order], pd.RangeIndex(levels), validate=False
         )
         turned = [self._turn(term) for term in terms]

@@ -1,7 +1,5 @@
 """Lookups as tables of their own, for models too large to write into SQL."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -10,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
+lazy from pyarrow import csv, parquet
 
 from sqlenc import sql
 from sqlenc.errors import PlanError, UnsupportedError, brief
@@ -111,8 +110,6 @@ def export(lookups: LookupTables, folder: Path, location: str | None) -> list[st
 
 def _write_rows(folder: Path, rows: pa.Table, file_format: str) -> str:
     """A folder for each table, since some engines read whole folders."""
-    from pyarrow import csv, parquet
-
     folder.mkdir(exist_ok=True)
     with replacing(folder / f"rows.{file_format}") as partial:
         (csv.write_csv if file_format == "csv" else parquet.write_table)(rows, partial)

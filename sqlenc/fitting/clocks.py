@@ -1,7 +1,5 @@
 """Sets the instant that a model describes, and refuses a time that would move it by mistake."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

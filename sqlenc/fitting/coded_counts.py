@@ -1,7 +1,5 @@
 """Counts a frame's stats by code, where that is sure to give the very bits that SQL would."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable, Sequence
 

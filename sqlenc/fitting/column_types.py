@@ -1,7 +1,5 @@
 """Settles the type that each column is fitted as."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Callable, Iterator, Mapping

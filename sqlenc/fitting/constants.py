@@ -1,7 +1,5 @@
 """Derives each encoder's scalars from the stats."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np

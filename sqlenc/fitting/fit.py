@@ -1,7 +1,5 @@
 """Fitting a plan, and concluding a model from its stats."""
 
-from __future__ import annotations
-
 from dataclasses import fields, replace
 from typing import Any
 

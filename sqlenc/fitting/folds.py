@@ -1,7 +1,5 @@
 """Makes sure that every fold has something to count."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 

@@ -5,8 +5,6 @@ sketch. So the same rows give the same sample in any order and on any engine. A 
 its last few ids, since the end of a large batch is what tends to be sent again.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """A frame's levels as codes. Values are checked and made canonical once each, not once a row."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Collection, Iterable, Sequence
 from typing import TypeGuard

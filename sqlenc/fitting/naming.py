@@ -1,7 +1,5 @@
 """Names each group's features after its key and options."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Puts a code's levels in order and numbers them."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -141,7 +139,7 @@ def _listed(
         rows = [(level,) for level in levels] if width == 1 else [tuple(level) for level in levels]
         parts = [pa.array(part) for part in zip(*rows, strict=True)]
         return pa.table(parts, names=seen.column_names).cast(seen.schema)
-    except (pa.ArrowException, ValueError, TypeError, OverflowError):
+    except pa.ArrowException, ValueError, TypeError, OverflowError:
         raise PlanError(
             f"{option}= gives {listing(listed)}, but not all can be levels of {key!r}."
         ) from None

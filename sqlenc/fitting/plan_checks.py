@@ -3,8 +3,6 @@
 A fit makes these checks, and a plan does not, so that every saved model opens.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 
 from sqlenc.backends.rows import folded

@@ -4,8 +4,6 @@ Training features are counted from the rows passed, so a validation set passed b
 encoded from its own targets.
 """
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 

@@ -1,7 +1,5 @@
 """One scan that checks the target, weights, ids and times, and takes their bounds."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import replace
 

@@ -1,10 +1,8 @@
 """Parses or hashes a frame's text once, where it holds a target, a weight, an id or a time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TypeVar, cast
+from typing import cast
 
 import pyarrow as pa
 
@@ -13,7 +11,6 @@ from sqlenc.backends.rows import Rows
 from sqlenc.columns.types import ColumnType, Field
 from sqlenc.state.layout import Layout
 
-R = TypeVar("R", bound=Rows)
 _TYPES = {
     ColumnType.NUMBER: ("DOUBLE", pa.float64()),
     ColumnType.BIGINT: ("BIGINT", pa.int64()),
@@ -42,7 +39,7 @@ def _kinds(layout: Layout) -> Iterator[tuple[str, ColumnType]]:
     return ((name, kind) for name, kind in roles if names.count(name) == 1)
 
 
-def with_values_read(layout: Layout, data: R) -> R:
+def with_values_read[R: Rows](layout: Layout, data: R) -> R:
     if not (isinstance(data, Input) and data.is_large):
         return data
     rows: Input = data

@@ -1,7 +1,5 @@
 """Checks that a source's values can be matched with a model's, before any is encoded."""
 
-from __future__ import annotations
-
 import pyarrow as pa
 import pyarrow.compute as pc
 

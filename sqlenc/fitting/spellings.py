@@ -1,7 +1,5 @@
 """Settles how each column's levels are spelled, so that other types find them later."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Collection
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Tables of stats: counting them, adding them together, and ageing them."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace

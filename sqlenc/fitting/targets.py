@@ -1,7 +1,5 @@
 """Settles the task from the target's values."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Any

@@ -3,8 +3,6 @@
 DuckDB computes the terms, once for all keys. Each is a whole number, so their sums are exact.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterable, Sequence
 

@@ -1,7 +1,5 @@
 """Counting more rows into a model, or adding two models together."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

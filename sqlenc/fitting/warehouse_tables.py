@@ -1,7 +1,5 @@
 """Stats that stay in the database as tables, for more levels than a client can hold."""
 
-from __future__ import annotations
-
 import math
 import uuid
 from collections.abc import Iterable, Mapping

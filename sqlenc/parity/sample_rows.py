@@ -1,7 +1,5 @@
 """Made-up rows that exercise a model: fitted levels, near misses of them, and NULL."""
 
-from __future__ import annotations
-
 import datetime as dt
 import itertools
 from collections.abc import Iterator, Sequence

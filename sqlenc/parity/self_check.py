@@ -1,7 +1,5 @@
 """Does another engine give DuckDB's features? One query asks, on made-up rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any

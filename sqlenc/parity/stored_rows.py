@@ -1,7 +1,5 @@
 """Queries that compare the features stored in a table with those that its rows should have."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from sqlglot import exp

@@ -1,7 +1,5 @@
 """Runs a model's SQL on another engine and compares the result with DuckDB's."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass

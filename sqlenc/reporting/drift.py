@@ -1,15 +1,14 @@
 """How far new rows have moved from the fitted ones. They are counted where they are."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from sqlglot import exp
+lazy import pandas as pd
 
 from sqlenc import sql
 from sqlenc.backends.remote import RemoteRows, open_rows
@@ -34,9 +33,6 @@ from sqlenc.state.fitted import Fitted
 from sqlenc.state.layout import FeatureGroup
 from sqlenc.state.spec import Spec
 from sqlenc.stats.measures import WEIGHT
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 STABILITY_BINS = 20
 _FAINTEST_SHARE = 1e-4
@@ -185,8 +181,6 @@ def _null_shares(
 
 
 def drift_table(runtime: Runtime, rows: Rows) -> pd.DataFrame:
-    import pandas as pd
-
     fitted, knowing = runtime.fitted, watched(runtime.fitted)
     every = (key for group in fitted.layout.groups for key in group.keys)
     keys = list(dict.fromkeys(key.key if isinstance(key, Words) else key for key in every))

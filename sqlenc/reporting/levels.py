@@ -1,7 +1,5 @@
 """A key's levels with their sums and features, as one table."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """One HTML page about a model, with no script and nothing to fetch."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What a model holds, for people to read."""
 
-from __future__ import annotations
-
 import datetime as dt
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Cross-fitting: a row is encoded from the other folds."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any

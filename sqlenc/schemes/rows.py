@@ -1,7 +1,5 @@
 """Schemes in which each row has stats of its own."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 

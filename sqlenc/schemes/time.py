@@ -1,7 +1,5 @@
 """Schemes in which a row is encoded from the past."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 

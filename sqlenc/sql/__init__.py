@@ -4,18 +4,16 @@ sqlglot's own builders parse strings and copy their arguments. These do neither:
 tree only through `literal` and `quoted`, and nodes may be shared until the tree is rendered.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from sqlglot import exp
 from sqlglot.generator import Generator
 
-Expr: TypeAlias = exp.Expr
-Operand: TypeAlias = exp.Expr | float | str | None
+Expr = exp.Expr
+type Operand = exp.Expr | float | str | None
 
 _LINE_BREAK = Generator.SENTINEL_LINE_BREAK
 _PLAIN_NAME = re.compile("[a-z][a-z0-9_]*")

@@ -1,7 +1,5 @@
 """Names for sqlenc's own use in SQL."""
 
-from __future__ import annotations
-
 import re
 
 

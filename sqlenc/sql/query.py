@@ -1,11 +1,9 @@
 """A query under construction: its dialect and its named steps."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 from sqlglot import exp
@@ -14,8 +12,6 @@ from sqlenc import sql
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import Dialect
 from sqlenc.sql.identifiers import unique
-
-T = TypeVar("T")
 
 
 class Query:
@@ -102,7 +98,7 @@ class Query:
         )
         return text
 
-    def once(self, key: Hashable, build: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, build: Callable[[], T]) -> T:
         """Build a step on first use, so that encoders share it."""
         if key not in self._built:
             self._built[key] = build()

@@ -1,7 +1,5 @@
 """A table's name or a SELECT, as a user writes it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import sqlglot

@@ -1,7 +1,5 @@
 """Statements that make lookup tables and fill them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 
 import pyarrow as pa

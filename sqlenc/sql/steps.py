@@ -1,7 +1,5 @@
 """Named intermediate values, so that a long expression is written once."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping
 
 from sqlglot import exp

@@ -1,7 +1,5 @@
 """What a fit leaves behind: the state that the compiler reads and storage saves."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -133,7 +131,7 @@ class Fitted(Counts):
 
     @property
     def feature_names(self) -> list[str]:
-        return [name for names in self.names.values() for name in names]
+        return [*names for names in self.names.values()]
 
     @property
     def width(self) -> int:

@@ -1,7 +1,5 @@
 """Which features a plan has, and which tables of stats they need."""
 
-from __future__ import annotations
-
 import copy
 import json
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Plans in YAML."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any

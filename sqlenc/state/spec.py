@@ -1,7 +1,5 @@
 """What a plan says, checked; `Plan` adds the means to fit it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Each key's spelling, from the levels that a model holds."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The SQL that adds rows up into stats."""
 
-from __future__ import annotations
-
 import functools
 import math
 import operator

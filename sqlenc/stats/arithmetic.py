@@ -1,7 +1,5 @@
 """Arithmetic on tables of stats in memory."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Bounds on the numbers in some rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 

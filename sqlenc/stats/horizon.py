@@ -3,8 +3,6 @@
 Times and lengths are in their column's unit: microseconds, unless the column holds numbers.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

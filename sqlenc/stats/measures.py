@@ -1,14 +1,10 @@
 """Stats: the sums that describe a level."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from sqlenc.columns.target import TargetColumn
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, order=True)
@@ -88,7 +84,7 @@ def stored_measures(measures: Iterable[Measure], label: TargetColumn | None) -> 
 
 
 @dataclass(frozen=True)
-class Sums(Generic[T]):
+class Sums[T]:
     """The stats of a level, or of all rows, as SQL expressions or as arrays."""
 
     get: Callable[[Measure], T]

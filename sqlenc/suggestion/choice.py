@@ -1,7 +1,5 @@
 """From what a column holds to its encoders."""
 
-from __future__ import annotations
-
 import functools
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """What each column holds."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

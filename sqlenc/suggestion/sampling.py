@@ -1,7 +1,5 @@
 """The rows to choose a plan from. Another engine counts them all, and sends only a sample."""
 
-from __future__ import annotations
-
 import pyarrow as pa
 from sqlglot import exp
 

@@ -1,7 +1,5 @@
 """How well keys predict the target, out of fold, on a sample of the rows."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence

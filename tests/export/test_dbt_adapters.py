@@ -1,4 +1,4 @@
-"""The export under dbt 1.12: built on Spark and DuckDB, and parsed by the warehouses' adapters."""
+"""The export built on Spark, and parsed by the warehouses' adapters."""
 
 import json
 import os
@@ -12,9 +12,9 @@ import yaml
 
 import sqlenc as se
 from tests.support.compare import assert_same
-from tests.support.dbt import EXAMPLE, OPTIONS, PLAN, Warehouse, flights, installed, run_dbt
+from tests.support.dbt import EXAMPLE, OPTIONS, PLAN, flights, installed, run_dbt
 
-pytestmark = pytest.mark.xdist_group("dbt-warehouses")
+pytestmark = pytest.mark.xdist_group("dbt-adapters")
 
 # Nothing listens there, and no profile leaves an adapter anything to look up.
 NOWHERE = {"host": "127.0.0.1", "port": 9, "user": "u", "password": "p"}
@@ -52,7 +52,7 @@ def test_each_adapter_parses_the_export(adapter, tmp_path):
     model.to_dbt(
         folder, name="there", dialect=adapter, fit_in_warehouse=True, allow_levels=True, **options
     )
-    code, output = run_dbt(installed("dbt-warehouses"), folder, ["parse", "--warn-error"])
+    code, output = run_dbt(installed(), folder, ["parse", "--warn-error"])
     assert code == 0, output
     manifest = json.loads((folder / "target/manifest.json").read_bytes())
     assert manifest["metadata"]["dbt_version"].startswith("1.12.")
@@ -61,18 +61,9 @@ def test_each_adapter_parses_the_export(adapter, tmp_path):
     assert [ref["name"] for ref in features["refs"]].count("features_tailnum_m_estimate_lookup")
 
 
-@pytest.mark.engines("duckdb")
-def test_a_build(engine, tmp_path):
-    warehouse, rows = Warehouse(engine, tmp_path / "project", "dbt-warehouses"), flights(0, 400)
-    warehouse.add(rows)
-    (model := PLAN.fit(rows)).to_dbt(warehouse.folder, **OPTIONS)
-    assert warehouse.dbt("build") == set()
-    warehouse.check("features", model, rows, rtol=0)
-
-
 def test_a_refit_on_spark_replaces_the_rows(tmp_path):
-    python = installed("dbt-warehouses").with_name("python")
     """Its adapter also changes an empty cell of a seed, and a large integer."""
+    python = installed().with_name("python")
     rows = flights(0, 400)
     rows = rows.assign(flight=(rows.flight + 2**62).astype("Int64").mask(rows.id == 400))
     plan = PLAN.replace(encoders=[se.MEstimate("tailnum"), se.Count("flight")])

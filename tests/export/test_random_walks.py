@@ -73,7 +73,7 @@ class Reader:
     def read(self):
         try:
             return self.con.execute(self.query).fetchall()
-        except (psycopg.Error, duckdb.Error):
+        except psycopg.Error, duckdb.Error:
             self.close()
             return None
 
@@ -191,7 +191,7 @@ def test_a_green_dbt_build_means_right_rows(engine, tmp_path, materialize):
             found = warehouse.query(
                 "SELECT id, a, b, a_count, b_count FROM {schema}.features ORDER BY id"
             )
-        except (psycopg.Error, duckdb.Error):
+        except psycopg.Error, duckdb.Error:
             assert not (is_green and command.startswith("build")), (step, command)
             continue
         behind = refits.behind(found.iloc[:, 1:].values.tolist())

@@ -43,10 +43,10 @@ def _server(program):
     return server
 
 
-def installed(environment):
+def installed():
     try:
-        place, remedy = servers.INSTALLED / environment, "install dbt: see docs/contributing.md"
-        return servers.find_program(environment, [place / "bin/dbt"], remedy)
+        remedy = "install dbt: see docs/contributing.md"
+        return servers.find_program("dbt", [servers.INSTALLED / "dbt/bin/dbt"], remedy)
     except servers.Missing as error:
         return skip_or_fail("dbt", error)
 
@@ -62,8 +62,8 @@ def run_dbt(program, folder, arguments, **settings):
 class Warehouse:
     """The example project, and the database that one of its targets uses."""
 
-    def __init__(self, engine, folder, environment="dbt"):
-        self.engine, self.folder, self.program = engine, folder, installed(environment)
+    def __init__(self, engine, folder):
+        self.engine, self.folder, self.program = engine, folder, installed()
         self.is_duckdb = engine.dialect == "duckdb"
         self.schema = "main" if self.is_duckdb else "analytics"
         shutil.copytree(EXAMPLE, folder)

@@ -365,7 +365,8 @@ class ZetaSQL(Engine):
             f"`{name}` {kind}" for name, kind in zip(table.column_names, kinds, strict=True)
         )
         rows = ", ".join(
-            f"STRUCT({', '.join(map(literal, row, kinds))})" for row in self.rows(table)
+            f"STRUCT({', '.join(map(literal, row, kinds, strict=True))})"
+            for row in self.rows(table)
         )
         self.con.add_table(name, f"SELECT * FROM UNNEST(ARRAY<STRUCT<{fields}>>[{rows}])")
 

@@ -15,7 +15,7 @@ import pandas  # noqa: F401
 
 import sqlenc.export.dbt.export
 import sqlenc.state.plan_file  # noqa: F401
-from sqlenc.api import Plan  # noqa: F401
+from sqlenc import Plan  # noqa: F401
 from sqlenc.cli import main
 
 STEPS = mmap.mmap(-1, 1)

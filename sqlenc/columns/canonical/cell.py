@@ -1,9 +1,6 @@
 """One column of a source, and what is known about it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
@@ -12,9 +9,7 @@ from sqlenc.columns.canonical.spelling import Spelling
 from sqlenc.columns.types import MISSING_TEXTS, Field
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import Dialect
-
-if TYPE_CHECKING:
-    from sqlenc.columns.source import Source
+lazy from sqlenc.columns.source import Source
 
 ISO_START = "____-__-__%"
 

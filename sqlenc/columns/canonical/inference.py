@@ -1,7 +1,5 @@
 """Works out a column's spelling from its levels. There may be millions, so Arrow does the loops."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """How a file writes its values, and how a column's fitted levels are written."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The level in a column that was fitted as text, whatever its type is now."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from sqlglot import exp

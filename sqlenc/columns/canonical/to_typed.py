@@ -1,7 +1,5 @@
 """The value in a column that was fitted as numbers, booleans, dates or times."""
 
-from __future__ import annotations
-
 from sqlglot import exp
 
 from sqlenc import sql

@@ -1,7 +1,5 @@
 """What an export did to a dbt project."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 

@@ -1,7 +1,5 @@
 """The dbt tests of an export."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What each feature means, in words for someone who meets it in dbt's catalog."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """The YAML that describes what an export holds."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

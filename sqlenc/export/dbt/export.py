@@ -1,7 +1,5 @@
 """Which files an export consists of."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Which rows an incremental model encodes in a run."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from sqlglot import exp

@@ -1,7 +1,5 @@
 """SQL and text on their way through dbt's Jinja."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from sqlenc import sql, templating

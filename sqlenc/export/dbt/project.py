@@ -1,7 +1,5 @@
 """Writes generated files into a dbt project without harming the user's own."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re
@@ -31,7 +29,7 @@ class Project:
     def __init__(self, root: Path, name: str) -> None:
         try:
             self._settings = dict(yaml.safe_load((root / "dbt_project.yml").read_bytes()))
-        except (OSError, yaml.YAMLError, TypeError, ValueError):
+        except OSError, yaml.YAMLError, TypeError, ValueError:
             raise PlanError(
                 f"{brief(str(root))} has no readable dbt_project.yml. Name an existing dbt project."
             ) from None
@@ -61,7 +59,7 @@ class Project:
         path = self._root / self.note("yml")
         try:
             return dict(yaml.safe_load(path.read_bytes())) if path.exists() else {}
-        except (yaml.YAMLError, TypeError, ValueError):
+        except yaml.YAMLError, TypeError, ValueError:
             raise FormatError(
                 f"{brief(str(path))} is damaged. Restore it, or delete it and give all options."
             ) from None
@@ -114,7 +112,7 @@ class Project:
         try:
             listed = json.loads(self._manifest.read_bytes()) if self._manifest.exists() else {}
             return {path: list(sums) for path, sums in listed.items() if self._is_own(path)}
-        except (ValueError, TypeError, AttributeError):
+        except ValueError, TypeError, AttributeError:
             raise FormatError(
                 f"{brief(str(self._manifest))} is damaged. Restore it, or delete it and use force."
             ) from None

@@ -1,7 +1,5 @@
 """The models' YAML, which sqlenc shares with the user: dbt allows a model only one entry."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 from collections.abc import Collection, Iterator, Mapping, Sequence

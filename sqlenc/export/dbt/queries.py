@@ -1,7 +1,5 @@
 """The SQL that an export's files share, in each of its dialects."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Lookups as dbt seeds."""
 
-from __future__ import annotations
-
 import csv
 import hashlib
 import io

@@ -1,7 +1,5 @@
 """Stats as dbt models, so that the warehouse does the fitting."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property

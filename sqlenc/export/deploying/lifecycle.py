@@ -1,12 +1,12 @@
 """Deploying, rolling back, listing and removing."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from sqlenc.backends.catalog import Listed, Place
 from sqlenc.backends.connections import opened
@@ -18,9 +18,6 @@ from sqlenc.export.deploying.publishing import Publication
 from sqlenc.export.deploying.recipes import DeployOptions, recipe_for
 from sqlenc.export.deploying.registry import TABLE, Mark, Registry, Version, mark_on
 from sqlenc.export.deploying.script import LOCK_TIMEOUT, Script, script_for
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class _Deployment:
@@ -198,8 +195,6 @@ def deployments(con: Any, *, schema: str | None = None, dialect: str | None = No
     >>> se.deployments(con)[["name", "version", "kind", "live"]].values.tolist()
     [['features', 1, 'view', True]]
     """
-    import pandas as pd
-
     with opened(con, dialect) as database:
         own = Place(database, TABLE if schema is None else f"{schema}.{TABLE}")
         rows = [row for p in (own.namesakes() if schema is None else [own]) for row in _versions(p)]

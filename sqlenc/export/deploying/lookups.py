@@ -1,7 +1,5 @@
 """A deployment's lookup tables: loading, checking and dropping them."""
 
-from __future__ import annotations
-
 import re
 import uuid
 from collections.abc import Collection, Mapping
@@ -33,7 +31,7 @@ def holds(database: Database, table: str, rows: pa.Table) -> bool:
     found = database.fetch(f"SELECT * FROM {table}")
     try:
         found = found.rename_columns(rows.column_names).cast(rows.schema)
-    except (pa.ArrowException, ValueError):
+    except pa.ArrowException, ValueError:
         return False
     return len(found) == len(rows) and bool(in_key_order(found).equals(in_key_order(rows)))
 

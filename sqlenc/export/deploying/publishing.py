@@ -1,7 +1,5 @@
 """Puts a version in the place of the one before, and keeps what users have built on that."""
 
-from __future__ import annotations
-
 import hashlib
 import time
 from collections.abc import Sequence

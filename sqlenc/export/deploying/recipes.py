@@ -1,7 +1,5 @@
 """From a model and the options of `deploy` to the query that is to go live."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa

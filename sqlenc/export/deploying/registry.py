@@ -1,7 +1,5 @@
 """The versions that have been live, and the mark that says which one an object is."""
 
-from __future__ import annotations
-
 import base64
 import datetime as dt
 import hashlib
@@ -137,7 +135,7 @@ class Registry:
         try:
             packed = base64.b64decode("".join(text for _, text in sorted(set(rows))))
             return Recipe(**json.loads(zlib.decompress(packed)))
-        except (ValueError, TypeError, zlib.error):
+        except ValueError, TypeError, zlib.error:
             raise DatabaseError(
                 f"{self.table} has a damaged record of version {version.number} of "
                 f"{version.name}. Use undeploy, and deploy again."

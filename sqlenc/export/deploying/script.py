@@ -1,7 +1,5 @@
 """Runs a deploy's statements, or in a dry run only lists them."""
 
-from __future__ import annotations
-
 import math
 import zlib
 from collections.abc import Iterator

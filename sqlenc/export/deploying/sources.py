@@ -1,7 +1,5 @@
 """Makes sure that a view reads the very tables that were checked."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from sqlenc.backends.catalog import Place

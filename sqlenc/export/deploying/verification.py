@@ -1,7 +1,5 @@
 """Checks a deployed view or table itself against the model that it claims to come from."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """One record for each SQL dialect."""
 
-from __future__ import annotations
-
 from sqlenc.errors import UnsupportedError, brief, nearest
 from sqlenc.sql.dialects.athena import ATHENA
 from sqlenc.sql.dialects.base import Dialect

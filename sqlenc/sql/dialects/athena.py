@@ -1,7 +1,5 @@
 """Amazon Athena. Its SQL is executed on Trino, not on Athena."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from sqlenc.sql.dialects import tidy

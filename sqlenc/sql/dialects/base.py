@@ -1,7 +1,5 @@
 """The record that holds what differs between engines."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Callable, Mapping, Sequence

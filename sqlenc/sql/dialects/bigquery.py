@@ -1,7 +1,5 @@
 """BigQuery. Its SQL is executed on ZetaSQL, not on BigQuery."""
 
-from __future__ import annotations
-
 from sqlglot import exp
 
 from sqlenc.sql import Expr

@@ -1,7 +1,5 @@
 """ClickHouse."""
 
-from __future__ import annotations
-
 from sqlglot import exp
 
 from sqlenc import sql

@@ -1,7 +1,5 @@
 """Databricks. Its SQL is executed on Spark, not on Databricks."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from sqlenc.sql.dialects.base import Loading

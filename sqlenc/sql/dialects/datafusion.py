@@ -1,7 +1,5 @@
 """Apache DataFusion."""
 
-from __future__ import annotations
-
 from sqlenc.sql.dialects.base import (
     HASHABLE_EQUAL,
     Dialect,

@@ -1,7 +1,5 @@
 """What a deploy asks of an engine's catalog, and the statements that it uses."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

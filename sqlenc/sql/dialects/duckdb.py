@@ -1,7 +1,5 @@
 """DuckDB."""
 
-from __future__ import annotations
-
 from sqlenc.sql.dialects.base import ZONE_ENDING, Dialect, Limits, Loading, without_zeros
 from sqlenc.sql.dialects.deploying import CatalogQueries, Deploying
 from sqlenc.sql.dialects.escaping import by_function

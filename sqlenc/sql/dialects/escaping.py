@@ -1,7 +1,5 @@
 """Text literals that engines and drivers pass on unchanged."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 

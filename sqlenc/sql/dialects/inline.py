@@ -4,8 +4,6 @@ These make text, which is ten times as quick as a node for each value. sqlglot's
 turns into a chain of unions, or loses its column names, in several dialects.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Sequence
 

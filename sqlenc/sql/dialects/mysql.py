@@ -1,7 +1,5 @@
 """MySQL and MariaDB."""
 
-from __future__ import annotations
-
 import re
 
 from sqlenc.sql.dialects import inline, tidy

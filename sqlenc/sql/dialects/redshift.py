@@ -1,7 +1,5 @@
 """Amazon Redshift. Its SQL is executed on PostgreSQL, not on Redshift."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

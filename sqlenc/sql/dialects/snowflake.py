@@ -1,7 +1,5 @@
 """Snowflake. Its SQL is executed on fakesnow, not on Snowflake."""
 
-from __future__ import annotations
-
 from sqlglot import exp
 
 from sqlenc import sql

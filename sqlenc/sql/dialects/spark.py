@@ -1,7 +1,5 @@
 """Apache Spark."""
 
-from __future__ import annotations
-
 from sqlenc.sql.dialects import tidy
 from sqlenc.sql.dialects.base import ZONE_ENDING, Dialect, Limits, Loading
 from sqlenc.sql.dialects.deploying import CatalogQueries, Deploying

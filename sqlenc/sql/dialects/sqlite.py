@@ -1,7 +1,5 @@
 """SQLite."""
 
-from __future__ import annotations
-
 import hashlib
 import sqlite3
 

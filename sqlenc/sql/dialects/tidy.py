@@ -1,7 +1,5 @@
 """Tidies a tree so that it prints as a person would write it. No value changes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from sqlglot import exp

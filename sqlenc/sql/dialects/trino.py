@@ -1,7 +1,5 @@
 """Trino."""
 
-from __future__ import annotations
-
 from sqlenc.sql.dialects import inline
 from sqlenc.sql.dialects.base import (
     HASHABLE_EQUAL,

@@ -1,7 +1,5 @@
 """SQL Server. Its SQL is only parsed."""
 
-from __future__ import annotations
-
 from sqlenc.sql.dialects.base import FLAGGED_EQUAL, Dialect, Limits, Loading, without_zeros
 from sqlenc.sql.dialects.escaping import KEY_END, PLACEHOLDER, spliced
 

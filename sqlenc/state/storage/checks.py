@@ -1,7 +1,5 @@
 """Checksums catch accidents. These catch a model that someone has put together wrongly."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -4,8 +4,6 @@ Each Parquet file is named after its checksum, and model.json is replaced last a
 so a save that stops halfway leaves the previous model whole.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -16,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
+lazy from filelock import FileLock
 
 from sqlenc.errors import FormatError, PlanError, SqlencError, brief
 from sqlenc.paths import replacing
@@ -61,8 +60,6 @@ class Origin:
 def save(
     fitted: Fitted, folder: Path, *, overwrite: bool = False, origin: Origin | None = None
 ) -> None:
-    from filelock import FileLock
-
     manifest, files = encode(fitted)
     files[MANIFEST] = (json.dumps(manifest, indent=1, ensure_ascii=False) + "\n").encode()
     with _reporting(f"Cannot save the model to {brief(str(folder))}"):

@@ -3,8 +3,6 @@
 Every entry is spelled out here, so that no name of a class or field is part of the format.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

@@ -1,7 +1,5 @@
 """Turns a model of format 1 into one of format 2, with the same features and table names."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The entries of model.json that say how values are written."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from sqlenc.columns.canonical.spelling import Notation, NumberFormat, Spelling
