@@ -35,8 +35,9 @@ class Coded:
         column = pa.chunked_array([column]) if isinstance(column, pa.Array) else column
         if pa.types.is_dictionary(column.type):  # whose values may include some that no row has
             whole = column.unify_dictionaries().combine_chunks()
-            own = cls.of(whole.indices)
-            return cls(own.codes, pa.DictionaryArray.from_arrays(own.values, whole.dictionary))
+            own = cls.of(whole.indices.cast(pa.int64()))
+            values = pa.DictionaryArray.from_arrays(own.values, whole.dictionary, safe=False)
+            return cls(own.codes, values)
         if pa.types.is_signed_integer(column.type) and not column.null_count:
             return cls.of_integers(column.to_numpy())
         return cls._hashed(column)
