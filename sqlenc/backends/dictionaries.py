@@ -34,7 +34,7 @@ class Coded:
     def of(cls, column: pa.Array | pa.ChunkedArray) -> Coded:
         column = pa.chunked_array([column]) if isinstance(column, pa.Array) else column
         if pa.types.is_dictionary(column.type):  # whose values may include some that no row has
-            whole = column.unify_dictionaries().combine_chunks()
+            whole = column.combine_chunks()  # which unifies the chunks' values only if they differ
             own = cls.of(whole.indices.cast(pa.int64()))
             values = pa.DictionaryArray.from_arrays(own.values, whole.dictionary, safe=False)
             return cls(own.codes, values)
