@@ -49,7 +49,8 @@ class Reading:
     """How to read data files, and the DuckDB connection that does it."""
 
     options: dict[str, Any]
-    con: Connection
+    con: Any
+    """Not typed, since a dataclass would resolve the name and so load DuckDB."""
     is_limited: bool
     """Whether the connection has a limit on its threads or its memory."""
 

@@ -237,7 +237,7 @@ def test_a_batch_in_the_wrong_year_or_unit_is_refused_and_a_pause_is_not():
     seconds = days().assign(ts=1_700_000_000 + np.arange(100) * 60)
     with pytest.raises(se.DataError, match="holds 1700000000000"):
         timed().fit(seconds).update(days(5, 100).assign(ts=1_700_000_000_000))
-    weekdays = days(103)[lambda rows: rows.ts.dt.weekday < 5]
+    weekdays = days(103)[lambda rows: rows.ts.dt.day_of_week < 5]
     assert counts(timed(window="1d").fit(weekdays).update(days(1, 105))) == [0, 1]
 
 

@@ -1,6 +1,6 @@
 """Deploying, rolling back, listing and removing."""
 
-import os
+import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -170,8 +170,8 @@ def undeploy(
 
 def _versions(registry_place: Place) -> Iterator[tuple[Any, ...]]:
     registry = Registry(registry_place)
-    start = os.path.commonprefix(registry.names)  # noqa: RUF071 (these are no paths)
-    listed = registry_place.neighbours(start) if registry.names else []
+    alike = itertools.takewhile(lambda own: len(set(own)) == 1, zip(*registry.names, strict=False))
+    listed = registry_place.neighbours("".join(own[0] for own in alike)) if registry.names else []
     for name in registry.names:
         place = registry_place.beside(registry_place.spelled(name))
         found = place.among(listed)
