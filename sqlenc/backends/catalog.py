@@ -53,7 +53,7 @@ class Place:
         self.schema_dot = "".join(f"{part}." for part in above)
         self._database_dot = "".join(f"{part}." for part in above[:-1])
         self.table = self.schema_dot + self.written
-        self.nothing = f"SELECT * FROM {self.table} WHERE 1 = 0"
+        self.nothing = f"SELECT * FROM {self.table} {self.database.dialect.no_rows}"
         self.name = self._stored(self._parts[-1])
         if len(self.name.encode()) > (most := dialect.limits.table_name_bytes):
             raise PlanError(f"{brief(self.name)} is too long: {dialect.name} takes {most} bytes.")

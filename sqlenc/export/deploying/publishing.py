@@ -74,7 +74,8 @@ class Publication:
         if self.script.is_dry and not own_tables(self._place).keys() >= set(self.recipe.lookups):
             old, new = [own[:1] for own in old], [(name,) for name in self.recipe.columns]
         else:
-            new = self._database.shape(f"SELECT * FROM ({select}) AS q WHERE 1 = 0")
+            no_rows = self._database.dialect.no_rows
+            new = self._database.shape(f"SELECT * FROM ({select}) AS q {no_rows}")
         return old == (new[: len(old)] if kind == "VIEW" and self._deploying.views_grow else new)
 
     @property

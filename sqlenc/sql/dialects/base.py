@@ -199,6 +199,8 @@ class Dialect:
     """Whether a CTE must be materialized before a join to it is quick."""
     checks_outside_with: bool = False
     """Whether a query that has both CTEs and a scalar subquery cannot be run in parallel."""
+    no_rows: str = "WHERE 1 = 0"
+    """Ends a query that is only run for its columns, so that none of its checks is."""
     text_digest: str | None = None
     """A number for a text, where a join can index that and not text of unknown length."""
     window_padding: str | None = None

@@ -135,6 +135,7 @@ POSTGRES = Dialect(
     rewrites=(tidy.modulo_as_function,),
     materializes=True,
     checks_outside_with=True,
+    no_rows="LIMIT 0",
     lateral="LATERAL",
     once_per_row="LATERAL (SELECT {x} AS value OFFSET 0) AS {alias}",
     map_words=(
