@@ -3,8 +3,9 @@
 # Each name loads on first use, so that `sqlenc --help` need not wait for DuckDB and sqlglot.
 lazy from sqlenc.adapters.fitted_encoders import from_fitted
 lazy from sqlenc.backends.files import File
-lazy from sqlenc.columns.keys import Bucket, Cross
+lazy from sqlenc.columns.keys import Bins, Bucket, Clean, Cross, DatePart, crosses
 lazy from sqlenc.diagnosis.engine_check import EngineCheck, verify_engine
+lazy from sqlenc.encoders.aggregates import Aggregate
 lazy from sqlenc.encoders.codes import BaseN, Binary, Dummy, Effect, Gray, MultiHot, OneHot, Ordinal
 lazy from sqlenc.encoders.contrasts import BackwardDifference, Helmert, Polynomial, RankHot
 lazy from sqlenc.encoders.counts import BinCounts, Count, CountMin
@@ -22,6 +23,7 @@ lazy from sqlenc.encoders.means import (
     Target,
     TargetGroups,
 )
+lazy from sqlenc.encoders.numeric import Numeric
 lazy from sqlenc.encoders.shared_options import (
     CodeOptions,
     NameOption,
@@ -53,20 +55,24 @@ __version__ = "0.1.0"
 __all__ = [
     "GLMM",
     "WOE",
+    "Aggregate",
     "BackwardDifference",
     "BaseN",
     "BetaTarget",
     "BinCounts",
     "Binary",
+    "Bins",
     "Bucket",
     "CatBoost",
     "Changes",
+    "Clean",
     "CodeOptions",
     "Count",
     "CountMin",
     "Cross",
     "DataError",
     "DatabaseError",
+    "DatePart",
     "Diff",
     "Difference",
     "Dummy",
@@ -90,6 +96,7 @@ __all__ = [
     "MultiHot",
     "NameOption",
     "NestedKFold",
+    "Numeric",
     "OneHot",
     "Ordered",
     "Ordinal",
@@ -111,6 +118,7 @@ __all__ = [
     "TargetStats",
     "UnsupportedError",
     "Verification",
+    "crosses",
     "deployments",
     "diff",
     "from_fitted",

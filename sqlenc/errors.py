@@ -4,6 +4,7 @@ import difflib
 import reprlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 MESSAGE_MARK = "sqlenc: "
 """Starts a message that generated SQL raises, to tell it from the engine's own."""
@@ -19,6 +20,14 @@ class SqlencError(Exception):
 
 class PlanError(SqlencError, ValueError):
     """A plan or an argument is wrong."""
+
+
+class AmbiguousTargetError(PlanError):
+    """The target can be read in several ways. `guesses` has the plan's options for each."""
+
+    def __init__(self, message: str, *guesses: dict[str, Any]) -> None:
+        super().__init__(message)
+        self.guesses = guesses
 
 
 class DataError(SqlencError, ValueError):

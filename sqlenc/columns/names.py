@@ -70,7 +70,8 @@ def _level_text(level: Any) -> str:
         return "null"
     if isinstance(level, float) and level.is_integer() and abs(level) < 1e15:
         level = int(level)
-    return slug(re.sub(r"^-(?=\d)", "minus ", str(level)))
+    sign = r"^-(?=\d)" if isinstance(level, str) else r"(?<!e)-(?=\d)"
+    return slug(re.sub(sign, "minus ", str(level)))
 
 
 def _cut(name: str, size: int) -> str:

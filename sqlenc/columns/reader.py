@@ -1,7 +1,7 @@
 """Reads a row's id, group and time, and makes seeded hashes of them."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sqlglot import exp
@@ -30,6 +30,8 @@ class ColumnTypes:
     """Of keys, of ids that are text, and of a target with classes of text."""
     notation: Notation = field(default_factory=Notation)
     """Of the fitted file."""
+    edges: Mapping[Hashable, tuple[float, ...]] = frozendict()
+    """For each key that has had its edges fitted."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class Reader:
     """For each column that names only a few groups, their serials."""
     let: Callable[[str, Expr], Expr] | None = None
     """Names a value of the row, where the query has a step for that."""
+
+    def named(self, column: str, role: str, value: Expr) -> Expr:
+        """A value of a column that is needed several times."""
+        return self.let(f"{ascii_slug(column)}__{role}", value) if self.let else value
 
     def hash(self, text: Expr) -> Expr:
         dialect = self.source.dialect
@@ -76,9 +82,7 @@ class Reader:
             number = self.source.given.get(self.hash_column(name)) or self.hash(value)
         number = sql.coalesce(number, -1) if group else number
         is_short = not (group or kind.is_text)
-        return (
-            self.let(f"{ascii_slug(name)}__serial", number) if self.let and not is_short else number
-        )
+        return number if is_short else self.named(name, "serial", number)
 
     def hash_column(self, name: str) -> str:
         """What a source that holds the hash of a text id ready calls that."""

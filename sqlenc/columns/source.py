@@ -18,6 +18,7 @@ from sqlenc.sql.dialects import Dialect
 ALIAS = "src"
 _TYPED = {
     ColumnType.INTEGER: to_typed.number,
+    ColumnType.QUANTITY: to_typed.number,
     ColumnType.NUMBER: to_typed.fraction,
     ColumnType.BIGINT: to_typed.whole,
     ColumnType.BOOLEAN: to_typed.truth,

@@ -19,7 +19,10 @@ LARGEST_VALUE = 1e30
 
 @dataclass(frozen=True)
 class TargetColumn:
-    """How the target column becomes `y`: 0 or 1, a class number, or a shifted value."""
+    """How a target becomes `y`: 0 or 1, a class number, or a shifted value.
+
+    A column to aggregate is read as a numeric target is. If it holds no numbers, `y` is 1.
+    """
 
     column: str
     task: Task
@@ -37,6 +40,8 @@ class TargetColumn:
         return range(len(self.classes) if self.task == "multiclass" else 1)
 
     def value(self, source: Source) -> Expr:
+        if self.task == "regression" and self.kind is not ColumnType.NUMBER:
+            return sql.case((sql.not_null(source.read(self.column, self.kind)), sql.double(1)))
         if self.task == "regression":
             number = self._number(source)
             return number - sql.literal(self.shift) if self.shift else number
@@ -55,10 +60,17 @@ class TargetColumn:
         number = sql.switch(level, ((name, at) for at, name in enumerate(classes)))
         return source.require(number, known, self.column, problem)
 
+    def level(self, source: Source) -> Expr:
+        """The column's own value, ready to be told from others."""
+        value = source.read(self.column, self.kind)
+        if self.kind is ColumnType.NUMBER:
+            return source.dialect.apply(source.dialect.number_key, value)
+        return source.key(value) if self.kind.is_text else sql.cast(value, "BIGINT")
+
     def _number(self, source: Source) -> Expr:
         number = source.number(self.column)
         finite = sql.coalesce(exp.Abs(this=number), 0) <= sql.literal(LARGEST_VALUE)
-        problem = f"but a target must lie within ±{LARGEST_VALUE:g}. Cap it, or set it to NULL."
+        problem = f"but a value must lie within ±{LARGEST_VALUE:g}. Cap it, or set it to NULL."
         return source.require(number, finite, self.column, problem)
 
 

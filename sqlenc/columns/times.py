@@ -9,12 +9,15 @@ import numpy as np
 from sqlenc.columns.types import ColumnType
 from sqlenc.errors import PlanError, brief
 from sqlenc.options import Rule, number
+from sqlenc.sql.dialects.base import DAY, DAYS_TO_1970
 
 Duration = dt.timedelta | str | float
 """A length of time such as "30d", or a number for a column of numbers."""
 Time = dt.date | np.datetime64 | str | float
 """A time, or a number for a column of numbers."""
 
+HOUR = DAY // 24
+YEAR_ONE = -DAYS_TO_1970 * DAY
 _MICROSECOND = dt.timedelta(microseconds=1)
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _LONGEST = 2**60

@@ -32,24 +32,26 @@ class ColumnType(enum.StrEnum):
     """Whole numbers that a double holds exactly; a fraction is an unseen level."""
     BIGINT = "bigint"
     NUMBER = "number"
+    QUANTITY = "quantity"
+    """A number to cut or to do arithmetic on, whose values are no levels."""
     TIMESTAMP = "timestamp"
-    """A point in time, read as microseconds since 1970. It orders rows and is never a key."""
+    """A point in time, read as microseconds since 1970. Its values are no levels either."""
+
+    @property
+    def has_levels(self) -> bool:
+        return self not in (ColumnType.QUANTITY, ColumnType.TIMESTAMP)
 
     @property
     def is_text(self) -> bool:
         """Whether SQL compares the values as text."""
-        return self not in (
-            ColumnType.INTEGER,
-            ColumnType.BIGINT,
-            ColumnType.NUMBER,
-            ColumnType.TIMESTAMP,
-        )
+        numbers = ColumnType.INTEGER, ColumnType.BIGINT, ColumnType.NUMBER
+        return self.has_levels and self not in numbers
 
     @property
     def arrow_type(self) -> pa.DataType:
         if self.is_text:
             return pa.string()
-        return pa.float64() if self is ColumnType.NUMBER else pa.int64()
+        return pa.float64() if self in (ColumnType.NUMBER, ColumnType.QUANTITY) else pa.int64()
 
     def level(self, value: Any) -> Any:
         """The level that a value written in a plan stands for; the value itself if none."""

@@ -15,8 +15,8 @@ from sqlenc.compiler.counting import merged_known, merged_moment
 from sqlenc.sql import Expr
 from sqlenc.sql.query import Query, extended
 from sqlenc.state.layout import Grouping, Layout
-from sqlenc.stats.horizon import KNOWN, MOMENT, Clock, Horizon
-from sqlenc.stats.measures import WEIGHT, Measure
+from sqlenc.stats.horizon import KNOWN, MOMENT, Clock, Horizon, time_since
+from sqlenc.stats.measures import AGE, WEIGHT, Measure
 
 _FADED = 200
 """Half-lives after which a row counts for nothing; engines raise errors on underflow."""
@@ -67,7 +67,8 @@ class Ledger:
             return self._weighed({}, None, None)
         is_known = sql.column(KNOWN, self.table) < now if horizon.known_at else None
         age = now - sql.literal(horizon.delay) - moment
-        return self._weighed({}, horizon.counts(moment, now), age, is_known, joins)
+        dates = {"now": now} if AGE in self.measures else {}
+        return self._weighed(dates, horizon.counts(moment, now), age, is_known, joins)
 
     def _weighed(
         self,
@@ -77,7 +78,10 @@ class Ledger:
         is_known: Expr | None = None,
         joins: Iterable[exp.Join] = (),
     ) -> exp.Select:
-        """The keys, `dates`, and each sum times the share of it that counts."""
+        """The keys, `dates`, and each sum times the share of it that counts.
+
+        A date called `now` is instead the instant at which ages are taken.
+        """
         share = self._share(counts, age)
         shares = (
             {"share": share, "target_share": sql.case((is_known, share), otherwise=0)}
@@ -91,11 +95,17 @@ class Ledger:
         table = self.query.add(f"{self.table}_shares", select, "How much of each sum still counts")
         items = sql.columns(self.layout.aliases(self.grouping.parts), table)
         items |= {name: sql.column(f"new_{name}", table) for name in dates}
+        now = items.pop("now", None)
         for measure in self.measures:
             value = sql.column(measure.name, table)
             own = "target_share" if is_known and measure.kind != "weight" else "share"
             for _ in range(measure.weight_power if measure.is_sum else 0):
                 value = value * sql.column(own, table)
+            if measure == AGE and now is not None:
+                kind = self.layout.types.times[str(self.layout.time_column(self.grouping))]
+                value = time_since(now, value, kind)
+            if self._keeps_levels and not measure.is_sum:
+                value = sql.case((sql.column("share", table) > 0, value))
             items[measure.name] = value
         where = None if self._keeps_levels else sql.column("share", table) > 0
         return sql.select(items, table, where=where)

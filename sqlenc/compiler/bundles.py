@@ -15,13 +15,15 @@ from sqlenc.state.layout import StatisticGroup
 from sqlenc.stats.measures import Measure, N
 
 Members = Sequence[StatisticGroup]
+Counting = tuple[Scheme, str | None]
+"""A scheme, and the column that is added up under it, as in Grouping."""
 
 
 @dataclass(frozen=True)
 class SumsTable:
     """Names a table of sums, which all who need it share."""
 
-    scheme: Scheme
+    counting: Counting
     kind: Hashable
     parts: tuple[Part, ...]
     pooled_for: StatisticGroup | None = None
@@ -33,21 +35,23 @@ def _kind(group: StatisticGroup, scheme: Scheme) -> Hashable:
     awaits_target = (
         group.encoder.uses_target and scheme.horizon is not None and bool(scheme.horizon.known_at)
     )
-    return group.encoder.adds_up, awaits_target
+    return group.encoder.has_order_statistics, awaits_target
 
 
-def by_scheme(fitted: Fitted) -> dict[Scheme, list[Members]]:
+def by_scheme(fitted: Fitted) -> dict[Counting, list[Members]]:
     """The groups of each bundle."""
-    alike: dict[Scheme, dict[Hashable, list[StatisticGroup]]] = {}
+    alike: dict[Counting, dict[Hashable, list[StatisticGroup]]] = {}
     for group in (group for group in fitted.names if isinstance(group, StatisticGroup)):
         encoder = group.encoder
         if scheme := fitted.plan.scheme_for(encoder):
             stands_alone = encoder.pools or fitted.plan.noise_for(encoder) != 0
-            key = (group.groupings, encoder.deciding_key(group.key).parts, _kind(group, scheme))
-            alike.setdefault(scheme, {}).setdefault(group if stands_alone else key, []).append(
-                group
-            )
-    return {scheme: list(each.values()) for scheme, each in alike.items()}
+            parts = tuple(
+                grouping.parts for grouping in group.groupings
+            )  # windows share their sums
+            key = (parts, encoder.deciding_key(group.key).parts, _kind(group, scheme))
+            bundles = alike.setdefault((scheme, group.of), {})
+            bundles.setdefault(group if stands_alone else key, []).append(group)
+    return {counting: list(each.values()) for counting, each in alike.items()}
 
 
 class Bundle:
@@ -64,17 +68,18 @@ class Bundle:
         self.stats = formulas.stats_read(self.features.values())
         kind, pooled_for = _kind(first, scheme), first if first.encoder.pools else None
         self.tables: dict[Scope, SumsTable] = {
-            at: SumsTable(scheme, kind, grouping.parts, pooled_for)
+            at: SumsTable((scheme, first.of), kind, grouping.parts, pooled_for)
             for at, grouping in enumerate(first.groupings)
         }
         if any(stat.scope == "all" for stat in self.stats.values()):
-            self.tables["all"] = SumsTable(scheme, kind, ())
+            self.tables["all"] = SumsTable((scheme, first.of), kind, ())
         reads_totals = any(stat.scope == "fitted" for stat in self.stats.values())
         self.totals = c.totals(first) if reads_totals else fitted_totals(c.fitted, first)
 
     def measures(self, scope: Scope) -> list[Measure]:
         read = [stat.measure for stat in self.stats.values() if stat.scope == scope]
-        return [*read, *([N] if self.is_noisy and scope != "all" else [])] or [N]
+        read += [N] if self.is_noisy and scope != "all" else []
+        return read or [self.groups[0].encoder.measures[0]]
 
     def inputs(
         self, read: Callable[[Scope, Measure, int], Expr], serial: Expr, pooled: Expr

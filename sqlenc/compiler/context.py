@@ -190,6 +190,12 @@ class Context:
         return Totals(lambda measure: sql.column(measure.name, table), [join])
 
     def refuse_unseen(self, key: Key) -> Expr:
+        return self._refuse(key, "A level was not fitted", "Fit again, or leave out unseen=error")
+
+    def refuse_missing(self, key: Key) -> Expr:
+        return self._refuse(key, "A value is missing", "Fill it in, or leave out missing=error")
+
+    def _refuse(self, key: Key, fault: str, remedy: str) -> Expr:
         """Stops the query, naming the row's level."""
         dialect = self.query.dialect
         if self.request.tolerant:
@@ -201,9 +207,9 @@ class Context:
             )
             pieces += [", ", sql.coalesce(dialect.apply(as_text, value), "NULL")]
         message = sql.concat(
-            f"{MESSAGE_MARK}A level was not fitted: {brief(key)} is (",
+            f"{MESSAGE_MARK}{fault}: {brief(key)} is (",
             *pieces[1:],
-            "). Fit again, or leave out unseen=error.",
+            f"). {remedy}.",
         )
         return dialect.apply(dialect.fail, message)
 

@@ -15,7 +15,8 @@ from sqlenc.schemes.base import SERIAL, Cells, Scheme
 from sqlenc.sql import Expr
 from sqlenc.sql.query import extended
 from sqlenc.state.layout import StatisticGroup
-from sqlenc.stats.aggregator import Aggregator
+from sqlenc.stats.aggregator import Y_LEVEL, Aggregator
+from sqlenc.stats.horizon import MOMENT
 from sqlenc.stats.measures import WEIGHT, Measure
 
 
@@ -54,7 +55,7 @@ class CountedRows:
     def of(
         cls, c: Context, training: Training, scheme: Scheme, groups: Sequence[StatisticGroup]
     ) -> CountedRows:
-        layout, history = c.layout, training.history
+        layout, history, of = c.layout, training.history, groups[0].of
         parts = list(dict.fromkeys(part for group in groups for part in group.parts))
         is_noisy = any(layout.plan.noise_for(group.encoder) != 0 for group in groups)
 
@@ -75,12 +76,14 @@ class CountedRows:
             name: c.rows.let(name if "__" in name else f"row__{name}", value)
             for name, value in columns(c.reader).items()
         }
-        counted = amounts(layout, history or c.reader) | scheme.target_details(history or c.reader)
+        counted = amounts(layout, history or c.reader, of) | scheme.target_details(
+            history or c.reader
+        )
         if history is None:
             body: Expr = c.rows.select(own | counted, where=placed(c.reader, own))
         else:  # the rows to encode take their places among the history, and count for nothing
             counted.setdefault("w", sql.literal(1))
-            nothing = {name: sql.literal(None if name == "y" else 0) for name in counted}
+            nothing = {name: sql.literal(None if name in ("y", Y_LEVEL) else 0) for name in counted}
             past = columns(history)
             body = sql.union_all(
                 [
@@ -88,13 +91,15 @@ class CountedRows:
                     c.rows.select(own | nothing, where=placed(c.reader, own)),
                 ]
             )
-        comment = "The rows to count, with the target as y" + (
+        what = "amount" if groups[0].encoder.of else "target"
+        comment = f"The rows to count, with the {what} as y" + (
             " and the weight as w" if "w" in counted else ""
         )
         name = c.query.add(
             "training_rows", body, comment, materialized=False if c.reader.source.is_cheap else None
         )
-        adder = aggregator(c.query, layout, name, training.bounds, weighted=history is not None)
+        adder = aggregator(c.query, layout, name, training.bounds, of, weighted=history is not None)
+        adder = replace(adder, time=MOMENT if scheme.horizon else None)
         position = {name: own[name] for name in scheme.position(c.reader)}
         return cls(
             c,
@@ -131,9 +136,11 @@ class CountedRows:
         return self.on(c.query.once((table, *parts), add)) if self.has_history and parts else self
 
     def sums(self, stem: str, keys: Sequence[str], measures: Sequence[Measure]) -> VisibleSums:
-        adds_up = all(measure.is_sum for measure in measures)
+        adds_up = not any(measure.is_order_statistic for measure in measures)
         cells = Cells(
-            replace(self.aggregator, is_one_by_one=self.is_one_by_one),
+            replace(
+                self.aggregator.ready_for(stem, keys, measures), is_one_by_one=self.is_one_by_one
+            ),
             self.c.reader,
             stem,
             keys,

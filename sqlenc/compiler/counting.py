@@ -1,37 +1,49 @@
 """The table of rows that stats are added up from, and the queries of a fit."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.columns.keys import Words
 from sqlenc.columns.reader import Reader
+from sqlenc.compiler.prepared_rows import PreparedRows
 from sqlenc.compiler.words import PHRASE, WORD, split
 from sqlenc.sql import Expr
 from sqlenc.sql.query import Query
 from sqlenc.state.layout import Grouping, Layout
-from sqlenc.stats.aggregator import Aggregator
+from sqlenc.stats.aggregator import Y_LEVEL, Aggregator, merged
 from sqlenc.stats.bounds import Bounds
 from sqlenc.stats.horizon import KNOWN, MOMENT
-from sqlenc.stats.measures import FIRST, Measure
+from sqlenc.stats.measures import AGE, DISTINCT, FIRST, Measure
 
 
-def amounts(layout: Layout, reader: Reader) -> dict[str, Expr]:
-    """Each row's target `y` and weight `w`, as far as the plan has them."""
-    given = {"y": layout.label, "w": layout.weights}
-    return {name: column.value(reader.source) for name, column in given.items() if column}
+def amounts(layout: Layout, reader: Reader, of: str | None = None) -> dict[str, Expr]:
+    """Each row's target `y` and weight `w`, as far as the plan has them; `of` is as in Grouping."""
+    given = {"y": layout.label_of(of), "w": layout.weights}
+    found = {name: column.value(reader.source) for name, column in given.items() if column}
+    if of and any(DISTINCT in encoder.kept_measures for encoder in layout.plan.others[of]):
+        found[Y_LEVEL] = layout.others[of].level(reader.source)
+    return found
 
 
 def aggregator(
-    query: Query, layout: Layout, rows: str, bounds: Bounds, *, weighted: bool = False
+    query: Query,
+    layout: Layout,
+    rows: str,
+    bounds: Bounds,
+    of: str | None = None,
+    *,
+    weighted: bool = False,
 ) -> Aggregator:
+    label = layout.label_of(of)
     return Aggregator(
         query,
         rows,
-        bounds,
+        bounds.of(of),
         weight="w" if weighted or layout.weights else None,
-        regression=layout.label is not None and layout.label.task == "regression",
+        regression=label is not None and label.task == "regression",
         unit=layout.weights.unit if layout.weights else 1.0,
         repeats_rows=layout.weights is None or layout.weights.are_frequencies,
     )
@@ -53,16 +65,22 @@ def stats_select(
     With `dated` there is a row for each level and time, and times up to `merge_until` count as it.
     """
     measures = layout.measures[grouping] if measures is None else measures
-    by = layout.levels(grouping.parts, reader)
+    prepared = PreparedRows(query, reader, (), has_star=False)
+    by = layout.levels(grouping.parts, prepared.reader)
+    keys = list(by)
     if dated:
         by[MOMENT] = merged_moment(reader.moment(str(layout.time_column(grouping))), merge_until)
     if dated and grouping.horizon and grouping.horizon.known_at:
         by[KNOWN] = merged_known(grouping.horizon.known(reader), by[MOMENT], merge_until)
-    columns: dict[str, sql.Operand] = {"one": 1, **amounts(layout, reader), **by}
+    columns: dict[str, sql.Operand] = {"one": 1, **amounts(layout, reader, grouping.of), **by}
     if FIRST in measures:
         columns["row_position"] = _arrival(layout, reader)
-    rows = query.add("fit_rows", sql.select(columns, reader.source.table), "The rows to count")
-    select = aggregator(query, layout, rows, bounds).summarise("fit", list(by), measures)
+    if time := "row_time" if dated and not {AGE, DISTINCT}.isdisjoint(measures) else None:
+        columns[time] = reader.moment(str(layout.time_column(grouping)))
+    rows = query.add("fit_rows", prepared.select(columns), "The rows to count")
+    prepared.finish()
+    adder = replace(aggregator(query, layout, rows, bounds, grouping.of), time=time)
+    select = adder.ready_for("fit", keys, measures).summarise("fit", list(by), measures)
     if grouping.parts and isinstance(words := grouping.parts[0], Words):
         select = _by_word(query, select, list(by), words, measures)
     return _with_plain_keys(query, layout, grouping, select)
@@ -125,10 +143,7 @@ def regrouped(
         "Each batch's sums, with keys that compare exactly",
     )
     level = sql.columns(keys, keyed)
-    sums = {
-        name: sql.coalesce(dialect.apply(dialect.repeatable_sum, column), 0)
-        for name, column in sql.columns(names, keyed).items()
-    }
+    sums = {m.name: merged(dialect, m, sql.column(m.name, keyed)) for m in measures}
     return _with_plain_keys(
         query, layout, grouping, sql.select({**level, **sums}, keyed, group=level.values())
     )
@@ -152,12 +167,7 @@ def _by_word(
         sql.select(sql.columns([PHRASE, WORD], pieces), pieces, distinct=True),
         "Each text's distinct words",
     )
-    merged = {
-        m.name: dialect.apply(dialect.repeatable_sum if m.is_sum else "MIN(x)", value)
-        for m, value in zip(
-            measures, sql.columns((m.name for m in measures), texts).values(), strict=True
-        )
-    }
+    sums = {m.name: merged(dialect, m, sql.column(m.name, texts)) for m in measures}
     level = {key: sql.column(WORD, pairs), **sql.columns(dates, texts)}
     join = sql.left_join(texts, [dialect.with_digest(sql.equal(sql.column(PHRASE, pairs), phrase))])
-    return sql.select(level | merged, pairs, [join], group=level.values())
+    return sql.select(level | sums, pairs, [join], group=level.values())

@@ -61,12 +61,12 @@ class Formulas:
         self._stats: dict[str, Stat] = {}
         self.steps = steps or Steps()
 
-    def _sums(self, scope: Scope, outcome: int, view: int) -> Sums[Expr]:
+    def _sums(self, group: StatisticGroup, scope: Scope, outcome: int, view: int) -> Sums[Expr]:
         prefix = f"{scope}_" if isinstance(scope, str) else f"g{scope}_" if scope else ""
         ending = f"_v{view}" if self._views > 1 and scope != "fitted" else ""
 
         def get(measure: Measure) -> Expr:
-            stored = measure.for_outcome(self._fitted.layout.label, outcome)
+            stored = measure.for_outcome(self._fitted.layout.label_of(group.of), outcome)
             name = self._stem + prefix + stored.name + ending
             self._stats[name] = Stat(scope, stored, view)
             return sql.column(name)
@@ -75,16 +75,16 @@ class Formulas:
 
     def _inputs(self, group: StatisticGroup, outcome: int, view: int) -> FormulaInputs:
         layout, scheme, horizon = self._fitted.layout, self._scheme, group.groupings[0].horizon
-        fitted, counted = (self._sums(scope, outcome, view) for scope in ("fitted", "all"))
+        fitted, counted = (self._sums(group, scope, outcome, view) for scope in ("fitted", "all"))
         rescales = scheme is not None and scheme.rescales_counts and group.encoder.counts_rows
         overall = fitted if scheme is None or scheme.prior_from_fit else counted
         return FormulaInputs(
-            levels=[self._sums(at, outcome, view) for at in range(len(group.groupings))],
+            levels=[self._sums(group, at, outcome, view) for at in range(len(group.groupings))],
             overall=overall,
             counted=counted if rescales else overall,
             full=fitted if rescales else None,
             constants=self._fitted.constants[group][outcome],
-            shift=layout.label.shift if layout.label else 0,
+            shift=label.shift if (label := layout.label_of(group.of)) else 0,
             pooled=sql.column(self.pooled),
             whole=layout.counts_whole_rows(self._fitted.row_summary.bounds)
             and not (horizon and horizon.half_life),
@@ -104,7 +104,8 @@ class Formulas:
 
     def values(self, group: StatisticGroup, outcome: int) -> Features:
         """The formula's values, averaged over the views that have one."""
-        views = [self._view(group, outcome, view) for view in range(self._views)]
+        chosen = range(self._views) if group.window is None else [group.window]
+        views = [self._view(group, outcome, view) for view in chosen]
         if len(views) == 1:
             return views[0]
         means = {}

@@ -1,12 +1,14 @@
 """One group's features as columns, whichever family its encoder is of."""
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+from sqlenc import sql
 from sqlenc.compiler import codes, hashed, serving
 from sqlenc.compiler.context import Context, Encoded
 from sqlenc.errors import UnsupportedError
-from sqlenc.state.layout import CodeGroup, FeatureGroup, StatisticGroup
+from sqlenc.state.layout import CodeGroup, FeatureGroup, NumericGroup, StatisticGroup
 
 Trained = Mapping[StatisticGroup, Encoded]
 
@@ -20,6 +22,22 @@ def naming(group: FeatureGroup) -> Iterator[None]:
 
 
 def wide(c: Context, trained: Trained, group: FeatureGroup) -> Encoded:
+    encoded = _of_levels(c, trained, group)
+    if group.encoder.missing == "level":
+        return encoded
+    is_given = sql.all_of(map(sql.not_null, c.values(group.key.parts).values()))
+    refusal = c.refuse_missing(group.key) if group.encoder.missing == "error" else None
+    features = [sql.case((is_given, own), otherwise=refusal) for own in encoded.features]
+    return Encoded(encoded.joins, features)
+
+
+def _of_levels(c: Context, trained: Trained, group: FeatureGroup) -> Encoded:
+    if isinstance(group, NumericGroup):
+        (constants,), name = (
+            c.fitted.constants[group],
+            functools.partial(c.reader.named, group.name),
+        )
+        return Encoded([], group.encoder.features(group.key.number(c.reader), constants, name))
     if isinstance(group, StatisticGroup):
         return trained[group] if group in trained else serving.wide(c, group)
     if isinstance(group, CodeGroup) and not group.encoder.takes_words:

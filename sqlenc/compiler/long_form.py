@@ -21,7 +21,7 @@ def _long(c: Context, trained: Trained, group: FeatureGroup) -> list[Entries]:
     entries = None
     if group.encoder.takes_words:
         entries = hashed.long(c, group)
-    elif isinstance(group, CodeGroup):
+    elif isinstance(group, CodeGroup) and group.encoder.missing == "level":
         entries = codes.long(c, group)
     if entries:
         return entries

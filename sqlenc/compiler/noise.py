@@ -26,7 +26,7 @@ def noisy(
     )
     laplace = exp.Ln(this=sql.divide(sql.double(first), second))
     value: Expr = exact + laplace * _scale(c.fitted, group, measure, n)
-    label = c.layout.label
+    label = c.layout.label_of(group.of)
     if group.encoder.clamps_noise and label and label.task != "regression":
         value = sql.clamp(value, 0, n)
     return sql.case((n > 0, value), otherwise=0)
@@ -35,7 +35,8 @@ def noisy(
 def _scale(fitted: Fitted, group: StatisticGroup, measure: Measure, n: Expr) -> Expr:
     outcome = int(measure.argument) if measure.kind == "class" else 0
     rows, sums, squares = (
-        fitted.total(group.groupings[0], m.for_outcome(fitted.layout.label, outcome)) or 0
+        fitted.total(group.groupings[0], m.for_outcome(fitted.layout.label_of(group.of), outcome))
+        or 0
         for m in (N, S, SQUARES)
     )
     deviation = math.sqrt(max(squares / rows - (sums / rows) ** 2, 0)) if rows else 0

@@ -41,7 +41,9 @@ def _rereads(fitted: Fitted, request: Request) -> int:
     """About how many keys would have steps of their own that read the source."""
     groups, bundles = fitted.layout.groups, by_scheme(fitted).values() if request.training else ()
     firsts = [members[0] for each in bundles for members in each]
-    counted = sum(len(g.groupings) + 2 * g.encoder.pools + (not g.encoder.adds_up) for g in firsts)
+    counted = sum(
+        len(g.groupings) + 2 * g.encoder.pools + g.encoder.has_order_statistics for g in firsts
+    )
     hashed = sum(len(group.keys) for group in groups if group.encoder.takes_words)
     # The long form has a SELECT for each group, with all that the group reads.
     return counted + hashed + (len(groups) - 1 if request.long_id else 0)

@@ -23,7 +23,7 @@ from sqlenc.stats.measures import WEIGHT, stored_measures
 
 def sum_names(fitted: Fitted, group: StatisticGroup) -> list[str]:
     measures = (*group.encoder.measures, *([WEIGHT] if group.encoder.pools else []))
-    return [measure.name for measure in stored_measures(measures, fitted.layout.label)]
+    return [measure.name for measure in stored_measures(measures, fitted.layout.label_of(group.of))]
 
 
 def fitted_sums(fitted: Fitted, group: StatisticGroup, at: int) -> tuple[str, pa.Table]:

@@ -23,12 +23,12 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.columns.keys import Part
 from sqlenc.columns.types import ColumnType
-from sqlenc.compiler.bundles import Bundle, SumsTable, by_scheme, wanted_measures
+from sqlenc.compiler.bundles import Bundle, Counting, SumsTable, by_scheme, wanted_measures
 from sqlenc.compiler.context import Context, Encoded, Training
 from sqlenc.compiler.counted_rows import CountedRows, VisibleSums
 from sqlenc.compiler.formulas import Formulas, Scope
 from sqlenc.compiler.pooling import KEY_NUMBER, POOLED, add_pooled_flags
-from sqlenc.schemes.base import SERIAL, Scheme
+from sqlenc.schemes.base import SERIAL
 from sqlenc.sql import Expr
 from sqlenc.sql.identifiers import unique
 from sqlenc.sql.steps import Steps
@@ -131,7 +131,7 @@ class _Cases:
     """Each combination of levels and positions in the source, with the sums that it may see."""
 
     def __init__(
-        self, c: Context, counted: Mapping[Scheme, CountedRows], bundles: Sequence[Bundle]
+        self, c: Context, counted: Mapping[Counting, CountedRows], bundles: Sequence[Bundle]
     ) -> None:
         parts = (part for bundle in bundles for own in bundle.tables.values() for part in own.parts)
         self._c, self.parts = c, list(dict.fromkeys(parts))
@@ -144,9 +144,9 @@ class _Cases:
         self._stacks: dict[SumsTable, tuple[_Stack, VisibleSums]] = {}
         self._joins: list[tuple[_Stack, Expr, dict[str, str]]] = []
         wanted, first, aliases = wanted_measures(bundles), 0, set[str]()
-        for scheme, kind in dict.fromkeys((table.scheme, table.kind) for table in wanted):
-            tables = [table for table in wanted if (table.scheme, table.kind) == (scheme, kind)]
-            stack, rows = _Stack(c, tables, first), counted[scheme]
+        for counting, kind in dict.fromkeys((table.counting, table.kind) for table in wanted):
+            tables = [table for table in wanted if (table.counting, table.kind) == (counting, kind)]
+            stack, rows = _Stack(c, tables, first), counted[counting]
             sums = _sums(rows, stack, [measure for table in tables for measure in wanted[table]])
             alias = unique("sums", aliases)
             names = {name: self.placed(name, value) for name, value in rows.position.items()}
@@ -180,7 +180,7 @@ class _Cases:
         if table.pooled_for:
             found = sql.coalesce(found, self._under(stack.pools[table], value))
         stem = bundle.stem if table.parts else "overall"
-        return self._named(f"{stem}__{table.scheme.view_column(measure, view)}", found)
+        return self._named(f"{stem}__{sums.scheme.view_column(measure, view)}", found)
 
     def is_pooled(self, bundle: Bundle) -> Expr:
         stack, sums = self._stacks[table := bundle.tables[0]]
@@ -236,8 +236,8 @@ class _Cases:
 def encoded(c: Context, training: Training) -> Iterator[tuple[StatisticGroup, Encoded]]:
     """The features of each group that has a scheme, through one join."""
     steps, counted, bundles = Steps(), {}, list[Bundle]()
-    for scheme, each in by_scheme(c.fitted).items():
-        counted[scheme] = CountedRows.of(c, training, scheme, [*own for own in each])
+    for (scheme, of), each in by_scheme(c.fitted).items():
+        counted[scheme, of] = CountedRows.of(c, training, scheme, [*own for own in each])
         for groups in each:
             formulas = Formulas(c.fitted, scheme, steps, f"{c.layout.labels[groups[0]]}__")
             bundles.append(Bundle(c, scheme, groups, formulas))
@@ -246,7 +246,7 @@ def encoded(c: Context, training: Training) -> Iterator[tuple[StatisticGroup, En
     cases = _Cases(c, counted, bundles)
     inputs: dict[str, Expr] = {}
     for bundle in bundles:
-        values = counted[bundle.tables[0].scheme].values
+        values = counted[bundle.tables[0].counting].values
         serial = cases.placed(SERIAL, values[SERIAL]) if bundle.is_noisy else SERIAL
         read = functools.partial(cases.read, bundle)
         inputs |= bundle.inputs(read, sql.column(serial, cases.table), cases.is_pooled(bundle))

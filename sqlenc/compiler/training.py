@@ -24,7 +24,7 @@ _CELL = "cell"
 
 def encoded(c: Context, training: Training) -> Iterator[tuple[StatisticGroup, Encoded]]:
     """The features of each group that has a scheme."""
-    for scheme, each in by_scheme(c.fitted).items():
+    for (scheme, _), each in by_scheme(c.fitted).items():
         rows = CountedRows.of(c, training, scheme, [*own for own in each])
         bundles = [Bundle(c, scheme, groups, Formulas(c.fitted, scheme)) for groups in each]
         wanted, sums = wanted_measures(bundles), dict[SumsTable, VisibleSums]()

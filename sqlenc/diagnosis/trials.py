@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sqlenc.columns.keys import Cross
+from sqlenc.columns.keys import Bins, Clean, Cross, DatePart
 from sqlenc.encoders import ENCODERS, Encoder
-from sqlenc.encoders.codes import MultiHot, OneHot
+from sqlenc.encoders.aggregates import Aggregate
+from sqlenc.encoders.codes import MultiHot, OneHot, Ordinal
 from sqlenc.encoders.contrasts import Polynomial
 from sqlenc.encoders.counts import Count, CountMin
 from sqlenc.encoders.fixed import Fixed
 from sqlenc.encoders.hashing import Hashing
 from sqlenc.encoders.means import Target
+from sqlenc.encoders.numeric import Numeric
 from sqlenc.encoders.statistic import Supervised
 from sqlenc.plan import Plan
 from sqlenc.schemes.folds import KFold, NestedKFold
@@ -32,6 +34,7 @@ _OPTIONS: dict[type, dict[str, Any]] = {
     Fixed: {"table": {"north": 0.5, "south": -1}},
     Hashing: {"buckets": 4},
 }
+_APART = (MultiHot, Aggregate, Numeric)
 _SCHEMES = {
     "nested folds": NestedKFold(3, 2),
     "folds by group": KFold(3, by="town"),
@@ -69,7 +72,7 @@ def plan(*encoders: Encoder, target: str = "won", **options: Any) -> Plan:
 
 def _each(*, supervised: bool, target: str) -> list[Encoder]:
     chosen = [cls for cls in ENCODERS if issubclass(cls, Supervised) == supervised]
-    encoders = [cls("shop", **_OPTIONS.get(cls, {})) for cls in chosen if cls is not MultiHot]
+    encoders = [cls("shop", **_OPTIONS.get(cls, {})) for cls in chosen if cls not in _APART]
     wins = [e for e in encoders if not isinstance(e, Supervised) or "binary" in e.tasks]
     return wins if target == "won" else [e for e in encoders if e not in wins]
 
@@ -92,6 +95,13 @@ def trials(*, splits_words: bool) -> Iterator[tuple[str, Plan]]:
         "parents and sketches",
         plan(Target("town", parent="shop"), Count("town", sketch=CountMin(8, 2))),
     )
+    dates = [DatePart("ts", part) for part in ("year", "day", "weekday", "hour", "date")]
+    derived = Ordinal(Bins("amount", 4, strategy="target"), Clean("town"), *dates)
+    number = Numeric("amount", clip=(0.1, 0.9), log=True, impute="median", scale="standard")
+    yield "bins, dates, cleaned text and numbers", plan(derived, number)
+    extremes = Aggregate("shop", of="amount", stats=["std", "max", "distinct", "since_last"])
+    recent = Aggregate("shop", of="amount", scheme=PointInTime("ts", window=["2d", "9d"]))
+    yield "aggregates", plan(extremes, recent, scheme=PointInTime("ts"))
     if splits_words:
         words = MultiHot("tags", separator=","), Hashing("tags", buckets=3, separator=",")
         yield "words", Plan(words, row_id="id")

@@ -1,6 +1,17 @@
 """The encoders. A new one is a class in one of these modules and a line in ENCODERS."""
 
-from sqlenc.encoders import codes, contrasts, counts, distribution, effects, fixed, hashing, means
+from sqlenc.encoders import (
+    aggregates,
+    codes,
+    contrasts,
+    counts,
+    distribution,
+    effects,
+    fixed,
+    hashing,
+    means,
+    numeric,
+)
 from sqlenc.encoders.base import Encoder
 from sqlenc.options import registered
 
@@ -36,5 +47,7 @@ ENCODERS: tuple[type[Encoder], ...] = (
     effects.GLMM,
     distribution.Quantile,
     distribution.TargetStats,
+    aggregates.Aggregate,
+    numeric.Numeric,
 )
 ENCODER = registered("encoder", Encoder, ENCODERS)

@@ -12,7 +12,7 @@ from sqlenc.columns.keys import Key, KeyLike
 from sqlenc.columns.names import Numbered, Suffix
 from sqlenc.encoders.base import UNSEEN, LevelEncoder
 from sqlenc.encoders.levels import INDEX, Levels
-from sqlenc.encoders.shared_options import CodeOptions, Order, PoolingOptions, Unseen
+from sqlenc.encoders.shared_options import CodeOptions, Missing, Order, PoolingOptions, Unseen
 from sqlenc.errors import brief
 from sqlenc.options import FLAG, LEVEL, TEXT, integer, list_of, number, one_of, option, pairs_of
 from sqlenc.sql import Expr
@@ -77,8 +77,8 @@ class Code(LevelEncoder):
 class Ordinal(Code):
     """The level's index from 0, or its number in `mapping`. Unseen: -1, or the number given.
 
-    `unseen` is "value", "null", "error" or that number. `order` is as in CodeOptions. `columns` are
-    the keys, and `options` those of PoolingOptions.
+    `unseen` is "value", "null", "error" or that number. `order` and `missing` are as in
+    CodeOptions. `columns` are the keys, and `options` those of PoolingOptions.
 
     >>> rows = pd.DataFrame({"shop": ["a", "b", "c"]})
     >>> model = se.Plan([se.Ordinal("shop", order=["c", "a", "b"])]).fit(rows)
@@ -97,6 +97,7 @@ class Ordinal(Code):
             self,
             *columns: KeyLike | Sequence[KeyLike],
             unseen: Unseen | float = "value",
+            missing: Missing = "level",
             order: Order = "sorted",
             mapping: Mapping[Any, float] | None = None,
             **options: Unpack[PoolingOptions],
@@ -187,6 +188,7 @@ class MultiHot(Code):
     tag = "multi_hot"
     takes_words = True
     unseen = "value"
+    missing = "level"
 
     separator: str | None = option(None, TEXT)
     trim: bool = option(False, FLAG)

@@ -8,7 +8,13 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.columns.keys import Bucket, Key, KeyLike
 from sqlenc.encoders.base import UNSEEN
-from sqlenc.encoders.shared_options import PoolingOptions, SchemeLike, SupervisedOptions, Unseen
+from sqlenc.encoders.shared_options import (
+    Missing,
+    PoolingOptions,
+    SchemeLike,
+    SupervisedOptions,
+    Unseen,
+)
 from sqlenc.encoders.statistic import Features, FormulaInputs, Statistic, Supervised
 from sqlenc.errors import listing
 from sqlenc.options import (
@@ -63,6 +69,7 @@ class _Counting(Statistic):
     )
 
     def faults(self) -> Iterator[str]:
+        yield from super().faults()
         if self.normalize and self.log:
             yield "choose normalize= or log=, not both."
         if self.sketch is not None:
@@ -101,8 +108,8 @@ class Count(_Counting):
     or is set on this encoder.
 
     `sketch` stores counters in place of levels; see CountMin. `unseen` is "value", "null", "error"
-    or that number. `scheme` is one of its own, in place of the plan's. `columns` are the keys, and
-    `options` those of PoolingOptions.
+    or that number. `scheme` is one of its own, in place of the plan's. `missing` is as in
+    CodeOptions. `columns` are the keys, and `options` those of PoolingOptions.
 
     >>> rows = pd.DataFrame({"shop": ["a", "a", "b"]})
     >>> se.Plan([se.Count("shop")]).fit(rows).transform(rows, keep=[]).round(3).values.tolist()
@@ -119,6 +126,7 @@ class Count(_Counting):
             self,
             *columns: KeyLike | Sequence[KeyLike],
             unseen: Unseen | float = "value",
+            missing: Missing = "level",
             scheme: SchemeLike | None = None,
             normalize: bool = False,
             log: bool = False,

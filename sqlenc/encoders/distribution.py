@@ -135,11 +135,7 @@ class TargetStats(Supervised):
             return {}
         n, s, s2 = sums.n, sums.s, sums.power(2)
         mean = x.let("mean_y", sql.ratio(s, n))
-        # What is left of equal targets is rounding, which the higher moments would blow up.
-        spread = s2 - mean * s
-        m2 = x.let(
-            "m2", sql.case((spread > exp.Abs(this=s2) * sql.literal(1e-13), spread), otherwise=0)
-        )
+        m2 = x.let("m2", x.squared_deviations(sums, mean))
         moments = {"variance": sql.ratio(m2, n - 1)}
         if self._highest_power >= 3:
             m3 = sums.power(3) - mean * (s2 * 3 - mean * s * 2)

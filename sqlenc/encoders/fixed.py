@@ -10,7 +10,7 @@ from sqlenc.columns.keys import KeyLike
 from sqlenc.columns.names import Suffix
 from sqlenc.encoders.codes import Arrays, Code, Numbers
 from sqlenc.encoders.levels import Levels
-from sqlenc.encoders.shared_options import NameOption, Unseen
+from sqlenc.encoders.shared_options import Missing, NameOption, Unseen
 from sqlenc.options import FLAG, LEVEL, REQUIRED, TEXT, number, one_or_more, option, pairs_of, rule
 from sqlenc.sql import Expr
 
@@ -24,7 +24,8 @@ class Fixed(Code):
     Any other level gets `default`. With `indicators`, a level has just one number: which of the
     columns is 1, or -1 for none. `serving_only` marks numbers that were learned from a target.
 
-    `unseen` is as in CodeOptions. `columns` are the keys, and `options` those of NameOption.
+    `unseen` and `missing` are as in CodeOptions. `columns` are the keys, and `options` those of
+    NameOption.
 
     >>> rows = pd.DataFrame({"shop": ["a", "b"]})
     >>> model = se.Plan([se.Fixed("shop", table={"a": 0.5}, default=0)]).fit(rows)
@@ -50,6 +51,7 @@ class Fixed(Code):
             self,
             *columns: KeyLike | Sequence[KeyLike],
             unseen: Unseen = "value",
+            missing: Missing = "level",
             table: Mapping[Any, float | Sequence[float] | None] | Sequence[tuple[Any, Any]],
             names: str | Sequence[str] = ("value",),
             default: float | Sequence[float] | None = None,

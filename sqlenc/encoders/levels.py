@@ -1,12 +1,13 @@
 """The numbered levels of a code."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
-from sqlenc.columns.keys import Key
+from sqlenc.columns.keys import Key, Part
 from sqlenc.columns.names import Suffix
 from sqlenc.columns.reader import ColumnTypes
 from sqlenc.errors import PlanError, brief, listing
@@ -19,6 +20,15 @@ def level_values(table: pa.Table, width: int) -> list[Any]:
     """The first `width` columns as Python levels: values, or tuples for a Cross."""
     parts = [table.column(at).to_pylist() for at in range(width)]
     return parts[0] if width == 1 else list(zip(*parts, strict=True))
+
+
+def with_labels(table: pa.Table, parts: Sequence[Part], types: ColumnTypes) -> pa.Table:
+    """The first columns hold the parts' levels. A range's number becomes text, as in 18 to 25."""
+    for at, part in enumerate(parts):
+        if levels := part.declared_levels(types):
+            labels = pa.array([str(part.shown(level, types)) for level in levels])
+            table = table.set_column(at, table.column_names[at], labels.take(table[at]))
+    return table
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +57,9 @@ class Levels:
         """One for each index."""
         by_index = {index: level for level, index in self.indexes.items()}
         return [
-            Suffix("other", "the pool") if index == self.pool else Suffix.of_level(by_index[index])
+            Suffix("other", "the pool")
+            if index == self.pool
+            else Suffix.of_level(self.key.shown(by_index[index], self.types))
             for index in range(self.count)
         ]
 

@@ -79,6 +79,7 @@ class Target(_Mean):
         ) -> None: ...
 
     def faults(self) -> Iterator[str]:
+        yield from super().faults()
         if self.parent:
             yield from self._pooling_faults("parent=")
         for key in self.columns if self.parent else ():

@@ -7,9 +7,11 @@ out a constructor under TYPE_CHECKING, and a test keeps the two in step.
 from collections.abc import Mapping
 from typing import Any, Literal, TypedDict
 
+from sqlenc.columns.target import Task
 from sqlenc.options import Configured
 
 Unseen = Literal["value", "null", "error"]
+Missing = Literal["level", "null", "error"]
 Order = Literal["sorted", "first_seen", "frequency"] | list[Any] | tuple[Any, ...]
 SchemeLike = Configured | Mapping[str, Any] | str
 
@@ -36,22 +38,29 @@ class CodeOptions(PoolingOptions, total=False):
 
     `unseen` says what a level gets that was not fitted: the encoder's own "value" (the default),
     "null", or an "error". `order` is "sorted" (the default), "first_seen", "frequency" or a list of
-    all the levels.
+    all the levels. `missing` says what NULL gets: a "level" of its own (the default), "null", or
+    an "error".
     """
 
     unseen: Unseen
+    missing: Missing
     order: Order
 
 
 class SupervisedOptions(PoolingOptions, total=False):
     """Those of PoolingOptions, and these.
 
-    `unseen` is as in CodeOptions. `scheme` trains this encoder under another than the plan's.
+    `unseen` and `missing` are as in CodeOptions. `scheme` takes the place of the plan's.
     `noise` is the scale of seeded Laplace noise on a level's target sum, in training only.
-    `drop_class` leaves out the first class of a target that has several.
+    `drop_class` leaves out the first class of a target that has several. `target` names another
+    than the plan's, and `task` and `positive` then say how to read it, as in Plan.
     """
 
     unseen: Unseen
+    missing: Missing
+    target: str | None
+    task: Task | None
+    positive: Any
     scheme: SchemeLike | None
     noise: float | None
     drop_class: bool

@@ -6,13 +6,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.columns.keys import Key
 from sqlenc.columns.names import Suffix
 from sqlenc.columns.target import TargetColumn, Task
 from sqlenc.encoders.base import LevelEncoder
-from sqlenc.options import FLAG, Configured, number, option, rule
+from sqlenc.options import COLUMN, FLAG, LEVEL, Configured, number, one_of, option, rule
 from sqlenc.sql import Expr
 from sqlenc.stats.measures import SQUARES, WEIGHT, Measure, N, S, Sums
 
@@ -21,6 +22,7 @@ Constants = Mapping[str, Any]
 Features = dict[str, Expr]
 Let = Callable[[str, Expr], Expr]
 
+TASK = one_of("binary", "multiclass", "regression")
 # The plan turns this into a Scheme, so that encoders need not know about schemes.
 _ANY_SCHEME = rule("a scheme", lambda value: isinstance(value, Configured | Mapping | str))
 
@@ -64,6 +66,12 @@ class FormulaInputs:
         if self.whole:
             return sql.greatest(rest, 0)
         return sql.case((rest > count * sql.literal(1e-12), rest), otherwise=0)
+
+    def squared_deviations(self, sums: Sums[Expr], mean: Expr) -> Expr:
+        """Their sum. What is left of equal values is rounding, and reads as 0."""
+        squares = sums.power(2)
+        spread = squares - mean * sums.s
+        return sql.case((spread > exp.Abs(this=squares) * sql.literal(1e-13), spread), otherwise=0)
 
     def reaches(self, count: Expr, least: float) -> Expr:
         """`count >= least`, allowing for the rounding in rescaled weights."""
@@ -120,10 +128,6 @@ class Statistic(LevelEncoder):
         return (WEIGHT, *self.measures)
 
     @property
-    def adds_up(self) -> bool:
-        return all(measure.is_sum for measure in self.measures)
-
-    @property
     def feature_names(self) -> Sequence[str]:
         raise NotImplementedError
 
@@ -159,8 +163,14 @@ class Supervised(Statistic):
 
     noise: float | None = option(None, number(0))
     drop_class: bool = option(False, FLAG)
+    target: str | None = option(None, COLUMN)
+    task: Task | None = option(None, TASK)
+    positive: Any = option(None, LEVEL)
 
     def faults(self) -> Iterator[str]:
+        yield from super().faults()
+        if self.target is None and (self.task or self.positive is not None):
+            yield "task= and positive= describe a target= of its own. Give them to the Plan."
         if not self.adds_up:
             yield from self._pooling_faults("medians, modes or quantiles")
 

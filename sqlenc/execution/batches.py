@@ -13,7 +13,7 @@ _FULL = 300_000  # rows
 
 def formula_of(fitted: Fitted, group: StatisticGroup) -> Hashable:
     """Equal for groups whose formulas differ in nothing but the features' names."""
-    return id(group.encoder), json.dumps(fitted.constants[group], sort_keys=True)
+    return id(group.encoder), group.window, json.dumps(fitted.constants[group], sort_keys=True)
 
 
 def batches[T](items: Iterable[tuple[T, Hashable, int]]) -> Iterator[list[T]]:

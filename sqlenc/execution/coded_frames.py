@@ -14,7 +14,7 @@ from sqlenc.compiler.bundles import by_scheme
 from sqlenc.execution.coded_training import CodedTraining, suits
 from sqlenc.execution.gathering import Gatherer, can_gather
 from sqlenc.execution.runtime import Runtime
-from sqlenc.fitting.level_codes import encode_columns, encode_parts, with_ranks
+from sqlenc.fitting.level_codes import are_levels, encode_columns, encode_parts, with_ranks
 from sqlenc.state.layout import FeatureGroup
 from sqlenc.stats.bounds import Bounds
 
@@ -31,8 +31,7 @@ def by_columns(groups: Iterable[FeatureGroup]) -> dict[tuple[str, ...], list[Fea
     """The groups that read the same input columns."""
     found: dict[tuple[str, ...], list[FeatureGroup]] = {}
     for group in groups:
-        names = {name for part in group.parts for name in part.columns}
-        found.setdefault(tuple(sorted(names)), []).append(group)
+        found.setdefault(tuple(sorted(group.columns)), []).append(group)
     return found
 
 
@@ -60,7 +59,7 @@ class CodedFrames:
         # A column with one group of its own is looked up as it is, which is quicker still.
         alone = {own[0] for names, own in by_columns(groups).items() if len(names) == len(own) == 1}
         coded = by_columns(set(groups) - alone.intersection(finished))
-        encode_columns(rows, {*names for names in coded})
+        encode_columns(rows, {*names for names in coded if are_levels(fitted.layout, rows, names)})
         parts = (part for group in (*finished, *trained) for part in group.groupings[0].parts)
         encode_parts(fitted.layout, rows, parts)
         queries = [
@@ -98,9 +97,14 @@ class CodedFrames:
 
         if not rows.is_large:
             return [functools.partial(on_rows, some) for some in _some_at_a_time(groups)]
-        alike = by_columns(groups)
+        alike, layout = by_columns(groups), self._fitted.layout
         order = sorted(alike, key=lambda names: -sum(map(rows.variety, names)))
-        return [functools.partial(on_values, names, alike[names]) for names in order]
+        return [
+            functools.partial(on_values, names, alike[names])
+            if are_levels(layout, rows, names)
+            else functools.partial(on_rows, alike[names])
+            for names in order
+        ]
 
     def _training_jobs(
         self, rows: Input, bounds: Bounds, types: Mapping[str, str]
@@ -108,11 +112,12 @@ class CodedFrames:
         def joined(groups: Sequence[FeatureGroup]) -> Columns:
             """By the usual query, on codes unless a history has levels of its own."""
             parts, own = dict.fromkeys(part for group in groups for part in group.parts), rows
-            if rows.history is None and rows.is_large:
+            tells_null = any(group.encoder.missing != "level" for group in groups)
+            if rows.history is None and rows.is_large and not tells_null:
                 own, _ = with_ranks(self._fitted.layout, rows, parts)
             return _columns(self._run(own, groups, bounds, types))
 
-        for scheme, each in by_scheme(self._fitted).items():
+        for (scheme, _), each in by_scheme(self._fitted).items():
             chosen = list(filter(suits, each)) if rows.history is None else []
             coded = CodedTraining(self._fitted, rows, bounds, scheme, chosen)
             if coded.views:

@@ -25,7 +25,7 @@ from sqlenc.compiler.formulas import Formulas, Scope
 from sqlenc.compiler.lookups import Lookups
 from sqlenc.execution.batches import batches, formula_of, split
 from sqlenc.execution.formula_rows import SUMS, evaluated
-from sqlenc.execution.visible_sums import ByPosition, InOrder
+from sqlenc.execution.visible_sums import ByPosition, InOrder, InTime
 from sqlenc.fitting.level_codes import part_codes
 from sqlenc.fitting.terms import Array, Sums, Term, Terms
 from sqlenc.schemes.base import SERIAL, Scheme
@@ -41,7 +41,10 @@ MOST_POSITIONS = 32
 
 
 def suits(members: Members) -> bool:
-    return members[0].encoder.adds_up and not members[0].encoder.pools
+    return all(
+        all(m.is_sum for m in e.measures) and not e.pools and e.missing == "level"
+        for e in (group.encoder for group in members)
+    )
 
 
 @functools.lru_cache(maxsize=64)
@@ -79,7 +82,7 @@ class CodedTraining:
             for kind, members in examples.items()
         }
         wanted = wanted_measures(list(self._bundles.values())).values()
-        self._terms = Terms(fitted.layout, rows, bounds, (m for own in wanted for m in own))
+        self._terms = Terms(fitted.layout, rows, bounds, (*own for own in wanted), each[0][0].of)
         self._overall = functools.cache(self._overall_sums)
 
     def _kind(self, members: Members) -> Hashable:
@@ -100,8 +103,13 @@ class CodedTraining:
     def _serials(self) -> pa.ChunkedArray:
         return self._rows.read([self._reader.serial()])[0]
 
-    def _views(self) -> Sequence[ByPosition | InOrder]:
+    def _views(self) -> Sequence[ByPosition | InOrder | InTime]:
         scheme, reader = self._scheme, self._reader
+        if (horizon := scheme.horizon) and not (horizon.half_life or horizon.known_at):
+            moment = reader.moment(horizon.column)
+            now = horizon.now_sql(moment, reader.types.times[horizon.column])
+            times = map(np.asarray, self._rows.read(list(dict.fromkeys([moment, now]))))
+            return InTime.of(scheme.horizons, *times)
         position = list(scheme.position(reader).values())
         if scheme.needs_unique_ids and (turns := scheme.turns(reader, reader.serial())):
             found = self._rows.read([*turns, *position])
@@ -148,11 +156,11 @@ class CodedTraining:
                 sums = self._overall(0, overall, by_cell=True)
                 found["all", 0] = {limb: np.tile(own, levels) for limb, own in sums.items()}
             return _table(found), cells
-        for at in range(len(self.views)):
-            for scope, own in enumerate(coded):
+        for scope, own in enumerate(coded):
+            for at in range(len(self.views)):
                 found[scope, at] = self._sums(self._add_rows(at), *own, bundle.measures(scope))
-            if "all" in bundle.tables:
-                found["all", at] = self._overall(at, overall, by_cell=False)
+        for at in range(len(self.views) if "all" in bundle.tables else 0):
+            found["all", at] = self._overall(at, overall, by_cell=False)
         table, turn = _table(found), self._only_order
         if bundle.is_noisy:
             serials = self._serials.take(turn.order) if turn else self._serials

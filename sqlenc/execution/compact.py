@@ -1,5 +1,6 @@
 """The smallest types that hold a model's features. They depend on the model, never on the rows."""
 
+import math
 from collections.abc import Callable, Mapping
 
 import pyarrow as pa
@@ -7,7 +8,7 @@ import pyarrow.compute as pc
 
 from sqlenc.columns.keys import Words
 from sqlenc.execution.runtime import Runtime
-from sqlenc.state.layout import CodeGroup, FeatureGroup, HashedGroup
+from sqlenc.state.layout import CodeGroup, FeatureGroup, HashedGroup, NumericGroup
 
 _INTEGERS = {"TINYINT": 2**7, "SMALLINT": 2**15, "INT": 2**31, "BIGINT": 2**63}
 ARROW_TYPES = dict(
@@ -22,6 +23,8 @@ def _largest(runtime: Runtime, group: FeatureGroup, at: int) -> float | None:
             return None
         is_bucket = group.encoder.output == "index" and at == 0
         return group.encoder.buckets - 1 if is_bucket else len(group.keys)
+    if isinstance(group, NumericGroup):
+        return 1 if at else math.inf
     if not isinstance(group, CodeGroup):
         return None
     if group.encoder.takes_words:

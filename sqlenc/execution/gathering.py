@@ -24,7 +24,8 @@ _LARGE_LOOKUP = 5000
 
 def can_gather(fitted: Fitted, group: FeatureGroup, rows: int) -> bool:
     """A code's lookup has all of its columns, which a few rows would not be worth."""
-    if group.encoder.unseen == "error" or group.encoder.takes_words:  # a query names the level
+    encoder = group.encoder
+    if encoder.unseen == "error" or encoder.missing != "level" or encoder.takes_words:
         return False
     if isinstance(group, CodeGroup):
         levels = len(fitted.levels[group].table)

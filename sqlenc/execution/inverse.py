@@ -17,7 +17,7 @@ from sqlenc.columns.local_source import LocalSource
 from sqlenc.columns.types import LIST_SEPARATOR, ColumnType
 from sqlenc.compiler.codes import code_features
 from sqlenc.compiler.lookups import Lookup
-from sqlenc.encoders.levels import INDEX
+from sqlenc.encoders.levels import INDEX, with_labels
 from sqlenc.errors import UnsupportedError, listing
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
@@ -57,7 +57,7 @@ def inverse(fitted: Fitted, features: Any, con: Any) -> Any:
     for group in groups:
         if isinstance(group.key, Words):
             levels.setdefault(group.key.name, _words(fitted, group, group.key, source))
-        elif not levels.keys() >= set(group.key.columns):
+        elif not levels.keys() >= {part.name for part in group.key.parts}:
             join, found = _decoded(query, fitted, group, source)
             joins.append(join)
             levels |= {name: value for name, value in found.items() if name not in levels}
@@ -103,7 +103,7 @@ def _code_book(fitted: Fitted, group: CodeGroup) -> pa.Table:
     # Where a level has the features of an unseen one, as Dummy's reference does, the level wins.
     select = sql.select([exp.Star()], book, order=[exp.Ordered(this=sql.column("seen"), desc=True)])
     select.set("distinct", exp.Distinct(on=exp.Tuple(expressions=list(features))))
-    return evaluate(query, select)
+    return with_labels(evaluate(query, select), group.key.parts, fitted.layout.types)
 
 
 def _decoded(
@@ -123,6 +123,8 @@ def _decoded(
         for at, name in enumerate(names)
     ]
     found = sql.not_null(sql.column("seen", book))
+    if group.encoder.missing == "null":
+        found = sql.any_of([found, sql.is_null(source.number(names[0]))])
     problem = (
         f"but with {listing(names, 4)} that is no level's code under {group}. Pass the features "
         "unchanged."

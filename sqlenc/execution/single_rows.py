@@ -5,8 +5,8 @@ SQL, which reads and checks it as `transform` does, and the answer is kept for t
 """
 
 import functools
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, cast
 
 import pyarrow as pa
 
@@ -19,7 +19,7 @@ from sqlenc.errors import DataError
 from sqlenc.execution.coded_frames import by_columns
 from sqlenc.execution.runtime import Runtime
 from sqlenc.execution.transform import Transformer
-from sqlenc.state.layout import FeatureGroup, HashedGroup
+from sqlenc.state.layout import FeatureGroup, HashedGroup, Layout, NumericGroup
 
 Values = tuple[Any, ...]
 _REMEMBERED = 10_000
@@ -65,11 +65,11 @@ class _Key:
         return self._run([dict(zip(self.columns, values, strict=True))])[0]
 
     def _known(self, values: Values) -> Values | None:
-        """For values of the stored types, where no query is needed."""
+        """Where no query is needed."""
         return None
 
     def features(self, values: Values) -> Values:
-        if tuple(map(type, values)) == self._types and (found := self._known(values)):
+        if found := self._known(values):
             return found
         is_hashable = all(isinstance(value, Hashable) for value in values)
         return (self._remembered if is_hashable else self._computed)(*values)
@@ -103,31 +103,74 @@ class _StoredKey(_Key):
         return tuple(v for group in groups for v in self._runtime.features(group).unseen.values())
 
     def _known(self, values: Values) -> Values | None:
+        if tuple(map(type, values)) != self._types:
+            return None
         return self._fitted.get(values) or (
             self._unseen if self._markers.isdisjoint(values) else None
         )
 
 
 class _HashedKey(_Key):
-    """Its one group hashes one column as a whole."""
+    """Its one group hashes one part as a whole."""
 
     def _known(self, values: Values) -> Values | None:
-        (value,), (group,) = values, self._groups
+        (group,), level = self._groups, self._find and self._find(*values)
         assert isinstance(group, HashedGroup)
-        is_level = value not in self._markers if isinstance(value, str) else abs(value) < 2**53
-        return (
-            group.encoder.features_of(group.key, str(value))
-            if is_level and self._is_as_given
-            else None
-        )
+        if level is None or (isinstance(level, int) and abs(level) >= 2**53):
+            return None
+        return group.encoder.features_of(group.key, str(level))
+
+    @functools.cached_property
+    def _find(self) -> Callable[[Any], Any] | None:
+        return self._groups[0].key.parts[0].finder(self._runtime.fitted.layout.types)
 
 
-def _kind(group: FeatureGroup, columns: Sequence[str]) -> tuple[type[_Key], FeatureGroup | None]:
+class _FoundKey(_Key):
+    """Its one group has a row for each level, and each part can find its level in Python."""
+
+    @functools.cached_property
+    def _parts(self) -> list[tuple[int, Any]]:
+        types, parts = self._runtime.fitted.layout.types, self._groups[0].groupings[0].parts
+        return [(self.columns.index(part.columns[0]), part.finder(types)) for part in parts]
+
+    @functools.cached_property
+    def _lookup(self) -> tuple[dict[Values, Values], Values | None]:
+        (group,), width = self._groups, len(self._parts)
+        lookup = self._runtime.features(group)
+        unseen = None if group.encoder.unseen == "error" else tuple(lookup.unseen.values())
+        return {row[:width]: row[width:] for row in _rows(lookup.table)}, unseen
+
+    def _known(self, values: Values) -> Values | None:
+        level = tuple([find(values[at]) for at, find in self._parts])
+        fitted, unseen = self._lookup
+        return None if None in level else fitted.get(level, unseen)
+
+
+class _NumericKey(_Key):
+    """Its groups are numbers of one column itself."""
+
+    def _known(self, values: Values) -> Values | None:
+        (value,), constants = values, self._runtime.fitted.constants
+        if value is not None and not (type(value) in (int, float) and abs(value) < 1e300):
+            return None
+        number = None if value is None else float(value)
+        groups = cast("list[NumericGroup]", self._groups)
+        return tuple(*g.encoder.features_of(number, constants[g][0]) for g in groups)
+
+
+def _kind(
+    layout: Layout, group: FeatureGroup, columns: Sequence[str]
+) -> tuple[type[_Key], FeatureGroup | None]:
     """How a group is served, and the group itself if it cannot share that with others."""
     parts = {Column(name) for name in columns}
+    if isinstance(group, NumericGroup):
+        return _NumericKey if group.key in parts else _Key, None
     if isinstance(group, HashedGroup):
-        is_plain = group.keys == (Column(columns[0]),) and not group.encoder.like
+        is_plain = len(group.parts) == len(group.keys) == 1 and not group.encoder.like
         return (_HashedKey, group) if is_plain else (_Key, None)
+    own = group.groupings[0].parts
+    if set(own) != parts and len(group.groupings) == 1 and all(p.finder(layout.types) for p in own):
+        return _FoundKey, group
     if set(group.groupings[0].parts) != parts:
         return _Key, None
     return _StoredKey, group if group.encoder.unseen == "error" else None
@@ -140,7 +183,7 @@ class RowEncoder:
         alike = by_columns(group for group, names in fitted.names.items() if names)
         self._keys: list[_Key] = []
         for columns, groups in alike.items():
-            kinds = {group: _kind(group, columns) for group in groups}
+            kinds = {group: _kind(fitted.layout, group, columns) for group in groups}
             for kind in dict.fromkeys(kinds.values()):
                 own = [group for group in groups if kinds[group] == kind]
                 self._keys.append(kind[0](runtime, transformer, columns, own))

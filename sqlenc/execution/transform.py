@@ -199,7 +199,7 @@ class Transformer:
             rows = replace(rows, engine=engine, history=past)
         for given in filter(None, [rows, rows.history]):
             check_values(self._fitted, given)
-        if call.training and rows.history is None:
+        if rows.history is None:
             rows = with_values_read(self._fitted.layout, rows)
         bounds = self._bounds(call, rows) if call.training else None
         if call.training and rows.history is None:
@@ -281,7 +281,9 @@ class Transformer:
             order = [sql.literal(1), sql.literal(2)]
         if wanted.in_order:
             select.set("order", sql.ordered(order))
-        refuses = any(g.encoder.unseen == "error" for g in wanted.groups or layout.groups)
+        refuses = any(
+            "error" in (g.encoder.unseen, g.encoder.missing) for g in wanted.groups or layout.groups
+        )
         return query, select, refuses or bool(source.may_fail)
 
     def _compile(self, rows: Input, wanted: Wanted) -> Compiled:
@@ -306,7 +308,10 @@ class Transformer:
         compiled = self._compile(rows, wanted)
         # Bad values should be our error now, not DuckDB's whenever the result is read. In
         # training, the row summary has checked the other columns, and no level is unseen.
-        if compiled.may_fail and (wanted.bounds is None or rows.history is not None):
+        refuses_null = any(encoder.missing == "error" for encoder in self._fitted.plan.encoders)
+        if compiled.may_fail and (
+            wanted.bounds is None or rows.history is not None or refuses_null
+        ):
             probe = self._compile(rows, replace(wanted, keep=(), in_order=False, kept_types=()))
             _evaluate_all(rows, probe.text, probe.tables)
         elif compiled.may_fail:

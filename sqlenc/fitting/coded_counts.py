@@ -21,19 +21,20 @@ def count(
     layout: Layout, rows: Input, bounds: Bounds, groupings: Iterable[Grouping]
 ) -> dict[Grouping, pa.Table]:
     """Those of the groupings whose stats are all sums of whole numbers."""
-    adder = aggregator(rows.query(), layout, "", bounds)
+    adders = {of: aggregator(rows.query(), layout, "", bounds, of) for of in (None, *layout.others)}
     chosen = [
         grouping
         for grouping in groupings
-        if adder.unit == 1
+        if (adder := adders[grouping.of]).unit == 1
         and all(m.is_sum and adder.is_whole(m) for m in layout.measures[grouping])
         and not any(isinstance(part, Words) for part in grouping.parts)
     ]
-    if not chosen:
-        return {}
-    terms = Terms(layout, rows, bounds, (m for own in chosen for m in layout.measures[own]))
+    terms = {
+        of: Terms(layout, rows, bounds, (*layout.measures[g] for g in chosen if g.of == of), of)
+        for of in {grouping.of for grouping in chosen}
+    }
     chosen.sort(key=lambda own: -sum(rows.variety(n) for p in own.parts for n in p.columns))
-    jobs = [functools.partial(_count, layout, rows, terms, own) for own in chosen]
+    jobs = [functools.partial(_count, layout, rows, terms[own.of], own) for own in chosen]
     return dict(zip(chosen, side_by_side(jobs, rows=bounds.rows), strict=True))
 
 

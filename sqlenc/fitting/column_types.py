@@ -13,16 +13,18 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.backends.rows import Rows
 from sqlenc.columns.reader import ColumnTypes
+from sqlenc.columns.source import Source
 from sqlenc.columns.types import LARGEST_EXACT_DOUBLE, MISSING_TEXTS, NUMBER_PATTERN, ColumnType
 from sqlenc.errors import DataError, Faults, brief
 from sqlenc.fitting.level_codes import can_be_coded
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
+from sqlenc.sql.dialects.base import DAY
 from sqlenc.state.spec import Spec
 
 _WHOLE = r"0|-?[1-9]\d*"
 _NUMERAL = r"-?(0|[1-9]\d*)(\.\d+)?"
-_DAY = 86_400_000_000
+_DISTINCT, _MANY_VALUES = 0.9, 50
 _BY_FAMILY = {
     "boolean": ColumnType.BOOLEAN,
     "date": ColumnType.DATE,
@@ -133,7 +135,7 @@ class Profile:
 
     def _is_days(self, name: str) -> bool:
         return not self._facts(
-            name, ColumnType.TIMESTAMP, lambda v: [_exceptions(sql.equal(v % _DAY, 0), v)]
+            name, ColumnType.TIMESTAMP, lambda v: [_exceptions(sql.equal(v % DAY, 0), v)]
         )[0]
 
     def key_type(self, name: str, *, is_hashed: bool = True) -> ColumnType:
@@ -198,6 +200,42 @@ class Profile:
             given, ColumnType.TIMESTAMP
         )
 
+    def checked(self, name: str, kind: ColumnType) -> ColumnType:
+        """The type that the plan gives a column, which the column's own must allow."""
+        field, is_number = self.data.fields[name], kind is ColumnType.QUANTITY
+        suits = ("integer", "float", "boolean") if is_number else ("date", "timestamp", "zoned")
+        if field.family in (*suits, "text", "null") or not (head := self.data.head(name)):
+            return kind
+        remedy = "numbers. For a time use DatePart" if is_number else "dates or times. Convert it"
+        raise DataError(
+            f"Column {brief(name)} has the type {field.type}, with values such as "
+            f"{brief(head[0])}, but its key or encoder needs {remedy}."
+        )
+
+    def is_measurement(self, name: str) -> bool:
+        """Whether a column has fractions, of which hardly any occurs twice."""
+        family = self.data.fields[name].family
+        may_be = family == "float" or (family == "text" and self.data.notation.is_csv)
+        if name in self.declared or not may_be:
+            return False
+        head = [text for text in self.data.head(name) if text.lower() not in MISSING_TEXTS]
+        number = [text.replace(self.data.notation.decimal or ".", ".") for text in head]
+        are_numbers = all(re.fullmatch(NUMBER_PATTERN, text) for text in number)
+        if not are_numbers or len(set(head)) <= _DISTINCT * len(head):
+            return False
+        if all(float(text).is_integer() for text in number):
+            return False
+
+        def counts(source: Source) -> dict[str, Expr]:
+            value = source.column(name) if family == "text" else source.number(name)
+            return {
+                "given": sql.count(value),
+                "levels": sql.count(exp.Distinct(expressions=[value])),
+            }
+
+        given, levels = self.data.ask(counts).to_pylist()[0].values()
+        return bool(given >= _MANY_VALUES and levels > _DISTINCT * given)
+
     def example_fraction(self, name: str) -> Any:
         return self._numbers(name, ColumnType.NUMBER)[1]
 
@@ -209,11 +247,23 @@ def infer_types(plan: Spec, profile: Profile, base: ColumnTypes | None) -> Colum
     def inherited(types: Mapping[str, ColumnType], name: str) -> ColumnType | None:
         return None if name in profile.declared else types.get(name)
 
+    def level_type(name: str) -> ColumnType:
+        if (kind := inherited(earlier.keys, name)) and kind.has_levels:
+            return kind
+        if profile.is_measurement(name) and name not in hashed:
+            raise DataError(
+                f"Column {brief(name)} holds fractions such as {profile.data.head(name)[0]}, "
+                "and nearly each is a level of its own, from which nothing can be learned. Use "
+                f"Bins({name!r}) or Numeric, or if they are meant as levels, give "
+                f"types={{{name!r}: 'number'}}."
+            )
+        return profile.key_type(name, is_hashed=name in hashed)
+
     hashed = dict.fromkeys(plan.hashed_columns)
     types = ColumnTypes(
         {
-            name: inherited(earlier.keys, name) or profile.key_type(name, is_hashed=name in hashed)
-            for name in plan.key_columns
+            name: profile.checked(name, kind) if kind else level_type(name)
+            for name, kind in plan.inputs.items()
         },
         {
             name: inherited(earlier.identities, name) or profile.identity_type(name)
@@ -231,8 +281,8 @@ def infer_types(plan: Spec, profile: Profile, base: ColumnTypes | None) -> Colum
         if types.keys[name] is ColumnType.NUMBER:
             raise DataError(
                 f"Column {brief(name)} holds fractions such as {profile.example_fraction(name)}, "
-                "which engines spell differently, so it cannot be hashed. Round it, or turn it "
-                "into text."
+                "which engines spell differently, so it cannot be hashed or cleaned. Use Bins, "
+                "round it, or turn it into text."
             )
     faults = Faults()
     faults.add(*_list_faults(plan, types))

@@ -12,7 +12,7 @@ from sqlenc.compiler.formulas import Formulas
 from sqlenc.compiler.lookups import SEEN
 from sqlenc.compiler.serving import level_select
 from sqlenc.encoders.levels import level_values
-from sqlenc.encoders.statistic import Array, Constants, FittedSums, Statistic
+from sqlenc.encoders.statistic import Array, Constants, FittedSums
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
 from sqlenc.state.fitted import Fitted
@@ -20,13 +20,13 @@ from sqlenc.state.layout import FeatureGroup, StatisticGroup
 from sqlenc.stats.measures import Measure, Sums
 
 
-def _outcomes(fitted: Fitted, encoder: Statistic) -> range:
-    label = fitted.layout.label
-    return label.outcomes if label and encoder.uses_target else range(1)
+def _outcomes(fitted: Fitted, group: StatisticGroup) -> range:
+    label = fitted.layout.label_of(group.of)
+    return label.outcomes if label and group.encoder.uses_target else range(1)
 
 
 def _sample(fitted: Fitted, group: FeatureGroup, outcome: int) -> FittedSums:
-    label = fitted.layout.label
+    label = fitted.layout.label_of(group.of)
     tables = [fitted.stats[grouping] for grouping in group.groupings]
 
     def arrays(table: pa.Table) -> Callable[[Measure], Array]:
@@ -50,7 +50,7 @@ def _sample(fitted: Fitted, group: FeatureGroup, outcome: int) -> FittedSums:
 
 
 def derive(fitted: Fitted, group: StatisticGroup) -> Sequence[Constants]:
-    outcomes = _outcomes(fitted, group.encoder)
+    outcomes = _outcomes(fitted, group)
     return [group.encoder.constants(_sample(fitted, group, outcome)) for outcome in outcomes]
 
 

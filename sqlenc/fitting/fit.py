@@ -18,6 +18,7 @@ from sqlenc.fitting import (
     folds,
     id_sample,
     plan_checks,
+    scalars,
     spellings,
     tables,
     warehouse_tables,
@@ -29,7 +30,7 @@ from sqlenc.fitting.naming import name_features
 from sqlenc.fitting.numbering import Categories, number_levels, with_declared
 from sqlenc.fitting.row_summary import check_known_times, summarise_rows, total_weight, with_unit
 from sqlenc.fitting.row_values import with_values_read
-from sqlenc.fitting.targets import infer_target
+from sqlenc.fitting.targets import infer_others, infer_target
 from sqlenc.state.fitted import Counts, Fitted
 from sqlenc.state.layout import ALL_ROWS, CodeGroup, FeatureGroup, Grouping, Layout
 from sqlenc.state.spec import Spec
@@ -55,13 +56,14 @@ def fit(
     inherited = set(layout.types.spellings)
     layout = spellings.from_rows(spellings.from_types(layout, data), data, elsewhere, inherited)
     rows = _with_checked_target(layout, with_values_read(layout, data), base)
-    counts, untrainable = _count(layout, rows, as_of, elsewhere)
+    counts, untrainable = _count(layout, rows, as_of, elsewhere, base)
+    steps = scalars.fit_steps(counts.layout, rows, counts.row_summary.bounds, base)
     if isinstance(data, RemoteRows) and stats_in is not None:
         builders = (warehouse_tables.Builder(counts, data, g, stats_in) for g in elsewhere)
         counts = warehouse_tables.with_samples(
             counts, data, {b.grouping: b.build() for b in builders}
         )
-    fitted = conclude(counts, tuple(data.columns), base, _categories(layout, data))
+    fitted = conclude(counts, tuple(data.columns), base, _categories(layout, data), steps)
     return replace(fitted, untrainable=untrainable)
 
 
@@ -70,15 +72,16 @@ def _first_keys(plan: Spec, data: Rows) -> list[str]:
 
     The others can be encoded while the rows are checked, unless they keep all cores busy anyway.
     """
-    if len(plan.key_columns) > pa.cpu_count():
-        return plan.key_columns
+    names = [name for name, kind in plan.inputs.items() if kind is None]
+    if len(names) > pa.cpu_count():
+        return names
 
     def is_plain(name: str) -> bool:
         family = data.fields[name].family
         return family == "integer" or (family == "text" and max(data.head(name), default="") > ":")
 
     hashed = set(plan.hashed_columns)
-    return [name for name in plan.key_columns if name in hashed or not is_plain(name)]
+    return [name for name in names if name in hashed or not is_plain(name)]
 
 
 def _with_checked_target(layout: Layout, data: Rows, base: Fitted | None) -> Rows:
@@ -96,13 +99,13 @@ def _layout(plan: Spec, data: Rows, base: Fitted | None) -> Layout:
     types = infer_types(plan, profile, base.layout.types if base else None)
     label = infer_target(plan, data, _inherited_label(plan, base))
     weights = None if plan.weight is None else Weights(plan.weight, plan.weight_kind == "frequency")
-    layout = Layout(plan, types, label, weights)
+    layout = Layout(plan, types, label, weights, others=infer_others(plan, profile, base))
     refuse(plan_checks.idle_for_types(layout))
     return layout
 
 
 def _count(
-    layout: Layout, data: Rows, as_of: Any, elsewhere: list[Grouping]
+    layout: Layout, data: Rows, as_of: Any, elsewhere: list[Grouping], base: Fitted | None
 ) -> tuple[Counts, str | None]:
     """The counts, and why these rows can have no training features, if that is so."""
     row_summary = summarise_rows(layout, data)
@@ -114,6 +117,7 @@ def _count(
     clocks = set_clocks(layout, as_of, batch=(data, row_summary))
     layout = with_unit(layout, total, row_summary.bounds.rows)
     layout = replace(layout, dealt_groups=folds.few_groups(layout, data))
+    layout = scalars.with_edges(layout, data, row_summary, total, base)
     bounds = row_summary.bounds
     schemes = layout.plan.schemes if layout.plan.trains_in_sql else []
     sample, sums, untrainable = run_all(
@@ -158,9 +162,15 @@ def _categories(layout: Layout, data: Rows) -> Categories:
 
 
 def conclude(
-    counts: Counts, columns: tuple[str, ...], base: Fitted | None, categories: Categories
+    counts: Counts,
+    columns: tuple[str, ...],
+    base: Fitted | None,
+    categories: Categories,
+    steps: scalars.Steps,
 ) -> Fitted:
     """Levels, names and constants. Feature groups that `base` has too keep its levels and names."""
+    if missing := list(plan_checks.missing_values(counts)):
+        raise DataError("\n".join(missing))
     counts = spellings.from_levels(counts, base)
     layout = counts.layout
     faults, levels = Faults(), dict[FeatureGroup, Levels]()
@@ -176,10 +186,11 @@ def conclude(
         columns=columns,
         levels=levels,
         constants={},
-        names=name_features(columns, suffixes, base),
+        names=name_features(layout.plan, columns, suffixes, base),
     )
     for step in (constants.derive, constants.refine):
-        fitted = replace(fitted, constants={g: step(fitted, g) for g in layout.statistics})
+        derived: scalars.Steps = {group: step(fitted, group) for group in layout.statistics}
+        fitted = replace(fitted, constants={**derived, **{g: steps[g] for g in layout.numerics}})
     return warehouse_tables.without_samples(fitted)
 
 
@@ -187,7 +198,9 @@ def _new_levels(counts: Counts, group: CodeGroup, categories: Categories) -> Lev
     if fault := plan_checks.future_in_code(counts.layout, group):
         raise PlanError(fault)
     all_rows = counts.stats[ALL_ROWS][WEIGHT.name][0].as_py()
-    stats = with_declared(group, _before_as_of(counts, group.groupings[0]), categories)
+    stats = with_declared(
+        counts.layout, group, _before_as_of(counts, group.groupings[0]), categories
+    )
     return number_levels(counts.layout, group, stats, all_rows, categories)
 
 
@@ -209,11 +222,14 @@ def _numbering(group: FeatureGroup) -> tuple[Any, ...]:
 def _inherited_levels(layout: Layout, group: FeatureGroup, base: Fitted) -> Levels | None:
     twins = (old for old in base.levels if old.keys == group.keys)
     twin = next((old for old in twins if _numbering(old) == _numbering(group)), None)
-    if twin is None:
+    edges = (layout.types.edges, base.layout.types.edges)
+    if twin is None or any(edges[0].get(key) != edges[1].get(key) for key in group.key.walk()):
         return None
     levels, schema = base.levels[twin], layout.schema(group.groupings[0])
     schema = pa.schema([*list(schema)[: len(group.key.parts)], (INDEX, pa.int64())])
-    changes = {(base.layout.types.keys[n], layout.types.keys[n]) for n in group.key.columns}
+    changes = {
+        (p.column_type(base.layout.types), p.column_type(layout.types)) for p in group.key.parts
+    }
     if any(
         old != new and (old.is_text or new.is_text or old is ColumnType.NUMBER)
         for old, new in changes

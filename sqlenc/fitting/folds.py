@@ -1,6 +1,7 @@
 """Makes sure that every fold has something to count."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
@@ -20,11 +21,22 @@ Groups = Mapping[str, tuple[int, ...]]
 _HEAD_ROWS = 1000
 
 
-def _can_be_counted(layout: Layout, reader: Reader, *, needs_target: bool) -> Expr | None:
+def _can_be_counted(layout: Layout, reader: Reader, targets: Iterable[str | None]) -> Expr | None:
+    """Whether a row has a weight, and one of the `targets`, which are named as in Grouping."""
     given = amounts(layout, reader)
+    labels = [label for label in map(layout.label_of, targets) if label]
     conditions: list[Expr] = [given["w"] > 0] if "w" in given else []
-    conditions += [sql.not_null(given["y"])] if needs_target and "y" in given else []
+    conditions += (
+        [sql.any_of(sql.not_null(own.value(reader.source)) for own in labels)] if labels else []
+    )
     return sql.all_of(conditions) if conditions else None
+
+
+def _targets(layout: Layout, scheme: Scheme | None = None) -> list[str | None]:
+    """Those of the supervised encoders, under one scheme or under any."""
+    plan = layout.plan
+    chosen = (e for e in plan.encoders if e.uses_target and scheme in (None, plan.scheme_for(e)))
+    return list(dict.fromkeys(map(plan.other_column, chosen)))
 
 
 def few_groups(layout: Layout, data: Rows) -> Groups:
@@ -34,7 +46,7 @@ def few_groups(layout: Layout, data: Rows) -> Groups:
         query = data.query()
         reader = layout.reader(data.source(query))
         counted, kind = (
-            _can_be_counted(layout, reader, needs_target=True),
+            _can_be_counted(layout, reader, dict.fromkeys([None, *_targets(layout)])),
             layout.types.identities[name],
         )
         value = reader.source.read(name, kind)
@@ -60,13 +72,17 @@ def joined_groups(first: Groups, second: Groups) -> Groups:
 
 
 def _why(
-    layout: Layout, data: Rows, row_summary: RowSummary, scheme: Scheme, limit: int | None
+    layout: Layout,
+    data: Rows,
+    row_summary: RowSummary,
+    scheme: Scheme,
+    targets: Sequence[str | None],
+    limit: int | None,
 ) -> str | None:
     plan, query = layout.plan, data.query()
     by_position = plan.row_id is None and not (scheme.identities or scheme.times)
     reader = layout.reader(data.source(query, positions=by_position))
-    supervised = any(e.uses_target and plan.scheme_for(e) == scheme for e in plan.encoders)
-    counted = _can_be_counted(layout, reader, needs_target=supervised)
+    counted = _can_be_counted(layout, reader, targets)
     (place,) = scheme.position(reader).values()
     rows = query.add(
         "places", sql.select({"v": place}, reader.source.table, where=counted, limit=limit)
@@ -83,12 +99,12 @@ def why_untrainable(
 ) -> str | None:
     """A message if a scheme leaves a fold, or every row, with nothing to count."""
     data = replace(data, checked=layout.plan.summarised_columns)
-    for scheme in schemes:
-        # The first rows nearly always show that all is well.
-        if scheme.needs_unique_ids or not _why(layout, data, row_summary, scheme, _HEAD_ROWS):
-            continue
-        if why := _why(layout, data, row_summary, scheme, None):
-            return f"There are no training features under {scheme!r}: {why}"
+    for scheme in (scheme for scheme in schemes if not scheme.needs_unique_ids):
+        for targets in [[of] for of in _targets(layout, scheme)] or [[]]:
+            why = functools.partial(_why, layout, data, row_summary, scheme, targets)
+            # The first rows nearly always show that all is well.
+            if fault := why(_HEAD_ROWS) and why(None):
+                return f"There are no training features under {scheme!r}: {fault}"
     return None
 
 

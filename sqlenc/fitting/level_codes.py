@@ -37,6 +37,11 @@ def uncoded_levels(layout: Layout, rows: Input, part: Part) -> pa.ChunkedArray |
     return rows.column(part.columns[0]) if is_open else None
 
 
+def are_levels(layout: Layout, rows: Input, names: Iterable[str]) -> bool:
+    """Whether work on some columns is quicker on their distinct values. Numbers hardly repeat."""
+    return all(layout.types.keys[n].has_levels or rows.fields[n].family == "text" for n in names)
+
+
 def encode_columns(rows: Input, names: Collection[str]) -> None:
     """Side by side, and the likely slowest first, so that the threads end together."""
     if rows.is_large:
@@ -62,7 +67,9 @@ def _read(rows: Input, values: Sequence[Expr]) -> list[Coded]:
 def part_codes(layout: Layout, rows: Input, part: Part) -> Coded:
     if (value := _value(layout, rows, part)) is None:
         return rows.coded(part.columns[0])
-    if value not in rows.dictionaries:
+    if value not in rows.dictionaries and not are_levels(layout, rows, part.columns):
+        (rows.dictionaries[value],) = _read(rows, [value])
+    elif value not in rows.dictionaries:
         codes, distinct = rows.distinct(list(dict.fromkeys(part.columns)))
         (own,) = _read(distinct, [value])
         is_same = np.array_equal(own.codes, np.arange(len(own.codes)))

@@ -7,8 +7,9 @@ from typing import Any
 from sqlenc.columns.names import Names, Request, Suffix, choose_names
 from sqlenc.state.fitted import Fitted
 from sqlenc.state.layout import FeatureGroup, Suffixes
+from sqlenc.state.spec import Spec
 
-_NAMED_ALREADY = ("encoder", "columns", "name", "column", "window", "half_life")
+_NAMED_ALREADY = ("encoder", "columns", "name", "column", "window", "half_life", "target", "of")
 
 
 def _words(value: Any) -> Iterator[str]:
@@ -35,28 +36,36 @@ def _plain_options(groups: Iterable[FeatureGroup]) -> _Options:
 
 def _identity(group: FeatureGroup, options: _Options) -> str:
     keys = [key.to_plain(defaults=False) for key in group.keys]
-    return json.dumps({**options(group), "columns": keys}, sort_keys=True)
+    window = {} if group.window is None else {"window": _window(group)}
+    return json.dumps({**options(group), "columns": keys, **window}, sort_keys=True)
+
+
+def _window(group: FeatureGroup) -> float | None:
+    return horizon.window if (horizon := group.groupings[0].horizon) else None
 
 
 def _stem(group: FeatureGroup) -> str:
     encoder = group.encoder
     if encoder.name is None:
-        return group.name
+        return "_".join(filter(None, [group.name, encoder.target or encoder.of]))
     return encoder.name if len(encoder.key_groups) == 1 else f"{encoder.name}_{group.name}"
 
 
-def _request(group: FeatureGroup, suffixes: Suffixes, plain: _Options) -> Request:
-    encoder, scheme, options = group.encoder, group.encoder.scheme, list(_words(plain(group)))
+def _request(plan: Spec, group: FeatureGroup, suffixes: Suffixes, plain: _Options) -> Request:
+    encoder, options = group.encoder, list(_words(plain(group)))
+    has_ending = group.window is not None or (encoder.scheme and encoder.name is None)
+    scheme = plan.scheme_for(encoder) if has_ending else None
     return Request(
         _stem(group),
         suffixes,
-        ending=scheme.name_ending if scheme and encoder.name is None else "",
+        ending=scheme.name_ending(group.window or 0) if scheme else "",
         variants=[" ".join(options or ["default"]), " ".join([encoder.tag, *options])],
         identity=_identity(group, plain),
     )
 
 
 def name_features(
+    plan: Spec,
     columns: Sequence[str],
     suffixes: Mapping[FeatureGroup, Suffixes],
     base: Fitted | None,
@@ -72,7 +81,7 @@ def name_features(
         if base and twins and twins[0].suffixes(base.layout, base.levels) == own:
             names[group] = base.names[twins.pop(0)]
     new = [group for group in suffixes if group not in names]
-    requests = [_request(group, suffixes[group], plain) for group in new]
+    requests = [_request(plan, group, suffixes[group], plain) for group in new]
     chosen = choose_names(requests, columns, list(names.values()))
     names |= zip(new, chosen, strict=True)
     return {group: names[group] for group in suffixes}

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sqlenc import sql
 from sqlenc.backends.local import evaluate
-from sqlenc.columns.keys import Column, Part
+from sqlenc.columns.keys import Bins, Column, Part
 from sqlenc.compiler.pooling import POOLED, add_pooled_flag
 from sqlenc.encoders.codes import Code
 from sqlenc.encoders.levels import INDEX, Levels, level_values
@@ -26,12 +26,23 @@ Categories = Mapping[str, Sequence[Any]]
 """The levels of each ordered categorical column."""
 
 
-def with_declared(group: CodeGroup, stats: pa.Table, categories: Categories) -> pa.Table:
-    """A declared category has its place in a code even if no row has it."""
-    key = group.key
-    if not isinstance(key, Column) or key.column not in categories or group.encoder.listed:
+def with_declared(
+    layout: Layout, group: CodeGroup, stats: pa.Table, categories: Categories
+) -> pa.Table:
+    """A declared category or a range has its place in a code even if no row has it.
+
+    NULL has one only if it is a level.
+    """
+    key, *others = group.key.parts
+    if group.encoder.missing != "level":
+        for at in range(len(group.key.parts)):
+            stats = stats.filter(stats[at].is_valid())
+    levels = (
+        categories.get(key.column) if isinstance(key, Column) else key.declared_levels(layout.types)
+    )
+    if others or not levels or group.encoder.listed:
         return stats
-    declared = pc.unique(pa.array(categories[key.column]).cast(stats[0].type)).drop_null()
+    declared = pc.unique(pa.array(levels).cast(stats[0].type)).drop_null()
     absent = declared.filter(pc.invert(pc.is_in(declared, stats[0].combine_chunks())))
     sums = (
         pa.repeat(pa.scalar(2**62 if field.name == FIRST.name else 0, field.type), len(absent))
@@ -91,6 +102,8 @@ def _natural(part: Part, values: pa.ChunkedArray, categories: Categories) -> NDA
     """Numbers to sort by, for levels whose bytes are in the wrong order."""
     if isinstance(part, Column) and part.column in categories:
         return np.asarray(pc.index_in(values, pa.array(categories[part.column], values.type)))
+    if isinstance(part, Bins):
+        return np.asarray(values)
     if not pa.types.is_string(values.type):
         return None
     if all(

@@ -9,6 +9,7 @@ from sqlenc.backends.rows import folded
 from sqlenc.columns.keys import Column
 from sqlenc.columns.types import ColumnType
 from sqlenc.errors import brief, nearest
+from sqlenc.state.fitted import Counts
 from sqlenc.state.layout import CodeGroup, Layout
 from sqlenc.state.spec import Spec
 
@@ -25,7 +26,11 @@ def idle_options(plan: Spec, columns: Collection[str]) -> Iterator[str]:
         for name in (name for name in names if folded(name) not in present):
             yield f"{option}= names {brief(name)}, which is not a column. {nearest(name, columns)}"
     for name, _ in plan.types or ():
-        if folded(name) in present and name not in (*plan.key_columns, *plan.identity_columns):
+        has_levels = plan.inputs.get(name, True) is None or name in (
+            *plan.identity_columns,
+            *plan.others,
+        )
+        if folded(name) in present and not has_levels:
             yield f"types= is for keys and ids, and {brief(name)} is neither. Leave it out."
     for part in (*plan.encoders, *plan.schemes):
         yield from (f"{type(part).__name__}: {fault}" for fault in part.idle_options())
@@ -37,10 +42,11 @@ def idle_options(plan: Spec, columns: Collection[str]) -> Iterator[str]:
 
 def idle_for_types(layout: Layout) -> Iterator[str]:
     """Those that only the columns' types show to be idle."""
-    plan, label = layout.plan, layout.label
-    drops = plan.drop_class or any(e.drop_class for e in plan.encoders)
-    if drops and label and label.task == "regression":
-        yield f"drop_class= needs classes, and {brief(label.column)} is a number. Leave it out."
+    plan = layout.plan
+    dropping = {plan.other_column(e) for e in plan.encoders if e.drop_class}
+    for label in map(layout.label_of, dropping | ({None} if plan.drop_class else set())):
+        if label and label.task == "regression":
+            yield f"drop_class= needs classes, and {brief(label.column)} is a number. Leave it out."
     for encoder in plan.encoders:
         are_lists = [
             isinstance(key, Column) and key.column_type(layout.types) is ColumnType.LIST
@@ -50,6 +56,19 @@ def idle_for_types(layout: Layout) -> Iterator[str]:
             yield f"{encoder!r}: trim= is for words, so it needs separator= or a list."
         if encoder.separator and all(are_lists):
             yield f"{encoder!r}: a list has its items apart already. Leave out separator=."
+
+
+def missing_values(counts: Counts) -> Iterator[str]:
+    for group in counts.layout.groups:
+        if group.encoder.missing == "error" and group.stores_levels:
+            grouping = group.groupings[0]
+            table = counts.ledgers.get(grouping, counts.stats[grouping])
+            for part in group.key.parts:
+                if table[counts.layout.aliases([part])[0]].null_count:
+                    yield (
+                        f"Column {brief(part.columns[0])} holds NULL, which {group} refuses. Fill "
+                        "it in, or leave out missing='error'."
+                    )
 
 
 def future_in_code(layout: Layout, group: CodeGroup) -> str | None:

@@ -25,6 +25,7 @@ from sqlenc.stats.measures import WEIGHT
 def _columns(layout: Layout, reader: Reader, names: Collection[str]) -> dict[str, Expr]:
     plan = layout.plan
     columns = amounts(layout, reader)
+    columns |= {f"y{at}": own.value(reader.source) for at, own in enumerate(layout.others.values())}
     columns |= {f"time_{at}": reader.moment(name) for at, name in enumerate(plan.time_columns)}
     if plan.row_id in names:
         columns["row_key"] = reader.identity()
@@ -40,7 +41,7 @@ def summarise_rows(layout: Layout, data: Rows) -> RowSummary:
     rows = query.add("checked", sql.select({"one": 1, **columns}, reader.source.table))
     items = {"row_count": sql.count()}
     for name, column in sql.columns(columns, rows).items():
-        size = sql.case((column.neq(0), exp.Abs(this=column))) if name in ("y", "w") else column
+        size = sql.case((column.neq(0), exp.Abs(this=column))) if name[0] in "yw" else column
         items |= {f"{name}_low": exp.Min(this=size), f"{name}_high": exp.Max(this=size)}
     folds = [name for name in columns if name.startswith("fold_")]
     items |= {name: sql.count(exp.Distinct(expressions=[sql.column(name, rows)])) for name in folds}
@@ -61,11 +62,12 @@ def summarise_rows(layout: Layout, data: Rows) -> RowSummary:
         scheme.needs_unique_ids for scheme in layout.plan.schemes
     ):
         _check_unique(layout, data)
-    target, weight = (
+    target, weight, *others = (
         Sizes(float(found.get(f"{name}_low") or 1), float(found.get(f"{name}_high") or 1))
-        for name in "yw"
+        for name in ("y", "w", *(f"y{at}" for at in range(len(layout.others))))
     )
-    bounds = Bounds(count, target, weight, not found.get("fraction"))
+    sizes = frozendict(zip(layout.others, others, strict=True))
+    bounds = Bounds(count, target, weight, not found.get("fraction"), sizes)
     times = enumerate(layout.plan.time_columns if count else ())
     spans = {name: Span(found[f"time_{at}_low"], found[f"time_{at}_high"]) for at, name in times}
     ids = tuple(str(found[name]) for name in ("row_key_low", "row_key_high") if name in found)

@@ -1,5 +1,6 @@
-"""Parses or hashes a frame's text once, where it holds a target, a weight, an id or a time."""
+"""Parses or hashes a frame's text once, where it holds a number, an id or a time."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import cast
@@ -33,10 +34,17 @@ def _kinds(layout: Layout) -> Iterator[tuple[str, ColumnType]]:
     """Of the columns that are read in only one way."""
     plan, label, types = layout.plan, layout.label, layout.types
     roles = [*types.identities.items(), *types.times.items()]
-    roles += [(label.column, label.kind)] if label else []
+    roles += [(own.column, own.kind) for own in (label, *layout.others.values()) if own]
     roles += [(plan.weight, ColumnType.NUMBER)] if plan.weight else []
-    names = [*(name for name, _ in roles), *types.keys]
-    return ((name, kind) for name, kind in roles if names.count(name) == 1)
+    as_number = {ColumnType.QUANTITY: ColumnType.NUMBER}
+    roles += [
+        (n, as_number.get(kind, kind)) for n, kind in types.keys.items() if not kind.has_levels
+    ]
+    roles = list(dict.fromkeys(roles))
+    names = Counter(
+        [*(n for n, _ in roles), *(n for n, kind in types.keys.items() if kind.has_levels)]
+    )
+    return ((name, kind) for name, kind in roles if names[name] == 1)
 
 
 def with_values_read[R: Rows](layout: Layout, data: R) -> R:

@@ -79,16 +79,17 @@ def _sampled(
 
 def from_types(layout: Layout, data: Rows) -> Layout:
     """What the columns' types, and the target's classes, say before any row is counted."""
-    spellings, label = {}, layout.label
+    spellings = {}
     for name in layout.types.keys.keys() - layout.types.spellings.keys():
         if data.fields[name].is_single and layout.types.keys[name] is ColumnType.NUMBER:
             spellings[name] = Spelling(is_single=True)
-        elif data.fields[name].type == "CHAR":
+        elif data.fields[name].type == "CHAR" and layout.types.keys[name].has_levels:
             spellings[name] = Spelling(trim="RTRIM")
-    if label and label.kind is ColumnType.TEXT:
-        notation = layout.types.notation
-        found = spelling_of(pa.array(label.classes), label.kind, notation)
-        spellings[label.column] = without_markers(found, notation.nulls)
+    for label in (layout.label, *layout.others.values()):
+        if label and label.kind is ColumnType.TEXT and label.classes:
+            notation = layout.types.notation
+            found = spelling_of(pa.array(label.classes), label.kind, notation)
+            spellings[label.column] = without_markers(found, notation.nulls)
     return layout.with_spellings(spellings)
 
 

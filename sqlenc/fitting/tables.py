@@ -17,7 +17,13 @@ from sqlenc.compiler.ageing import Ledger, merge_time, merge_time_in_count
 from sqlenc.compiler.counting import stats_select
 from sqlenc.errors import DataError, brief
 from sqlenc.fitting import coded_counts
-from sqlenc.fitting.level_codes import can_be_coded, encode_columns, encode_parts, with_ranks
+from sqlenc.fitting.level_codes import (
+    are_levels,
+    can_be_coded,
+    encode_columns,
+    encode_parts,
+    with_ranks,
+)
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
@@ -45,7 +51,8 @@ def count_all(
     }
     found = {}
     if can_be_coded(data):
-        encode_columns(data, {name for g in jobs for part in g.parts for name in part.columns})
+        names = {*part.columns for g in jobs for part in g.parts}
+        encode_columns(data, [name for name in names if are_levels(layout, data, [name])])
         encode_parts(layout, data, (part for grouping in jobs for part in grouping.parts))
         undated = (g for g in jobs if not layout.has_ledger(g, clocks))
         coded = coded_counts.count(layout, data, bounds, undated)

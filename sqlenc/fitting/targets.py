@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from sqlglot import exp
@@ -17,7 +18,10 @@ from sqlenc.columns.types import (
     TRUE_TEXTS,
     ColumnType,
 )
-from sqlenc.errors import DataError, PlanError, brief, listing
+from sqlenc.encoders import Encoder
+from sqlenc.errors import AmbiguousTargetError, DataError, PlanError, brief, listing
+from sqlenc.fitting.column_types import Profile
+from sqlenc.state.fitted import Fitted
 from sqlenc.state.spec import MAX_CLASSES, Spec
 from sqlenc.stats.aggregator import Aggregator
 from sqlenc.stats.bounds import Bounds, Sizes
@@ -124,9 +128,10 @@ def _binary(plan: Spec, name: str, kind: ColumnType, values: list[Any]) -> Targe
     else:
         positives = [value for value in values if value.lower() in ("1", "true", "yes")]
     if len(positives) != 1:
-        raise PlanError(
+        raise AmbiguousTargetError(
             f"The target {brief(name)} has the two values {listing(values)}. Say which of them is "
-            f"the positive one, as in positive={values[1]!r}, or give task='regression'."
+            f"the positive one, as in positive={values[1]!r}, or give task='regression'.",
+            *({"positive": value} for value in values if plan.positive is None),
         )
     return TargetColumn(
         name, "binary", kind, tuple(sorted(values, key=lambda value: value == positives[0]))
@@ -162,14 +167,21 @@ def _quantiles(data: Rows, label: TargetColumn, bins: int) -> list[float]:
     return list(data.fetch(query, select).to_pylist()[0].values())
 
 
-def _numeric(plan: Spec, data: Rows, name: str) -> TargetColumn:
+def _regression(data: Rows, name: str) -> tuple[TargetColumn, float]:
+    """With its least value."""
     plain = TargetColumn(name, "regression", ColumnType.NUMBER)
     extremes = data.ask(
         lambda s: {"low": exp.Min(this=plain.value(s)), "high": exp.Max(this=plain.value(s))}
     )
-    low, high = extremes.to_pylist()[0].values()
+    low, high = (end or 0.0 for end in extremes.to_pylist()[0].values())
+    return replace(plain, shift=shift_for(low, high)), low
+
+
+def _numeric(plan: Spec, data: Rows, name: str) -> TargetColumn:
+    label, low = _regression(data, name)
     if plan.target_bins is None:
-        return TargetColumn(name, "regression", ColumnType.NUMBER, shift=shift_for(low, high))
+        return label
+    plain = replace(label, shift=0)
     edges = plan.target_bins
     if isinstance(edges, int):
         edges = tuple(sorted({edge for edge in _quantiles(data, plain, edges) if edge > low}))
@@ -201,9 +213,10 @@ def _label(plan: Spec, data: Rows, name: str) -> tuple[TargetColumn, list[Any]]:
         and 3 <= len(values) <= _MOST_RATINGS
         and all(type(v) is int for v in values)
     ):
-        raise PlanError(
+        raise AmbiguousTargetError(
             f"The target {brief(name)} has the values {listing(values)}, which may be classes or "
-            "ratings. Say which: task='multiclass' or task='regression'."
+            "ratings. Say which: task='multiclass' or task='regression'.",
+            {"task": "multiclass"},
         )
     return _numeric(plan, data, name), values
 
@@ -213,7 +226,7 @@ def infer_target(plan: Spec, data: Rows, base: TargetColumn | None) -> TargetCol
         return None
     label, values = (base, None) if base else _label(plan, data, plan.target)
     for encoder in plan.encoders:
-        if not encoder.uses_target:
+        if not encoder.uses_target or plan.other_column(encoder):
             continue
         name, target = type(encoder).__name__, brief(label.column)
         if values and len(values) == 1 and "regression" not in encoder.tasks:
@@ -231,3 +244,34 @@ def infer_target(plan: Spec, data: Rows, base: TargetColumn | None) -> TargetCol
                 f"{name} does not take the {label.task} target {target}. {remedy}, or use Target."
             )
     return label
+
+
+def _other(profile: Profile, name: str, encoders: Sequence[Encoder]) -> TargetColumn | None:
+    data = profile.data
+    if encoders[0].uses_target:
+        told = next((e for e in encoders if e.task or e.positive is not None), encoders[0])
+        plain = [e.replace(target=None, task=None, positive=None) for e in encoders]
+        return infer_target(
+            Spec(plain, target=name, task=told.task, positive=told.positive), data, None
+        )
+    if not any(encoder.needs_numbers for encoder in encoders):
+        kind = profile.key_type(name, is_hashed=False)
+        if kind is not ColumnType.NUMBER:
+            return TargetColumn(name, "regression", kind)
+    profile.checked(name, ColumnType.QUANTITY)
+    return _regression(data, name)[0]
+
+
+def infer_others(plan: Spec, profile: Profile, base: Fitted | None) -> dict[str, TargetColumn]:
+    """The encoders' own targets, and the columns to aggregate. They carry over from `base`."""
+
+    def reading(encoders: Sequence[Encoder]) -> set[object]:
+        return {(e.uses_target, e.needs_numbers, e.task, e.positive) for e in encoders}
+
+    found = {}
+    for name, encoders in plan.others.items():
+        is_known = base and reading(base.plan.others.get(name, ())) == reading(encoders)
+        label = base.layout.others[name] if base and is_known else _other(profile, name, encoders)
+        assert label is not None
+        found[name] = label
+    return found

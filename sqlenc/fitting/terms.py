@@ -41,15 +41,21 @@ def exact_pieces(term: Array) -> list[tuple[Array, float]]:
 
 class Terms:
     def __init__(
-        self, layout: Layout, rows: Input, bounds: Bounds, measures: Iterable[Measure]
+        self,
+        layout: Layout,
+        rows: Input,
+        bounds: Bounds,
+        measures: Iterable[Measure],
+        of: str | None,
     ) -> None:
         query, self._count = rows.query(), rows.count()
         reader = layout.reader(rows.source(query))
-        columns = {POSITION: reader.source.position(), **amounts(layout, reader)}
+        columns = {POSITION: reader.source.position(), **amounts(layout, reader, of)}
         given = sql.select(columns, reader.source.table)
-        self.aggregator = aggregator(query, layout, query.add("amounts", given), bounds)
+        self.aggregator = aggregator(query, layout, query.add("amounts", given), bounds, of)
         limbs = self.aggregator.limbs(*dict.fromkeys(measures))
-        terms, known = {limb: self.aggregator.whole_term(limb) for limb in limbs}, rows.computed
+        terms = {limb: self.aggregator.whole_term(limb) for limb in limbs}
+        known = rows.computed.setdefault(("terms", of), {})
         for limb, term in terms.items():
             if limb.limb is None and not term.find(exp.Column):
                 known[term] = _ONES

@@ -15,11 +15,12 @@ from sqlenc.fitting.clocks import set_clocks
 from sqlenc.fitting.fit import conclude
 from sqlenc.fitting.row_summary import summarise_rows, total_weight, with_unit
 from sqlenc.fitting.row_values import with_values_read
+from sqlenc.fitting.scalars import kept_steps
 from sqlenc.fitting.source_checks import check_values
 from sqlenc.state.fitted import Counts, Fitted, RowSummary, Span
 from sqlenc.state.layout import ALL_ROWS, Layout
 from sqlenc.stats.arithmetic import renumbered, rescaled, reshifted
-from sqlenc.stats.bounds import Bounds
+from sqlenc.stats.bounds import Bounds, Sizes
 from sqlenc.stats.horizon import MOMENT
 from sqlenc.stats.measures import LABELLED_ROWS, ROWS, WEIGHT
 
@@ -56,8 +57,13 @@ class _Part:
 def check_adds_up(fitted: Fitted) -> None:
     for group in fitted.layout.groups:
         if not group.encoder.adds_up:
+            kept = (
+                "medians, modes or quantiles"
+                if group.encoder.has_order_statistics
+                else "'distinct' counts"
+            )
             raise UnsupportedError(
-                f"{group} keeps medians, modes or quantiles, which do not add up. "
+                f"{group} keeps {kept}, which do not add up. "
                 "Fit again on all the rows, with base= to keep the columns as they are."
             )
 
@@ -90,7 +96,7 @@ def update(fitted: Fitted, data: Rows, *, as_of: Any, replaces: bool, allow_repe
             for g, place in fitted.in_warehouse.items()
         }
         counts = warehouse_tables.with_samples(counts, data, places)
-    return conclude(counts, fitted.columns, fitted, {})
+    return _concluded(counts, fitted)
 
 
 def _count(fitted: Fitted, data: Rows, row_summary: RowSummary, clocks: tables.Clocks) -> _Part:
@@ -116,7 +122,8 @@ def _check_is_new(old: _Part, new: _Part, found: pa.Table | None) -> None:
     if old.layout.period_column:
         remedy += ", or count their period again with replace=True (--replace)"
     remedy += ". If they really are new rows, pass allow_repeat=True (--allow-repeat)."
-    if set(old.batches) & set(new.batches):
+    has_levels = any(grouping.parts for grouping in old.sums)  # or any batch of one size is alike
+    if has_levels and set(old.batches) & set(new.batches):
         raise DataError(
             "The model has counted these rows already: a batch with the same ids, times and "
             f"stats. {remedy}"
@@ -174,7 +181,11 @@ def merge(fitted: Fitted, other: Fitted, *, as_of: Any, allow_repeat: bool) -> F
     if not allow_repeat:
         larger, smaller = sorted((first, second), key=lambda part: -part.row_summary.bounds.rows)
         _check_is_new(larger, smaller, smaller.id_sample)
-    return conclude(_combined(first, second, clocks, fitted), fitted.columns, fitted, {})
+    return _concluded(_combined(first, second, clocks, fitted), fitted)
+
+
+def _concluded(counts: Counts, earlier: Fitted) -> Fitted:
+    return conclude(counts, earlier.columns, earlier, {}, kept_steps(counts.layout, earlier))
 
 
 def _check_alike(fitted: Fitted, other: Fitted) -> None:
@@ -190,10 +201,18 @@ def _check_alike(fitted: Fitted, other: Fitted) -> None:
                     f"Column {brief(name)} is {kind} in one model and {their} in the other. "
                     f"{remedy}"
                 )
-    if ours.label and theirs.label and replace(theirs.label, shift=ours.label.shift) != ours.label:
-        raise DataError(
-            f"The models read the target {brief(ours.label.column)} as different classes. {remedy}"
-        )
+    for label, their_label in (
+        (ours.label_of(of), theirs.label_of(of)) for of in (None, *ours.others)
+    ):
+        if label and their_label and replace(their_label, shift=label.shift) != label:
+            raise DataError(
+                f"The models read the target {brief(label.column)} as different classes. {remedy}"
+            )
+    for key in (key for key in ours.plan.bins if ours.types.edges[key] != theirs.types.edges[key]):
+        raise DataError(f"{key!r} has different edges in the two models. {remedy}")
+    for numeric, steps in kept_steps(ours, other).items():
+        if steps != fitted.constants[numeric]:
+            raise DataError(f"{numeric} has different constants in the two models. {remedy}")
     for (group, levels), their_levels in zip(
         fitted.levels.items(), other.levels.values(), strict=True
     ):
@@ -244,24 +263,30 @@ def _combined(old: _Part, new: _Part, clocks: tables.Clocks, fitted: Fitted) -> 
     )
 
 
-def _gap(layout: Layout, part: _Part) -> float:
-    own = part.layout.label
-    return own.shift - layout.label.shift if own and layout.label else 0
+def _gap(layout: Layout, part: _Part, of: str | None) -> float:
+    own, label = part.layout.label_of(of), layout.label_of(of)
+    return own.shift - label.shift if own and label else 0
 
 
 def _bounds(layout: Layout, part: _Part) -> Bounds:
     bounds = part.row_summary.bounds
-    largest = bounds.target.largest + abs(_gap(layout, part))
-    return replace(bounds, target=replace(bounds.target, largest=largest))
+
+    def moved(of: str | None) -> Sizes:
+        sizes = bounds.of(of).target
+        return replace(sizes, largest=sizes.largest + abs(_gap(layout, part, of)))
+
+    return replace(
+        bounds, target=moved(None), others=frozendict({n: moved(n) for n in bounds.others})
+    )
 
 
 def _aligned(layout: Layout, part: _Part, rows_before: int) -> tables.Tables:
     """Sums in the combined model's weight unit, shift and row numbers."""
-    own, gap = part.layout.weights, _gap(layout, part)
+    own = part.layout.weights
     factor = own.unit / layout.weights.unit if layout.weights and own else 1.0
     aligned = {}
     for grouping, table in part.sums.items():
-        measures = layout.measures[grouping]
+        measures, gap = layout.measures[grouping], _gap(layout, part, grouping.of)
         table = renumbered(rescaled(table, measures, factor), rows_before)
         aligned[grouping] = reshifted(table, measures, gap) if gap else table
     return aligned

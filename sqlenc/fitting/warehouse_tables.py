@@ -116,7 +116,7 @@ class Builder:
             before.weights.unit / layout.weights.unit if before.weights and layout.weights else 1
         )
         items = sql.columns(layout.schema(grouping, dated=dated).names, "v")
-        for measure in layout.measures[grouping]:
+        for measure in (measure for measure in layout.measures[grouping] if measure.is_sum):
             items[measure.name] = items[measure.name] * sql.literal(factor**measure.weight_power)
         moment, kept = sql.column(MOMENT, "v"), None
         if place.ledger is None and layout.time_column(grouping):

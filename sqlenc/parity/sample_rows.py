@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlenc.columns.keys import Column, Words
+from sqlenc.columns.keys import Column, Part, Words
+from sqlenc.columns.reader import ColumnTypes
 from sqlenc.columns.times import instant, span
 from sqlenc.columns.types import LIST_SEPARATOR, ColumnType
 from sqlenc.state.fitted import Fitted
@@ -25,6 +26,8 @@ _STRANGERS: dict[ColumnType, list[Any]] = {
     ColumnType.INTEGER: [-987654321, 0],
     ColumnType.BIGINT: [-(2**62), 0],
     ColumnType.NUMBER: [-0.987654321, 0.0],
+    ColumnType.QUANTITY: [-987654.321, -0.25, 0.0, 3.0, 1234567.5],
+    ColumnType.TIMESTAMP: ["1969-12-31 23:59:59", "2024-02-29 00:00:00", "2030-10-06 13:30:00"],
 }
 _ODD = r"(?i)[^\w -]|^[0 ]| $|^(null|)$"
 _AWKWARD_TEXTS = ["", " ", "é", "😀", "it's", "back\\", "null"]
@@ -50,11 +53,7 @@ def _fitted_rows(fitted: Fitted, count: int) -> Iterator[list[dict[str, Any]]]:
     for grouping, table in fitted.stats.items():
         aliases = fitted.layout.aliases(grouping.parts)
         rows = _spread(table, count).to_pylist() if grouping.parts else []
-        columns = {
-            p.column: a
-            for p, a in zip(grouping.parts, aliases, strict=True)
-            if isinstance(p, Column)
-        }
+        types, named = fitted.layout.types, list(zip(grouping.parts, aliases, strict=True))
         if (
             grouping.parts
             and isinstance(words := grouping.parts[0], Words)
@@ -65,8 +64,19 @@ def _fitted_rows(fitted: Fitted, count: int) -> Iterator[list[dict[str, Any]]]:
                 {words.key.column: words.separator.join(texts[at : at + 2])}
                 for at in range(len(texts))
             ]
-        elif columns:
-            yield [{column: row[alias] for column, alias in columns.items()} for row in rows]
+        else:
+            each = {
+                p.columns[0]: [p.example(row[a], types) for row in rows]
+                for p, a in named
+                if _suits(p, types)
+            }
+            each = {name: own for name, own in each.items() if own.count(None) < len(own)}
+            yield [dict(zip(each, row, strict=True)) for row in zip(*each.values(), strict=True)]
+
+
+def _suits(part: Part, types: ColumnTypes) -> bool:
+    """Whether its examples are of the type that its column has."""
+    return all(kind in (None, types.keys[name]) for name, kind in part.inputs)
 
 
 def _misses(kind: ColumnType, known: Sequence[Any]) -> list[Any]:
@@ -92,6 +102,12 @@ def _keys(fitted: Fitted, most: int) -> dict[str, list[Any]]:
         for name in rows[0]:
             columns[name] += [None] * (start - len(columns[name])) + [row[name] for row in rows]
     pools = {name: known + _misses(types[name], known) for name, known in columns.items()}
+    for name, kind in (*encoder.inputs for encoder in fitted.plan.encoders):
+        if kind and types[name] in (
+            ColumnType.TEXT,
+            ColumnType.LIST,
+        ):  # a stranger is no number
+            pools[name] = [*columns[name], None]
     for name, spelling in fitted.layout.types.spellings.items():
         if len(spelling.null_levels) > 1 and name in pools:  # NULL is an error there
             pools[name] = [spelling.null_levels[0] if v is None else v for v in pools[name]]
@@ -103,12 +119,9 @@ def _keys(fitted: Fitted, most: int) -> dict[str, list[Any]]:
 
 def _times(fitted: Fitted, name: str, rng: np.random.Generator, count: int) -> list[Any]:
     """Ties, and gaps on the scale of the plan's delays and windows, around any cutoff."""
-    options = [scheme.options() for scheme in fitted.plan.schemes if name in scheme.times]
-    lengths = [
-        span(own.get(option))
-        for own in options
-        for option in ("delay", "window", "half_life", "refresh")
-    ]
+    schemes = [scheme for scheme in fitted.plan.schemes if name in scheme.times]
+    options = [scheme.options() for scheme in schemes]
+    lengths = [0, *(span(length) for scheme in schemes for _, length in scheme.lengths)]
     middle = next(
         (instant(own["cutoff"]) for own in options if "cutoff" in own),
         fitted.row_summary.spans[name].last,
@@ -148,13 +161,15 @@ def _training_columns(fitted: Fitted, count: int) -> dict[str, list[Any]]:
         columns[layout.weights.column] = (
             rng.integers(1, 5, count) / (1 if fitted.row_summary.bounds.whole_weights else 4)
         ).tolist()
-    if label := layout.label:
+    for label in filter(None, (layout.label, *layout.others.values())):
         numbers = [edge + side for edge in label.edges for side in (-0.5, 0)]
-        values = [
-            None,
-            *(numbers or label.classes or [label.shift + at / 4 for at in range(-9, 10)]),
-        ]
-        columns[label.column] = [values[at] for at in rng.integers(0, len(values), count)]
+        values: list[Any] = numbers or list(label.classes)
+        if label.kind is ColumnType.NUMBER:
+            values = values or [label.shift + at / 4 for at in range(-9, 10)]
+        values = [None, *(values or (_identity(label.kind, at) for at in range(5)))]
+        if label.column not in layout.plan.inputs:
+            picks = rng.integers(0, len(values), count)
+            columns.setdefault(label.column, [values[at] for at in picks])
     return columns
 
 

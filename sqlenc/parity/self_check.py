@@ -21,7 +21,7 @@ from sqlenc.sql.dialects import DUCKDB, Dialect
 from sqlenc.sql.query import Query
 from sqlenc.sql.statements import sql_type
 from sqlenc.state.fitted import Fitted
-from sqlenc.state.layout import Layout
+from sqlenc.state.layout import Layout, NumericGroup
 from sqlenc.stats.bounds import Bounds, Sizes
 
 ROW = "sample_row"
@@ -69,9 +69,10 @@ def _features(
 ) -> exp.Select:
     source, bounds = _SampleSource(query, rows), runtime.fitted.row_summary.bounds
     sizes, is_shipped = bounds.target | Sizes(0.25, 4), isinstance(query, ShippedQuery)
+    others = frozendict({name: own | Sizes(0.001, 1e7) for name, own in bounds.others.items()})
     request = Request(
         source,
-        Training(Bounds(source.count, sizes, Sizes(0.25, 4), bounds.whole_weights))
+        Training(Bounds(source.count, sizes, Sizes(0.25, 4), bounds.whole_weights, others))
         if training
         else None,
         position=True,
@@ -103,7 +104,7 @@ def tolerances(fitted: Fitted, training: bool) -> dict[str, float]:
         or (training and fitted.plan.scheme_for(group.encoder))
     }
     return {
-        name: TOLERANCE * (group in computed)
+        name: TOLERANCE * (group in computed or isinstance(group, NumericGroup))
         for group, names in fitted.names.items()
         for name in names
     }

@@ -203,9 +203,13 @@ def _key_diff(old: Runtime, new: Runtime, key: Key) -> KeyDiff:
 
 def _meaning(fitted: Fitted, group: FeatureGroup) -> list[Any]:
     """All that a learner takes for granted about a group's features, apart from their levels."""
-    encoder, plan, label = group.encoder, fitted.plan, fitted.layout.label
+    encoder, plan, label = group.encoder, fitted.plan, fitted.layout.label_of(group.of)
     options = {name: v for name, v in encoder.options().items() if name not in _NO_PART_OF_MEANING}
     meaning: list[Any] = [encoder.tag, group.keys, options]
+    if encoder.family != "statistic":  # which follows its ranges, and shows that in its moves
+        meaning += [
+            fitted.layout.types.edges.get(inner) for key in group.keys for inner in key.walk()
+        ]
     if encoder.family == "statistic":
         meaning += [group.groupings[0].horizon, plan.weight, plan.weight_kind]
     if encoder.uses_target and label:

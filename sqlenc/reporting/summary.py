@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from sqlenc.columns.keys import Bins
 from sqlenc.columns.target import TargetColumn
 from sqlenc.columns.times import time_of
 from sqlenc.encoders.levels import INDEX, level_values
@@ -130,7 +131,9 @@ def _short(value: Any) -> str:
 def prior(fitted: Fitted, outcome: int = 0) -> float | None:
     """The mean target over the rows that serving counts."""
     label = fitted.layout.label
-    grouping = next((b.groupings[0] for b in fitted.layout.groups if b.encoder.uses_target), None)
+    grouping = next(
+        (b.groupings[0] for b in fitted.layout.groups if b.encoder.uses_target and not b.of), None
+    )
     if label is None or grouping is None or not (n := fitted.total(grouping, N)):
         return None
     return (fitted.total(grouping, S.for_outcome(label, outcome)) or 0) / n + label.shift
@@ -167,14 +170,26 @@ def _key_summary(fitted: Fitted, group: FeatureGroup) -> KeySummary:
     constants = {
         name: each[0][name] if len(each) == 1 else [own[name] for own in each] for name in each[0]
     }
+    if isinstance(group.key, Bins):
+        constants = {"edges": group.key.cuts(fitted.layout.types), **constants}
     past, is_empty = {}, False
     if (scheme := fitted.plan.scheme_for(group.encoder)) and scheme.horizon:
         options = scheme.options(defaults=False)
         past = {name: value for name, value in options.items() if name not in ("column", "noise")}
+        past |= {} if group.window is None else {"window": past["window"][group.window]}
         is_empty = not fitted.total(group.groupings[0], N if group.encoder.uses_target else WEIGHT)
     name, width = type(group.encoder).__name__, len(fitted.names[group])
     return KeySummary(
-        name, group.name, width, levels, nulls, pooled, new, constants, past, is_empty
+        name,
+        " of ".join(filter(None, [group.name, group.of])),
+        width,
+        levels,
+        nulls,
+        pooled,
+        new,
+        constants,
+        past,
+        is_empty,
     )
 
 

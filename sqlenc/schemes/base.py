@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from sqlglot import exp
 
@@ -37,7 +37,7 @@ class Scheme(Configured):
 
     @property
     def views(self) -> int:
-        """How many sets of stats each row gets; its features are their mean."""
+        """How many sets of stats each row gets. Its features are their mean, but for `windows`."""
         return 1
 
     @property
@@ -69,12 +69,32 @@ class Scheme(Configured):
 
     @property
     def horizon(self) -> Horizon | None:
-        return None
+        """Of several, the one that reaches furthest back."""
+        return max(self.horizons, key=lambda own: own.window or 0, default=None)
 
     @property
-    def name_ending(self) -> str:
-        """What it adds to the feature names of an encoder that has it as its own scheme."""
+    def horizons(self) -> Sequence[Horizon]:
+        """One for each view, if rows count by their time."""
+        return ()
+
+    @property
+    def lengths(self) -> Sequence[tuple[str, str | float]]:
+        """Its options that are lengths of time, by name."""
+        return ()
+
+    @property
+    def has_windows(self) -> bool:
+        """Whether each view gives features of its own."""
+        return False
+
+    def name_ending(self, view: int) -> str:
+        """What it adds to the names of features that must be told from another scheme's."""
         return ""
+
+    def without_targets(self) -> Self:
+        """Without the options that say how targets count."""
+        given = self.options(defaults=False).keys() & {"noise", "known_at"}
+        return self.replace(**dict.fromkeys(given)) if given else self
 
     def check(self, types: ColumnTypes) -> None:
         """Refuse options that do not suit the fitted types."""

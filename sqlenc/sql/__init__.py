@@ -108,6 +108,24 @@ def switch(
     return exp.Case(this=value, ifs=ifs, default=otherwise)
 
 
+def by_range(
+    value: Expr,
+    edges: Sequence[float],
+    results: Sequence[Operand],
+    first: Sequence[tuple[Expr, Operand]] = (),
+) -> Expr:
+    """The result for the range that a value is in, unless one of the `first` branches holds.
+
+    NULL is in no range. Many ranges are halved again and again, so that a row meets few tests.
+    """
+    if len(edges) > 12:
+        at = len(edges) // 2
+        halves = (edges[:at], results[: at + 1]), (edges[at + 1 :], results[at + 1 :])
+        edges, results = [edges[at]], [by_range(value, *half) for half in halves]
+    below = [value < literal(edge) for edge in edges]
+    return case(*first, *zip([*below, not_null(value)], results, strict=True))
+
+
 def indicator(condition: Expr) -> Expr:
     return case((condition, 1), otherwise=0)
 

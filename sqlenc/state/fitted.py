@@ -111,7 +111,7 @@ class Fitted(Counts):
     """Of the input at fitting."""
     levels: Mapping[FeatureGroup, Levels]
     constants: Mapping[FeatureGroup, Sequence[Constants]]
-    """One set for each of the label's outcomes."""
+    """A statistic has one set for each of its target's outcomes, and Numeric just one."""
     names: Mapping[FeatureGroup, Names]
     untrainable: str | None = None
     """Why the fitted rows can have no training features, if that is known."""
@@ -168,7 +168,7 @@ class Fitted(Counts):
         if not self.plan.drop:
             return None
         outcomes = () if training else (self.plan.target, *self.plan.outcome_columns)
-        absent = {name.casefold() for name in outcomes if name}
+        absent = {name.casefold() for name in outcomes if name and name not in self.plan.inputs}
         return [n for n in self.plan.without_dropped(self.columns) if n.casefold() not in absent]
 
     def total(self, grouping: Grouping, measure: Measure) -> float | None:
@@ -196,6 +196,8 @@ class Fitted(Counts):
             list(self.constants.values()),
             [clock.as_of for clock in self.clocks.values()],
             [in_warehouse.table for in_warehouse in self.in_warehouse.values()],
+            *(types.edges[key] for key in self.plan.bins),
+            *map(described_target, layout.others.values()),
         ]
         levels = (levels.table for levels in self.levels.values())
         return digest_of(described, [*self.stats.values(), *self.ledgers.values(), *levels])[:12]

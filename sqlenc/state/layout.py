@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -19,6 +19,7 @@ from sqlenc.encoders.base import Encoder
 from sqlenc.encoders.codes import Code
 from sqlenc.encoders.hashing import Hashing
 from sqlenc.encoders.levels import Levels
+from sqlenc.encoders.numeric import Numeric
 from sqlenc.encoders.statistic import Output, Statistic
 from sqlenc.sql import Expr
 from sqlenc.sql.identifiers import ascii_slug, unique
@@ -26,6 +27,7 @@ from sqlenc.state.spec import Spec
 from sqlenc.stats.bounds import Bounds
 from sqlenc.stats.horizon import MOMENT, Clock, Horizon
 from sqlenc.stats.measures import (
+    AGE,
     FIRST,
     LABELLED_ROWS,
     ROW_WEIGHTS,
@@ -42,10 +44,12 @@ class Grouping:
 
     parts: tuple[Part, ...]
     horizon: Horizon | None = None
+    of: str | None = None
+    """The column that it adds up, unless that is the plan's target."""
 
     @property
     def overall(self) -> Grouping:
-        return Grouping((), self.horizon)
+        return Grouping((), self.horizon, self.of)
 
     @property
     def dates(self) -> list[str]:
@@ -64,6 +68,17 @@ class FeatureGroup:
     encoder: Encoder
     keys: tuple[Key, ...]
     groupings: tuple[Grouping, ...]
+    window: int | None = None
+    """Which of its scheme's windows it counts, if the scheme has a list of them."""
+
+    @property
+    def of(self) -> str | None:
+        return self.groupings[0].of if self.groupings else None
+
+    @property
+    def columns(self) -> list[str]:
+        """The input columns that its features come from."""
+        return list(dict.fromkeys([*key.columns for key in (*self.keys, *self.parts)]))
 
     @property
     def key(self) -> Key:
@@ -113,7 +128,7 @@ class StatisticGroup(FeatureGroup):
         )
 
     def outputs(self, layout: Layout) -> list[Output]:
-        return self.encoder.outputs(layout.label, layout.plan.drop_class)
+        return self.encoder.outputs(layout.label_of(self.of), layout.plan.drop_class)
 
     def suffixes(self, layout: Layout, levels: Mapping[FeatureGroup, Levels]) -> Suffixes:
         return [output.suffix for output in self.outputs(layout)]
@@ -127,7 +142,28 @@ class HashedGroup(FeatureGroup):
         return self.encoder.suffixes()
 
 
-_GROUP_TYPES = {"code": CodeGroup, "statistic": StatisticGroup, "hashed": HashedGroup}
+@dataclass(frozen=True, eq=False)
+class NumericGroup(FeatureGroup):
+    encoder: Numeric
+
+    @property
+    def key(self) -> Part:
+        return self.keys[0].parts[0]
+
+    @property
+    def parts(self) -> list[Part]:
+        return []
+
+    def suffixes(self, layout: Layout, levels: Mapping[FeatureGroup, Levels]) -> Suffixes:
+        return self.encoder.suffixes()
+
+
+_GROUP_TYPES = {
+    "code": CodeGroup,
+    "statistic": StatisticGroup,
+    "hashed": HashedGroup,
+    "numeric": NumericGroup,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +178,11 @@ class Layout:
     """For each column that names only a few groups, their serials."""
     stores_row_weights: bool = True
     """False for a model whose stats were counted without the measures ROW_WEIGHTS."""
+    others: Mapping[str, TargetColumn] = frozendict()
+    """The encoders' own targets, and the columns that they aggregate."""
+
+    def label_of(self, column: str | None) -> TargetColumn | None:
+        return self.label if column is None else self.others[column]
 
     def reader(self, source: Source) -> Reader:
         source = source.fitted_as(self.types.spellings, self.types.notation)
@@ -171,7 +212,7 @@ class Layout:
     def has_ledger(self, grouping: Grouping, clocks: Mapping[str, Clock]) -> bool:
         """Whether a table's rows must be kept apart by their time."""
         column, horizon = self.time_column(grouping), grouping.horizon
-        ages = horizon is not None and horizon.ages
+        ages = horizon is not None and (horizon.ages or AGE in self.measures[grouping])
         return column is not None and (ages or clocks[column].has_recent_rows)
 
     def schema(self, grouping: Grouping, *, dated: bool = False) -> pa.Schema:
@@ -188,21 +229,23 @@ class Layout:
     @cached_property
     def groups(self) -> tuple[FeatureGroup, ...]:
         return tuple(
-            self._group(encoder, keys)
+            *self._groups(encoder, keys)
             for encoder in self.plan.encoders
             for keys in encoder.key_groups
         )
 
-    def _group(self, encoder: Encoder, keys: tuple[Key, ...]) -> FeatureGroup:
+    def _groups(self, encoder: Encoder, keys: tuple[Key, ...]) -> Iterator[FeatureGroup]:
         if encoder.takes_words:
             keys = tuple(
                 Words.of(key, encoder.separator, encoder.trim, self.types) or key for key in keys
             )
-        scheme = self.plan.scheme_for(encoder)
-        horizon = scheme.horizon if scheme else None
-        groupings = tuple(Grouping(key.parts, horizon) for key in encoder.groupings(keys[0]))
-        group: FeatureGroup = _GROUP_TYPES[encoder.family](encoder, keys, groupings)
-        return group
+        scheme, of = self.plan.scheme_for(encoder), self.plan.other_column(encoder)
+        for view, horizon in enumerate((scheme and scheme.horizons) or [None]):
+            groupings = tuple(
+                Grouping(key.parts, horizon, of) for key in encoder.groupings(keys[0])
+            )
+            window = view if scheme and scheme.has_windows else None
+            yield _GROUP_TYPES[encoder.family](encoder, keys, groupings, window)
 
     @cached_property
     def codes(self) -> list[CodeGroup]:
@@ -213,8 +256,8 @@ class Layout:
         return [group for group in self.groups if isinstance(group, StatisticGroup)]
 
     @cached_property
-    def hashed(self) -> list[HashedGroup]:
-        return [group for group in self.groups if isinstance(group, HashedGroup)]
+    def numerics(self) -> list[NumericGroup]:
+        return [group for group in self.groups if isinstance(group, NumericGroup)]
 
     @cached_property
     def measures(self) -> dict[Grouping, tuple[Measure, ...]]:
@@ -230,8 +273,8 @@ class Layout:
                 if encoder.leaves_rows_out and self.has_row_weights(grouping):
                     own.update(ROW_WEIGHTS)
                 if encoder.family == "statistic":
-                    wanted.setdefault(grouping.overall, set()).update(encoder.kept_measures)
-        return {grouping: stored_measures(own, self.label) for grouping, own in wanted.items()}
+                    wanted.setdefault(grouping.overall, set()).update(encoder.overall_measures)
+        return {g: stored_measures(own, self.label_of(g.of)) for g, own in wanted.items()}
 
     def has_row_weights(self, grouping: Grouping) -> bool:
         """Whether single rows differ in weight, and the stats can say how."""
@@ -250,12 +293,13 @@ class Layout:
             "keys": [part.to_plain(defaults=False) for part in grouping.parts],
             "types": [types.keys[name] for part in grouping.parts for name in part.columns],
             "sums": [measure.name for measure in self.served_measures(grouping)],
-            "target": described_target(self.label),
+            "target": described_target(self.label_of(grouping.of)),
             "weights": weights and [weights.column, weights.unit],
             "time": horizon and [horizon.column, horizon.known_at, types.times[horizon.column]],
             "past": horizon and [horizon.delay, horizon.window, horizon.half_life, horizon.refresh],
         }
-        return json.dumps(described)
+        edges = [types.edges[k] for part in grouping.parts for k in part.walk() if k in types.edges]
+        return json.dumps(described | ({"edges": edges} if edges else {}))
 
     @cached_property
     def _aliases(self) -> dict[Part, str]:

@@ -5,9 +5,11 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from sqlenc.columns.keys import Bucket, Key
+from sqlenc.columns.keys import MAX_KEYS, Bins, Input, Key
 from sqlenc.columns.target import Task
+from sqlenc.columns.types import ColumnType
 from sqlenc.encoders import ENCODER, Encoder
+from sqlenc.encoders.statistic import TASK
 from sqlenc.errors import Faults, brief
 from sqlenc.options import (
     COLUMN,
@@ -28,7 +30,6 @@ from sqlenc.schemes import SCHEME, Scheme
 from sqlenc.schemes.folds import KFold
 from sqlenc.stats.horizon import Horizon
 
-MAX_KEYS = 5000
 MAX_CLASSES = 200
 _COLUMNS = list_of(COLUMN, least=0) | Rule("just one", lambda name: (COLUMN.convert(name),))
 
@@ -58,7 +59,7 @@ class Spec(Configured):
     row_id: str | None = option(None, COLUMN)
     weight: str | None = option(None, COLUMN)
     weight_kind: str = option("sampling", one_of("sampling", "frequency"))
-    task: Task | None = option(None, one_of("binary", "multiclass", "regression"))
+    task: Task | None = option(None, TASK)
     positive: Any = option(None, LEVEL)
     target_bins: int | tuple[float, ...] | None = option(
         None, integer(2, MAX_CLASSES) | list_of(number())
@@ -71,27 +72,54 @@ class Spec(Configured):
     scheme: Scheme = option(KFold(), SCHEME)
     seed: int = option(0, integer(0, 2**63 - 1))
 
-    @property
+    @cached_property
     def uses_target(self) -> bool:
-        return any(encoder.uses_target for encoder in self.encoders)
+        """Whether something reads the plan's own target."""
+        own = (e.uses_target and self.other_column(e) is None for e in self.encoders)
+        return self.target is not None and (any(own) or any(key.uses_target for key in self.bins))
+
+    def other_column(self, encoder: Encoder) -> str | None:
+        """The target or amount that an encoder adds up, unless that is the plan's target."""
+        name = encoder.target or encoder.of
+        return None if name == self.target else name
+
+    @cached_property
+    def others(self) -> dict[str, list[Encoder]]:
+        """The encoders of each such column."""
+        found: dict[str, list[Encoder]] = {}
+        for encoder in self.encoders:
+            if name := self.other_column(encoder):
+                found.setdefault(name, []).append(encoder)
+        return found
+
+    @property
+    def _all_keys(self) -> Iterator[tuple[Encoder, Key]]:
+        return ((e, inner) for e in self.encoders for key in e.keys for inner in key.walk())
+
+    @cached_property
+    def bins(self) -> list[Bins]:
+        """Those whose edges have to be fitted."""
+        keys = (key for _, key in self._all_keys if isinstance(key, Bins) and key.edges is None)
+        return list(dict.fromkeys(keys))
+
+    @cached_property
+    def inputs(self) -> dict[str, ColumnType | None]:
+        """Each column that features come from, and its type if none of its values is a level."""
+        found: dict[str, ColumnType | None] = {}
+        for name, kind in (*encoder.inputs for encoder in self.encoders):
+            found[name] = kind and found.get(name, kind)
+        return found
 
     @property
     def key_columns(self) -> list[str]:
-        return list(self._key_columns)
-
-    @cached_property
-    def _key_columns(self) -> list[str]:
-        return _columns_of(key for encoder in self.encoders for key in encoder.keys)
+        return list(self.inputs)
 
     @property
     def hashed_columns(self) -> list[str]:
-        return _columns_of(
-            inner
-            for encoder in self.encoders
-            for key in encoder.keys
-            for inner in key.walk()
-            if encoder.hashes or isinstance(inner, Bucket)
-        )
+        """Those whose text is needed."""
+        keys = (key for encoder, key in self._all_keys if encoder.hashes or key.needs_text)
+        inputs: Iterable[Input] = (*key.inputs for key in keys)
+        return list(dict.fromkeys(name for name, kind in inputs if kind is None))
 
     @property
     def schemes(self) -> list[Scheme]:
@@ -119,7 +147,7 @@ class Spec(Configured):
     def horizons(self) -> dict[str, list[Horizon]]:
         """Those of the PointInTime schemes, by their time column."""
         found: dict[str, list[Horizon]] = {}
-        for horizon in filter(None, (scheme.horizon for scheme in self.schemes)):
+        for horizon in (*scheme.horizons for scheme in self.schemes):
             found.setdefault(horizon.column, []).append(horizon)
         return found
 
@@ -128,7 +156,7 @@ class Spec(Configured):
         """Those that only rows to count have, and rows to encode need not."""
         target = self.target if self.uses_target else None
         known = (scheme.horizon.known_at for scheme in self.schemes if scheme.horizon)
-        return list(filter(None, (target, self.weight, *known)))
+        return list(filter(None, (target, *self.others, self.weight, *known)))
 
     @property
     def training_columns(self) -> list[str]:
@@ -139,8 +167,9 @@ class Spec(Configured):
     @property
     def summarised_columns(self) -> list[str]:
         """Those whose every value the row summary checks, unless they are keys too."""
-        roles = (self.target, self.weight, self.row_id, *self.time_columns, *self.fold_columns)
-        return [name for name in roles if name is not None and name not in self.key_columns]
+        roles = (self.target, *self.others, self.weight, self.row_id)
+        roles += (*self.time_columns, *self.fold_columns)
+        return [name for name in roles if name is not None and name not in self.inputs]
 
     @property
     def needs_row_identity(self) -> bool:
@@ -162,10 +191,10 @@ class Spec(Configured):
         if encoder.family != "statistic":
             return None
         scheme: Scheme | None = encoder.scheme
-        if scheme is not None:
-            return scheme
-        if not encoder.uses_target:
-            return self.scheme if self.scheme.hides_future else None
+        if scheme is None and not encoder.uses_target and self.scheme.hides_future:
+            scheme = self.scheme
+        if scheme is not None or not encoder.uses_target:
+            return scheme.without_targets() if scheme and encoder.reads_amounts else scheme
         # A preset must not undo a plan that keeps groups apart or hides the future.
         if encoder.preset_scheme and not (self.scheme.identities or self.scheme.times):
             preset = SCHEME.convert(encoder.preset_scheme)
@@ -187,17 +216,30 @@ class Spec(Configured):
         for encoder in self.encoders:
             if scheme := self.scheme_for(encoder):
                 yield from self._scheme_faults(encoder, scheme)
+            faults = encoder.horizon_faults(scheme.horizon if scheme else None)
+            yield from (f"{type(encoder).__name__}: {fault}" for fault in faults)
 
     def _target_faults(self) -> Iterator[str]:
-        supervised = [type(encoder).__name__ for encoder in self.encoders if encoder.uses_target]
-        if supervised and self.target is None:
-            yield f"{supervised[0]} needs a target. Name its column with target=."
-        roles = (*self.key_columns, *self.identity_columns, *self.time_columns, self.weight)
-        if self.target is not None and self.target in roles:
-            yield (
-                f"the target {brief(self.target)} is also a key, id, group, time or weight, "
-                "which would give it away. Use another column there."
-            )
+        supervised = [encoder for encoder in self.encoders if encoder.uses_target]
+        for encoder in [e for e in supervised if not (e.target or self.target)][:1]:
+            yield f"{type(encoder).__name__} needs a target. Name its column with target=."
+        roles = (*self.inputs, *self.identity_columns, *self.time_columns, self.weight)
+        for name in filter(None, dict.fromkeys([self.target, *(e.target for e in supervised)])):
+            if name in roles:
+                yield (
+                    f"the target {brief(name)} is also a key, id, group, time or weight, "
+                    "which would give it away. Use another column there."
+                )
+            if any(encoder.of == name for encoder in self.encoders):
+                yield (
+                    f"of={brief(name)} is a target, which an Aggregate would give away. Use Target "
+                    "or TargetStats, which keep each row from its own."
+                )
+            readings = {(e.task, e.positive) for e in supervised if e.target == name} - {
+                (None, None)
+            }
+            if len(readings) > (name != self.target):
+                yield f"the target {brief(name)} has task= or positive= twice. Give them once."
         bins = self.target_bins
         edges = bins if isinstance(bins, tuple) else ()
         if len(edges) >= MAX_CLASSES or any(low >= high for low, high in pairwise(edges)):
@@ -209,19 +251,17 @@ class Spec(Configured):
 
     def _scheme_faults(self, encoder: Encoder, scheme: Scheme) -> Iterator[str]:
         name, under = type(encoder).__name__, type(scheme).__name__
-        if not encoder.adds_up and not scheme.serves_order_statistics:
+        if encoder.reads_amounts and not scheme.hides_future:
+            yield f"{name} follows PointInTime and no other scheme. Leave out scheme={under}()."
+        if encoder.has_order_statistics and not scheme.serves_order_statistics:
             yield (
                 f"{name} needs medians, modes or quantiles, which do not add up, so {under} "
                 "cannot serve it. Give it scheme=KFold() or Holdout(...), or use Target."
             )
-        elif not encoder.adds_up and self.noise_for(encoder) != 0:
+        elif encoder.has_order_statistics and self.noise_for(encoder) != 0:
             yield f"{name} has no sum to add noise to. Give it noise=0."
         if encoder.pools and scheme.hides_future:
             yield (
                 f"{name} would choose the levels to pool from later rows, which {under} forbids. "
                 "Leave out min_count= and max_levels=; smoothing protects rare levels."
             )
-
-
-def _columns_of(keys: Iterator[Key]) -> list[str]:
-    return list(dict.fromkeys(name for key in keys for name in key.columns))

@@ -13,7 +13,14 @@ from sqlenc.columns.types import ColumnType
 from sqlenc.state.layout import Grouping, Layout
 from sqlenc.stats.horizon import MOMENT
 
-UNSPELLED = (ColumnType.INTEGER, ColumnType.BOOLEAN, ColumnType.DATE, ColumnType.LIST)
+UNSPELLED = (
+    ColumnType.INTEGER,
+    ColumnType.BOOLEAN,
+    ColumnType.DATE,
+    ColumnType.LIST,
+    ColumnType.QUANTITY,
+    ColumnType.TIMESTAMP,
+)
 """Types with just one spelling."""
 
 

@@ -11,13 +11,17 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.columns.types import LARGEST_EXACT_DOUBLE
 from sqlenc.sql import Expr
+from sqlenc.sql.dialects import Dialect
 from sqlenc.sql.query import Query, extended
 from sqlenc.stats.bounds import Bounds, Sizes
-from sqlenc.stats.measures import FIRST, MODE, Measure, N
+from sqlenc.stats.measures import AGE, DISTINCT, FIRST, MODE, Measure, N
 
 _LIMB_BITS = 88  # of 127; the rest is room for half a trillion rows
 _FRACTION_BITS = 64  # in limb 0, which is all that everyday numbers need
 _LOWEST_LIMB = -4
+Y_LEVEL = "y_level"
+"""The column that has `y` in the form in which its values are told apart."""
+EXTREMES = {"min": exp.Min, "max": exp.Max}
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,8 @@ class Aggregator:
     """Whether a weight stands for that many rows of weight 1, all of whose powers are 1."""
     is_one_by_one: bool = False
     """Whether each group is known to be a single row, which then needs no GROUP BY."""
+    time: str | None = None
+    """The column of each row's own time, where the rows are added up by time."""
 
     @property
     def weighted(self) -> bool:
@@ -130,6 +136,11 @@ class Aggregator:
         """The aggregate of one of `limbs`, in a form that can be added further."""
         if limb == FIRST:
             return exp.Min(this=self._column("row_position"))
+        if limb == DISTINCT:
+            return self._distinct()
+        if not limb.is_sum:
+            value = -sql.double(self._column(str(self.time))) if limb == AGE else self._column("y")
+            return sql.double(EXTREMES[limb.merge](this=self._if_counted(value)))
         add = (lambda term: term) if self.is_one_by_one else sql.total
         is_count = not (self._weight_power(limb) or limb.sums_target or self.is_one_by_one)
         if is_count and only is None and limb.limb is None:
@@ -139,6 +150,25 @@ class Aggregator:
             return sql.double(sql.coalesce(add(term), 0))
         bits = sql.cast(self._cut(term, limb, limb.limb), str(self.query.dialect.wide_integer))
         return sql.coalesce(add(bits), 0)
+
+    def _if_counted(self, value: Expr) -> Expr:
+        return sql.case((self._column(self.weight) > 0, value)) if self.weight else value
+
+    def _distinct(self) -> Expr:
+        value = self._if_counted(self._column(Y_LEVEL))
+        if self.time is None:
+            return sql.double(sql.count(exp.Distinct(expressions=[value])))
+        return sql.double(sql.count(sql.case((sql.equal(self._column("repeat_rank"), 1), value))))
+
+    def ready_for(self, stem: str, keys: Sequence[str], measures: Sequence[Measure]) -> Aggregator:
+        """Over rows that know which of them is their level's first with its value, if need be."""
+        if DISTINCT not in measures or self.time is None:
+            return self
+        alike = [*map(self._column, keys), self._if_counted(self._column(Y_LEVEL))]
+        rank = sql.over(exp.RowNumber(), alike, [self._column(self.time)])
+        select = extended(self.rows, {"repeat_rank": rank})
+        comment = "Which row is the first of its level with its value"
+        return replace(self, rows=self.query.add(f"{stem}_repeats", select, comment))
 
     def finish(self, limb: Measure, partial: Expr) -> Expr:
         """A partial sum as a double."""
@@ -216,7 +246,7 @@ class Aggregator:
             tallest = sql.all_of([height >= least, height > 0])
             return sql.double(exp.Min(this=sql.case((tallest, y))))
         if measure.kind != "quantile":
-            merge = exp.Min if measure == FIRST else exp.Sum
+            merge = EXTREMES.get(measure.merge, exp.Sum)
             return self._whole(measure, lambda limb: merge(this=self._column(limb.name)))
         # Linear interpolation is the mean of the sorted values over one unit of weight.
         start = sql.greatest(self._column("whole") - 1, 0) * sql.literal(measure.argument)
@@ -231,6 +261,13 @@ class Aggregator:
             if self.bounds.whole_weights and self.unit == 1
             else dialect.apply(dialect.repeatable_sum, term)
         )
+
+
+def merged(dialect: Dialect, measure: Measure, column: Expr) -> Expr:
+    """The aggregate of a measure over rows of finished stats."""
+    if measure.merge != "sum":
+        return EXTREMES[measure.merge](this=column)
+    return sql.coalesce(dialect.apply(dialect.repeatable_sum, column), 0)
 
 
 def _unit(limb: int) -> float:

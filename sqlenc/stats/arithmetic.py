@@ -7,16 +7,14 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlenc.stats.measures import FIRST, Measure
+from sqlenc.stats.measures import AGE, FIRST, GREATEST, LEAST, Measure
+
+_MERGES = {measure.name: measure.merge for measure in (FIRST, LEAST, GREATEST, AGE)}
 
 
 def summed_by(table: pa.Table, keys: Sequence[str]) -> pa.Table:
     """One sorted row for each key. On a single thread the sums are repeatable."""
-    merges = [
-        (name, "min" if name == FIRST.name else "sum")
-        for name in table.column_names
-        if name not in keys
-    ]
+    merges = [(name, _MERGES.get(name, "sum")) for name in table.column_names if name not in keys]
     zero_if_empty = pc.ScalarAggregateOptions(min_count=0)
     merged = table.group_by(keys, use_threads=False).aggregate(
         [(name, how, zero_if_empty) for name, how in merges]
@@ -49,7 +47,8 @@ def reshifted(table: pa.Table, measures: Sequence[Measure], gap: float) -> pa.Ta
         for measure in measures
         if measure.exponent
     }
-    return _with(table, moved)
+    ends = {m.name: pc.add(table[m.name], float(gap)) for m in measures if m in (LEAST, GREATEST)}
+    return _with(table, moved | ends)
 
 
 def renumbered(table: pa.Table, rows_before: int) -> pa.Table:

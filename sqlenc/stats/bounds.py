@@ -1,6 +1,6 @@
 """Bounds on the numbers in some rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,20 @@ class Bounds:
     target: Sizes
     weight: Sizes
     whole_weights: bool
+    others: frozendict[str, Sizes] = frozendict()
+    """Of the other columns that are added up as the target is."""
+
+    def of(self, column: str | None) -> Bounds:
+        """With one of the `others` in the target's place."""
+        return self if column is None else replace(self, target=self.others[column])
 
     def __or__(self, other: Bounds) -> Bounds:
         whole = self.whole_weights and other.whole_weights
+        others = frozendict({name: own | other.others[name] for name, own in self.others.items()})
         return Bounds(
-            self.rows + other.rows, self.target | other.target, self.weight | other.weight, whole
+            self.rows + other.rows,
+            self.target | other.target,
+            self.weight | other.weight,
+            whole,
+            others,
         )

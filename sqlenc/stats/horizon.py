@@ -25,6 +25,12 @@ def tick(time: float, kind: ColumnType) -> float:
     return max(abs(time), 1) * _RESOLUTION if kind is ColumnType.NUMBER else 1
 
 
+def time_since(now: Expr, minus_time: Expr, kind: ColumnType) -> Expr:
+    """The time since a row, in seconds unless the column holds numbers."""
+    length = sql.double(now) + minus_time
+    return sql.divide(length, 1e6) if kind is ColumnType.TIMESTAMP else length
+
+
 def _just_before(time: float, kind: ColumnType) -> float:
     return time - tick(time, kind) if kind is ColumnType.NUMBER else math.ceil(time) - 1
 

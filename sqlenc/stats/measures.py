@@ -11,7 +11,9 @@ from sqlenc.columns.target import TargetColumn
 class Measure:
     """One column of stats."""
 
-    kind: Literal["weight", "power", "class", "first", "quantile", "mode"]
+    kind: Literal[
+        "weight", "power", "class", "first", "quantile", "mode", "min", "max", "distinct", "age"
+    ]
     argument: float = 0
     limb: int | None = None
     """Which stretch of a sum's bits this is, while the sum is in fixed point."""
@@ -33,7 +35,9 @@ class Measure:
                 return f"s_class{self.argument}"
             case "quantile":
                 return "q" + f"{self.argument:.10f}".rstrip("0").rstrip(".").replace(".", "_")
-        return {"first": "first_row", "mode": "y_mode"}.get(self.kind, self.kind)
+        return {"weight": "weight", "first": "first_row", "age": "last_age"}.get(
+            self.kind, f"y_{self.kind}"
+        )
 
     @property
     def exponent(self) -> int:
@@ -43,6 +47,17 @@ class Measure:
     @property
     def is_sum(self) -> bool:
         return self.kind in ("weight", "power", "class")
+
+    @property
+    def merge(self) -> Literal["sum", "min", "max"]:
+        """What gives its value for two sets of rows together, unless it is an order statistic."""
+        return (
+            "max"
+            if self.kind == "max"
+            else "min"
+            if self.kind in ("min", "first", "age")
+            else "sum"
+        )
 
     @property
     def is_order_statistic(self) -> bool:
@@ -68,6 +83,11 @@ S = Measure("power", 1)
 SQUARES = Measure("power", 2)
 FIRST = Measure("first")
 MODE = Measure("mode")
+LEAST, GREATEST = Measure("min"), Measure("max")
+DISTINCT = Measure("distinct")
+"""By time, it counts each value where that first occurs in the level."""
+AGE = Measure("age")
+"""The time since the level's latest row. Until an instant is chosen, minus that row's time."""
 ROWS = replace(WEIGHT, weight_power=0)
 LABELLED_ROWS = replace(N, weight_power=0)
 ROW_WEIGHTS = (

@@ -15,9 +15,17 @@ KEYS = [
     "customer",
     se.Cross("shop", "size"),
     se.Bucket("city", 5),
+    se.Bins("size", 3),
+    se.Cross(se.Clean("city"), se.DatePart("ts", "weekday")),
     se.Cross("customer", se.Bucket("size", 2)),
 ]
 ALPHABET = "aAbá ß_%'\"\\|~$-{}.01\n東😀"
+
+
+def is_tied(encoder):
+    """Whether it needs the very columns that it has."""
+    options = map(encoder.options().get, ("mapping", "parent", "table", "like"))
+    return any(options) or encoder.family == "numeric"
 
 
 def random_case(seed):
@@ -26,7 +34,6 @@ def random_case(seed):
     encoders = rng.sample(
         [e for e in catalog.EVERY if catalog.suits(e, task, scheme)], rng.randint(1, 5)
     )
-    is_tied = lambda e: any(map(e.options().get, ("mapping", "parent", "table", "like")))  # noqa: E731
     encoders = [
         e if is_tied(e) else e.replace(columns=rng.sample(KEYS, rng.randint(1, 2)))
         for e in encoders

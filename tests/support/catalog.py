@@ -13,7 +13,10 @@ _NARROW[se.Fixed] = {
     "default": [0, 0],
 }
 
-PLAIN = [cls("tags" if cls is se.MultiHot else "city", **_NARROW.get(cls, {})) for cls in ENCODERS]
+_NARROW[se.Aggregate] = {"of": "part", "stats": ["count", "mean"]}
+_COLUMNS = {se.MultiHot: "tags", se.Numeric: "size"}
+
+PLAIN = [cls(_COLUMNS.get(cls, "city"), **_NARROW.get(cls, {})) for cls in ENCODERS]
 VARIANTS = [
     se.OneHot("shop", "size", ROUTE, values=(-1, 0.5)),
     se.OneHot("city", min_count=5),
@@ -25,6 +28,9 @@ VARIANTS = [
     se.Binary("shop", se.Bucket("city", 7), start=0),
     se.BaseN("city", base=5),
     se.Helmert("size"),
+    se.Dummy(
+        se.Bins("size", 3), se.Cross(se.Clean("shop"), se.Bins("size", edges=[1])), missing="null"
+    ),
     se.Fixed(
         "shop",
         table={"north": 1, "south": -1, "east": None},
@@ -49,7 +55,7 @@ VARIANTS = [
     se.Target("city", smoothing=0, unseen="null"),
     se.Target("city", min_samples=3, max_levels=10, noise=0.5),
     se.JamesStein("shop"),
-    se.GLMM("shop"),
+    se.GLMM("shop", missing="null"),
     se.WOE("shop", prior="uniform"),
     se.Quantile("shop", q=[0, 0.25, 1], m=0),
     se.TargetStats("shop", stats=["mode", "median"]),

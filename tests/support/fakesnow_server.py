@@ -47,7 +47,9 @@ def respelled(node):
         case exp.Collate():
             return call("without_case" if node.expression.name else "collated", node.this)
         case exp.Trim() if node.expression:  # it would drop the characters to trim
-            return call("RTRIM", node.this, node.expression)
+            return call(
+                "RTRIM" if node.args.get("position") else "TRIM", node.this, node.expression
+            )
         case exp.Split():
             return call("split_list", node.this, node.expression)
         case exp.ArrayToString():

@@ -1,8 +1,9 @@
 """What each feature means, in words for someone who meets it in dbt's catalog."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from sqlenc.columns.keys import Key
 from sqlenc.columns.names import Numbered, Suffix
 from sqlenc.errors import brief
 from sqlenc.state.fitted import Fitted
@@ -35,6 +36,8 @@ _BY_TAG = {
     "woe": "Weight of evidence: above 0 where this {key} makes {target} likelier than usual.",
     "glmm": "How far this {key} shifts {target} from the usual, allowing for chance. 0 is typical.",
     "quantile": "A percentile of {target} for this {key}, pulled towards that of all rows.",
+    "aggregate": "A statistic of {target} for this {key}; the name's end says which.",
+    "numeric": "{key} as a number for a learner, or if the name ends so, 1 where it is missing.",
     "target_stats": "A statistic of {target} for this {key}; the name's end says which.",
 }
 
@@ -43,14 +46,20 @@ def descriptions(fitted: Fitted, group: FeatureGroup) -> Iterator[str]:
     """One for each of a group's features. An encoder without its own words has its base's."""
     tags = (vars(cls).get("tag") for cls in type(group.encoder).__mro__)
     text = next((_BY_TAG[tag] for tag in tags if tag in _BY_TAG), "A feature of {key}.")
-    key = " and ".join(name for key in group.keys for name in key.columns)
+    key = " and ".join(*_names(key) for key in group.keys)
     notes = (
         " It counts only rows from before each row's time."
         if any(g.horizon for g in group.groupings)
         else ""
     )
+    target = group.of or (fitted.plan.target if group.encoder.uses_target else "the rows")
     for level in _levels(fitted, group):
-        yield f"{text.format(key=key, target=fitted.plan.target, level=level)}{notes} From {group}."
+        yield f"{text.format(key=key, target=target, level=level)}{notes} From {group}."
+
+
+def _names(key: Key) -> Sequence[str]:
+    """A part of a date is named as such."""
+    return [*_names(inner) for inner in key.inner] or [key.name]
 
 
 def _levels(fitted: Fitted, group: FeatureGroup) -> Iterator[str]:
@@ -58,7 +67,8 @@ def _levels(fitted: Fitted, group: FeatureGroup) -> Iterator[str]:
     suffixes = group.suffixes(fitted.layout, fitted.levels)
     if group not in fitted.levels or isinstance(suffixes, Numbered):
         return itertools.repeat("", len(suffixes))
-    by_suffix = {Suffix.of_level(level): level for level in fitted.levels[group].indexes}
+    shown = (group.key.shown(level, fitted.layout.types) for level in fitted.levels[group].indexes)
+    by_suffix = {Suffix.of_level(level): level for level in shown}
     return (
         "a rare value"
         if suffix not in by_suffix

@@ -196,9 +196,11 @@ class StatsModels:
             (reader.source.read(name, kind), pa.string() if kind.is_text else pa.float64())
             for name, kind in kinds.items()
         ]
-        added = amounts(layout, reader)
+        added = amounts(layout, reader, grouping.of)
         values += [
-            (added[n], pa.float64()) for n in added if n == "w" or N in layout.measures[grouping]
+            (added[n], pa.float64())
+            for n in added
+            if n == "w" or (n == "y" and N in layout.measures[grouping])
         ]
         each = {"mark": self._watermark(reader), "h": row_hash(query.dialect, values)}
         rows = query.add("row_hashes", sql.select(each, reader.source.table), "A hash of each row")

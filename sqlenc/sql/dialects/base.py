@@ -12,7 +12,7 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.errors import UnsupportedError, brief
 from sqlenc.sql import Expr, Operand
-from sqlenc.sql.dialects import inline, tidy
+from sqlenc.sql.dialects import inline, letters, tidy
 from sqlenc.sql.dialects.deploying import Deploying
 
 NULL_SAFE_EQUAL = "x IS NOT DISTINCT FROM y"
@@ -74,7 +74,10 @@ class Loading:
     """Whether they take in CREATE and DROP."""
 
 
+DAY = 86_400_000_000
+DAYS_TO_1970 = 719_162
 _VALUES = inline.values()
+_TRANSLATE = letters.by_template("raw_TRANSLATE(x, capitals, smalls)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,6 +139,16 @@ class Dialect:
     """Time since 1970. A time without a zone counts as UTC, whatever the connection's zone."""
     any_microseconds: str | None = None
     """The same for a column that may hold ISO text, where `microseconds` cannot take that."""
+    day: str = f"CAST('0001-01-01' AS DATE) + CAST(x / {DAY} AS INT)"
+    """The date that is `x` microseconds after the start of the year 1."""
+    date_parts: Mapping[str, str] = frozendict(
+        {part: f"EXTRACT({part.upper()} FROM x)" for part in ("year", "month", "day")}
+    )
+    editable: str | None = None
+    """Text for `trim` and `lower` to work on, where that of `exact` is bytes."""
+    trim: str = "raw_BTRIM(x, spaces)"
+    """Without any of the characters in `spaces` at either end, which is what `pattern` finds."""
+    lower: letters.Lower = _TRANSLATE
     md5: str = "MD5(x)"
     """Lower-case hex, of UTF-8 bytes."""
     hash: str

@@ -4,7 +4,7 @@ from sqlglot import exp
 
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import inline, tidy
-from sqlenc.sql.dialects.base import HASHABLE_EQUAL, Dialect, Limits, Loading
+from sqlenc.sql.dialects.base import DAY, DAYS_TO_1970, HASHABLE_EQUAL, Dialect, Limits, Loading
 from sqlenc.sql.dialects.deploying import CatalogQueries, Deploying
 from sqlenc.sql.dialects.escaping import PLACEHOLDER, by_code
 
@@ -74,6 +74,8 @@ BIGQUERY = Dialect(
         "TIMESTAMP)))"
     ),
     md5="raw_TO_HEX(raw_MD5(x))",
+    day=f"raw_DATE_FROM_UNIX_DATE(raw_DIV(x, {DAY}) - {DAYS_TO_1970})",
+    trim="raw_TRIM(x, spaces)",
     hash="CAST(raw_CONCAT('0x', raw_SUBSTR(raw_TO_HEX(raw_MD5(x)), 1, 8)) AS INT64)",
     unhex="CAST(raw_FROM_HEX(x) AS STRING)",
     list_text="ARRAY_TO_STRING(x, separator)",

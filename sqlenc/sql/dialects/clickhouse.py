@@ -4,8 +4,8 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.sql import Expr
-from sqlenc.sql.dialects import inline, tidy
-from sqlenc.sql.dialects.base import Dialect, Limits, Loading
+from sqlenc.sql.dialects import inline, letters, tidy
+from sqlenc.sql.dialects.base import DAY, DAYS_TO_1970, Dialect, Limits, Loading
 from sqlenc.sql.dialects.deploying import CatalogQueries, Deploying
 from sqlenc.sql.dialects.escaping import PLACEHOLDER, by_code
 
@@ -90,6 +90,9 @@ CLICKHOUSE = Dialect(
     timestamp="raw_toDateTime64(x, 6, 'UTC')",
     microseconds="raw_toUnixTimestamp64Micro(raw_toDateTime64(x, 6, 'UTC'))",
     md5="raw_lower(raw_hex(raw_MD5(x)))",
+    day=f"raw_addDays(raw_toDate32('1970-01-01'), raw_intDiv(x, {DAY}) - {DAYS_TO_1970})",
+    trim="raw_replaceRegexpAll(x, pattern, '')",
+    lower=letters.by_template("raw_translateUTF8(x, capitals, smalls)"),
     hash="raw_reinterpretAsInt64(raw_reverse(raw_unhex(raw_substring(raw_hex(raw_MD5(x)), 1, 8))))",
     unhex="raw_unhex(x)",
     list_text="raw_arrayStringConcat(x, separator)",

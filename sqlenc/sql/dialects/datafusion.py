@@ -1,6 +1,8 @@
 """Apache DataFusion."""
 
 from sqlenc.sql.dialects.base import (
+    DAY,
+    DAYS_TO_1970,
     HASHABLE_EQUAL,
     Dialect,
     Limits,
@@ -22,6 +24,7 @@ DATAFUSION = Dialect(
     numeral=without_zeros("CAST(NULLIF(CAST(x AS TEXT), 'NaN') AS DECIMAL(38, 18))"),
     shortest="CAST(NULLIF(CAST(x AS TEXT), 'NaN') AS DOUBLE PRECISION)",
     microseconds="CAST(ARROW_CAST(x, 'Timestamp(Microsecond, None)') AS BIGINT)",
+    day=f"ARROW_CAST(CAST(x / {DAY} - {DAYS_TO_1970} AS INT), 'Date32')",
     hash=hex_digits_value("MD5(x)", "raw_STRPOS"),
     list_text="ARRAY_TO_STRING(x, separator)",
     words="SELECT phrase, UNNEST(STRING_TO_ARRAY({text}, {separator})) AS word FROM {phrases}",

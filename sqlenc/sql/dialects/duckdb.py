@@ -1,6 +1,7 @@
 """DuckDB."""
 
-from sqlenc.sql.dialects.base import ZONE_ENDING, Dialect, Limits, Loading, without_zeros
+from sqlenc.sql.dialects import letters
+from sqlenc.sql.dialects.base import DAY, ZONE_ENDING, Dialect, Limits, Loading, without_zeros
 from sqlenc.sql.dialects.deploying import CatalogQueries, Deploying
 from sqlenc.sql.dialects.escaping import by_function
 
@@ -68,6 +69,12 @@ DUCKDB = Dialect(
         "THEN EPOCH_US(CAST(x AS TIMESTAMPTZ)) ELSE EPOCH_US(CAST(x AS TIMESTAMP)) END"
     ),
     microseconds="EPOCH_US(x)",
+    day=f"CAST('0001-01-01' AS DATE) + CAST(x // {DAY} AS INT)",
+    trim="raw_TRIM(x, spaces)",
+    lower=letters.by_template(  # TRANSLATE makes its table of letters anew for each row
+        "CASE WHEN raw_STRLEN(x) = LENGTH(x) THEN LOWER(x) "
+        "ELSE raw_TRANSLATE(x, capitals, smalls) END"
+    ),
     hash="CAST('0x' || SUBSTR(MD5(x), 1, 8) AS BIGINT)",
     unhex="raw_DECODE(raw_UNHEX(x))",
     list_text="ARRAY_TO_STRING(x, separator)",

@@ -2,8 +2,8 @@
 
 import re
 
-from sqlenc.sql.dialects import inline, tidy
-from sqlenc.sql.dialects.base import Dialect, Limits, Loading
+from sqlenc.sql.dialects import inline, letters, tidy
+from sqlenc.sql.dialects.base import DAY, Dialect, Limits, Loading
 from sqlenc.sql.dialects.deploying import CatalogQueries, Deploying
 from sqlenc.sql.dialects.escaping import PLACEHOLDER
 
@@ -89,6 +89,10 @@ MYSQL = Dialect(
     date_text="CAST(CAST(x AS DATE) AS CHAR CHARACTER SET utf8mb4)",
     timestamp="CAST(x AS DATETIME(6))",
     microseconds="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', x)",
+    day=f"raw_FROM_DAYS(x DIV {DAY} + 366)",
+    editable="CAST(x AS CHAR CHARACTER SET utf8mb4) COLLATE utf8mb4_bin",
+    trim="raw_REGEXP_REPLACE(x, pattern, '')",
+    lower=letters.by_replacing("raw_OCTET_LENGTH(x) = raw_CHAR_LENGTH(x)"),
     hash="CAST(CONV(SUBSTR(MD5(x), 1, 8), 16, 10) AS SIGNED)",
     unhex="CAST(raw_UNHEX(x) AS CHAR CHARACTER SET utf8mb4)",
     once_per_row="JSON_TABLE(JSON_ARRAY({x}), '$[*]' COLUMNS (value {type} PATH '$')) AS {alias}",

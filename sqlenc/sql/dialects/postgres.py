@@ -2,7 +2,7 @@
 
 import re
 
-from sqlenc.sql.dialects import inline, tidy
+from sqlenc.sql.dialects import inline, letters, tidy
 from sqlenc.sql.dialects.base import HASHABLE_EQUAL, ZONE_ENDING, Dialect, Limits, Loading
 from sqlenc.sql.dialects.deploying import CatalogQueries, Deploying
 from sqlenc.sql.dialects.escaping import PLACEHOLDER, unicode_escaped
@@ -122,6 +122,10 @@ POSTGRES = Dialect(
     ),
     date_text="raw_TO_CHAR(CAST(x AS DATE), 'YYYY-MM-DD')",
     microseconds="CAST(EXTRACT(EPOCH FROM x) * 1000000 AS BIGINT)",
+    lower=letters.by_template(  # TRANSLATE searches the letters for each character
+        "CASE WHEN raw_OCTET_LENGTH(x) = LENGTH(x) THEN LOWER(x) "
+        "ELSE raw_TRANSLATE(x, capitals, smalls) END"
+    ),
     hash="CAST(CAST('x' || SUBSTR(MD5(x), 1, 8) AS BIT(32)) AS BIGINT)",
     unhex="CONVERT_FROM(raw_DECODE(x, 'hex'), 'UTF8')",
     list_text="ARRAY_TO_STRING(x, separator)",

@@ -5,7 +5,7 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import inline, tidy
-from sqlenc.sql.dialects.base import Dialect, Limits, Loading, without_zeros
+from sqlenc.sql.dialects.base import DAY, DAYS_TO_1970, Dialect, Limits, Loading, without_zeros
 from sqlenc.sql.dialects.deploying import CatalogQueries, Deploying
 from sqlenc.sql.dialects.escaping import PLACEHOLDER, by_code
 from sqlenc.sql.dialects.inline import doubles_as_text
@@ -59,6 +59,8 @@ SNOWFLAKE = Dialect(
     timestamp="CAST(x AS TIMESTAMP_NTZ)",
     # Adding nothing makes a date a timestamp. A cast would drop a zone, or add the connection's.
     microseconds="raw_DATE_PART('epoch_microsecond', raw_DATEADD('microsecond', 0, x))",
+    day=f"raw_TO_DATE(raw_TO_TIMESTAMP_NTZ(x - {DAY * DAYS_TO_1970}, 6))",
+    trim="raw_TRIM(x, spaces)",
     hash="raw_TO_NUMBER(SUBSTR(MD5(x), 1, 8), 'XXXXXXXX')",
     unhex="raw_HEX_DECODE_STRING(x)",
     list_text="ARRAY_TO_STRING(x, separator)",

@@ -1,7 +1,7 @@
 """Apache Spark."""
 
 from sqlenc.sql.dialects import tidy
-from sqlenc.sql.dialects.base import ZONE_ENDING, Dialect, Limits, Loading
+from sqlenc.sql.dialects.base import DAY, DAYS_TO_1970, ZONE_ENDING, Dialect, Limits, Loading
 from sqlenc.sql.dialects.deploying import CatalogQueries, Deploying
 from sqlenc.sql.dialects.escaping import PLACEHOLDER, by_code
 
@@ -47,6 +47,7 @@ SPARK = Dialect(
         "CASE WHEN raw_TYPEOF(x) = 'timestamp' THEN raw_UNIX_MICROS(raw_TIMESTAMP(x)) "
         f"ELSE {_AS_UTC} END"
     ),
+    day=f"raw_DATE_FROM_UNIX_DATE(CAST(x DIV {DAY} - {DAYS_TO_1970} AS INT))",
     hash="CAST(CONV(SUBSTR(MD5(x), 1, 8), 16, 10) AS BIGINT)",
     unhex="CAST(raw_UNHEX(x) AS STRING)",
     list_text="raw_ARRAY_JOIN(x, separator)",

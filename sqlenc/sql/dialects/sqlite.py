@@ -3,8 +3,8 @@
 import hashlib
 import sqlite3
 
-from sqlenc.sql.dialects import inline
-from sqlenc.sql.dialects.base import Dialect, Limits, Loading, hex_digits_value, without_zeros
+from sqlenc.sql.dialects import inline, letters
+from sqlenc.sql.dialects.base import DAY, Dialect, Limits, Loading, hex_digits_value, without_zeros
 from sqlenc.sql.dialects.deploying import CatalogQueries, Deploying
 from sqlenc.sql.dialects.escaping import by_function
 
@@ -92,6 +92,19 @@ SQLITE = Dialect(
         " THEN CAST(ROUND(CAST(SUBSTR(x, 20, 7) AS REAL) * 1000000) AS INTEGER) ELSE 0 END"
     ),
     # The OFFSET stops SQLite from calling MD5 once for each digit.
+    day=f"raw_DATE(x / {DAY} + 1721425.5)",
+    date_parts={
+        part: f"CAST(raw_STRFTIME('%{letter}', x) AS INTEGER)"
+        for part, letter in (("year", "Y"), ("month", "m"), ("day", "d"))
+    },
+    trim="raw_TRIM(x, spaces)",
+    lower=letters.by_template(  # it has no TRANSLATE, and its parser nests few calls
+        "CASE WHEN LENGTH(CAST(x AS BLOB)) = LENGTH(x) THEN LOWER(x) ELSE ("
+        "WITH RECURSIVE done__(place__, text__) AS (SELECT 1, x UNION ALL SELECT place__ + 1, "
+        "REPLACE(text__, SUBSTR(capitals, place__, 1), SUBSTR(smalls, place__, 1)) FROM done__ "
+        f"WHERE place__ <= {len(letters.CAPITALS)}) "
+        "SELECT text__ FROM done__ ORDER BY place__ DESC LIMIT 1) END"
+    ),
     hash=(
         f"(SELECT {hex_digits_value('digest', 'INSTR')} FROM (SELECT MD5(x) AS digest LIMIT 1 "
         "OFFSET 0))"

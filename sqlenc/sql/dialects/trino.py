@@ -2,6 +2,8 @@
 
 from sqlenc.sql.dialects import inline
 from sqlenc.sql.dialects.base import (
+    DAY,
+    DAYS_TO_1970,
     HASHABLE_EQUAL,
     ZONE_ENDING,
     Dialect,
@@ -55,6 +57,8 @@ TRINO = Dialect(
         " ELSE raw_WITH_TIMEZONE(CAST(x AS TIMESTAMP(6)), 'UTC') END) AS BIGINT)"
     ),
     md5="raw_LOWER(raw_TO_HEX(raw_MD5(raw_TO_UTF8(x))))",
+    day=f"raw_DATE_ADD('day', x / {DAY} - {DAYS_TO_1970}, CAST('1970-01-01' AS DATE))",
+    trim="raw_TRIM(x, spaces)",
     hash="raw_FROM_BASE(raw_SUBSTR(raw_TO_HEX(raw_MD5(raw_TO_UTF8(x))), 1, 8), 16)",
     unhex="raw_FROM_UTF8(raw_FROM_HEX(x))",
     list_text="raw_ARRAY_JOIN(x, separator)",

@@ -1,6 +1,6 @@
 """SQL Server. Its SQL is only parsed."""
 
-from sqlenc.sql.dialects.base import FLAGGED_EQUAL, Dialect, Limits, Loading, without_zeros
+from sqlenc.sql.dialects.base import DAY, FLAGGED_EQUAL, Dialect, Limits, Loading, without_zeros
 from sqlenc.sql.dialects.escaping import KEY_END, PLACEHOLDER, spliced
 
 
@@ -34,6 +34,9 @@ TSQL = Dialect(
         " CAST(raw_SWITCHOFFSET(CAST(x AS DATETIMEOFFSET), 0) AS DATETIME2))"
     ),
     md5=f"LOWER(CONVERT(VARCHAR(32), raw_HASHBYTES('MD5', {_UTF8}), 2))",
+    day=f"DATEADD(DAY, CAST(x / {DAY} AS INT), CAST('0001-01-01' AS DATE))",
+    date_parts={part: f"DATEPART({part.upper()}, x)" for part in ("year", "month", "day")},
+    trim="TRIM(spaces FROM x)",
     hash=f"CAST(SUBSTRING(raw_HASHBYTES('MD5', {_UTF8}), 1, 4) AS BIGINT)",
     words=f"SELECT phrase, pieces.value AS word FROM {{phrases}} CROSS APPLY {_PIECES}",
     map_words=f"(SELECT STRING_AGG(CAST({{value}} AS VARCHAR(MAX)), '') FROM {_PIECES})",

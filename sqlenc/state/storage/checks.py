@@ -71,15 +71,20 @@ def check_consistent(fitted: Fitted) -> None:
     layout, bounds = fitted.layout, fitted.row_summary.bounds
     _require(type(bounds.rows) is int and bounds.rows > 0, "row counts")
     _require(type(fitted.row_summary.unlabelled) is int, "row counts")
-    for sizes in (bounds.target, bounds.weight):
+    for sizes in (bounds.target, bounds.weight, *bounds.others.values()):
         _require(0 < sizes.smallest <= sizes.largest < 1e40, "bounds")
     _require(layout.weights is None or 0 < layout.weights.unit < 1e40, "weights")
     _require(all(len(table) == 1 for g, table in fitted.stats.items() if not g.parts), "totals")
     for grouping in fitted.stats.keys() - fitted.in_warehouse.keys():
         has_ledger = layout.has_ledger(grouping, fitted.clocks)
         _require(has_ledger == (grouping in fitted.ledgers), "clocks and ledgers")
-    if layout.label:
-        _check_label(layout.label)
+    targets = [layout.label_of(g.of) for g in layout.statistics if g.encoder.uses_target]
+    for label in filter(None, dict.fromkeys([layout.label, *targets])):
+        _check_label(label)
+    for numeric in layout.numerics:
+        (constants,) = fitted.constants[numeric]
+        _require(constants.keys() == numeric.encoder.constant_names, "steps and constants")
+        _require(constants.get("spread") != 0, "steps and constants")
     for levels in fitted.levels.values():
         _check_levels(levels)
     listed: list[str] = []

@@ -90,7 +90,9 @@ def encode(fitted: Fitted) -> tuple[Json, dict[str, bytes]]:
         },
         "spellings": {name: spelling_entry(own) for name, own in sorted(types.spellings.items())},
         "notation": notation_entry(types.notation),
+        "edges": [list(types.edges[key]) for key in fitted.plan.bins],
         "target": label and _label_entry(label),
+        "others": {name: _label_entry(own) for name, own in layout.others.items()},
         "weights": {"unit": weights and weights.unit, "powers": layout.stores_row_weights},
         "groups": {name: list(serials) for name, serials in layout.dealt_groups.items()},
         "census": _row_summary_entry(fitted.row_summary),
@@ -108,7 +110,7 @@ def encode(fitted: Fitted) -> tuple[Json, dict[str, bytes]]:
 def decode(manifest: Json, files: Files, plan_type: type[Spec]) -> Fitted:
     layout = read_layout(manifest, plan_type)
     by_grouping = {
-        json.dumps([e["keys"], e["horizon"]], sort_keys=True): e for e in manifest["stats"]
+        json.dumps([e["keys"], e["horizon"], e["of"]], sort_keys=True): e for e in manifest["stats"]
     }
     entries = {
         g: by_grouping[json.dumps(list(grouping_entry(g).values()), sort_keys=True)]
@@ -167,14 +169,23 @@ def read_layout(manifest: Json, plan_type: type[Spec]) -> Layout:
             types("times", plan.time_columns),
             {name: read_spelling(entry) for name, entry in manifest["spellings"].items()},
             read_notation(manifest["notation"]),
+            dict(zip(plan.bins, map(_edges, manifest["edges"]), strict=True)),
         ),
-        _label(manifest["target"], plan) if plan.uses_target else None,
+        _label(manifest["target"], str(plan.target)) if plan.uses_target else None,
         weights,
         dealt_groups={
             name: tuple(map(int, serials)) for name, serials in manifest["groups"].items()
         },
         stores_row_weights=bool(manifest["weights"]["powers"]),
+        others={name: _label(manifest["others"][name], name) for name in plan.others},
     )
+
+
+def _edges(entry: list[float]) -> tuple[float, ...]:
+    check_numbers(entry)
+    if entry != sorted(set(entry)):
+        raise ValueError("its edges do not rise")
+    return tuple(map(float, entry))
 
 
 def _label_entry(label: TargetColumn) -> Json:
@@ -187,12 +198,10 @@ def _label_entry(label: TargetColumn) -> Json:
     }
 
 
-def _label(entry: Json, plan: Spec) -> TargetColumn:
+def _label(entry: Json, column: str) -> TargetColumn:
     classes, edges, shift = tuple(entry["classes"]), tuple(entry["edges"]), entry["shift"]
     check_numbers(edges, shift, [value for value in classes if not isinstance(value, str)])
-    return TargetColumn(
-        str(plan.target), entry["task"], ColumnType(entry["kind"]), classes, edges, shift
-    )
+    return TargetColumn(column, entry["task"], ColumnType(entry["kind"]), classes, edges, shift)
 
 
 def _row_summary_entry(row_summary: RowSummary) -> Json:
@@ -202,6 +211,7 @@ def _row_summary_entry(row_summary: RowSummary) -> Json:
         "unlabelled": row_summary.unlabelled,
         "empty_rows": row_summary.empty_rows,
         "target_sizes": [bounds.target.smallest, bounds.target.largest],
+        "other_sizes": {name: [own.smallest, own.largest] for name, own in bounds.others.items()},
         "weight_sizes": [bounds.weight.smallest, bounds.weight.largest],
         "whole_weights": bounds.whole_weights,
         "times": {name: [span.first, span.last] for name, span in row_summary.spans.items()},
@@ -212,7 +222,8 @@ def _row_summary(entry: Json, plan: Spec) -> RowSummary:
     target, weight = (
         Sizes(*map(_number, entry[name])) for name in ("target_sizes", "weight_sizes")
     )
-    bounds = Bounds(entry["rows"], target, weight, bool(entry["whole_weights"]))
+    others = frozendict({n: Sizes(*map(_number, entry["other_sizes"][n])) for n in plan.others})
+    bounds = Bounds(entry["rows"], target, weight, bool(entry["whole_weights"]), others)
     spans = {name: Span(*map(_number, entry["times"][name])) for name in plan.time_columns}
     return RowSummary(bounds, entry["unlabelled"], spans, empty_rows=int(entry["empty_rows"]))
 
@@ -251,6 +262,7 @@ def grouping_entry(grouping: Grouping) -> Json:
             "refresh": horizon.refresh,
             "known_at": horizon.known_at,
         },
+        "of": grouping.of,
     }
 
 

@@ -1,158 +1,20 @@
-"""Keys: what rows are grouped by."""
+"""Keys that are made of other keys."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+import math
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from sqlglot import exp
-
 from sqlenc import sql
+from sqlenc.columns.keys.base import KEY, Column, Key, KeyLike, Part
 from sqlenc.columns.reader import ColumnTypes, Reader
 from sqlenc.columns.types import LIST_SEPARATOR, ColumnType
 from sqlenc.errors import PlanError
-from sqlenc.options import (
-    COLUMN,
-    FLAG,
-    REQUIRED,
-    TEXT,
-    Configured,
-    Rule,
-    from_options,
-    integer,
-    list_of,
-    option,
-)
+from sqlenc.options import FLAG, REQUIRED, TEXT, integer, list_of, one_or_more, option
 from sqlenc.sql import Expr
 
-MAX_NESTING = 4
 MAX_CROSS = 16
-
-
-class Key(Configured):
-    """Something whose distinct values are an encoder's levels."""
-
-    @property
-    def name(self) -> str:
-        raise NotImplementedError
-
-    @property
-    def inner(self) -> tuple[Key, ...]:
-        return ()
-
-    @property
-    def parts(self) -> tuple[Part, ...]:
-        """The SQL columns that make up a level."""
-        raise NotImplementedError
-
-    def text(self, reader: Reader) -> Expr:
-        """The level as the text that gets hashed; NULL for NULL."""
-        raise NotImplementedError
-
-    @property
-    def seed(self) -> Any:
-        """What its noise is drawn from. Saved models rely on it, so it must never change."""
-        raise NotImplementedError
-
-    def walk(self) -> Iterator[Key]:
-        yield self
-        for key in self.inner:
-            yield from key.walk()
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return tuple(key.column for key in self.walk() if isinstance(key, Column))
-
-    @property
-    def depth(self) -> int:
-        return 1 + max((key.depth for key in self.inner), default=0)
-
-    def faults(self) -> Iterator[str]:
-        if self.depth > MAX_NESTING:
-            yield f"keys nest at most {MAX_NESTING} deep."
-
-    def level(self, value: Any, types: ColumnTypes) -> Any:
-        """The level that a value written in a plan stands for."""
-        parts = self.parts
-        if len(parts) == 1:
-            return parts[0].column_type(types).level(value)
-        if not isinstance(value, tuple) or len(value) != len(parts):
-            return value
-        return tuple(
-            part.column_type(types).level(item) for part, item in zip(parts, value, strict=True)
-        )
-
-
-class Part(Key):
-    """A key that is one SQL column."""
-
-    @property
-    def parts(self) -> tuple[Part, ...]:
-        return (self,)
-
-    def column_type(self, types: ColumnTypes) -> ColumnType:
-        raise NotImplementedError
-
-    def value(self, reader: Reader) -> Expr:
-        """The level, ready to be compared and grouped."""
-        raise NotImplementedError
-
-
-def _key(value: Any) -> Key:
-    if isinstance(value, Key):
-        return value
-    if not isinstance(value, Mapping):
-        return Column(COLUMN.convert(value))
-    for word, cls, first in (("cross", Cross, "keys"), ("bucket", Bucket, "key")):
-        if word in value:
-            key: Key = from_options(cls, {first if k == word else k: v for k, v in value.items()})
-            return key
-    raise PlanError("write a key as a column name, {cross: [a, b]} or {bucket: a, buckets: 64}.")
-
-
-KeyLike = str | Key
-KEY = Rule("a column name, a Cross or a Bucket", _key)
-
-
-class Column(Part):
-    """One input column. A plan spells it as a plain name."""
-
-    positional = ("column",)
-    column: str = option(REQUIRED, COLUMN)
-
-    @property
-    def name(self) -> str:
-        return self.column
-
-    def column_type(self, types: ColumnTypes) -> ColumnType:
-        return types.keys[self.column]
-
-    def value(self, reader: Reader) -> Expr:
-        kind = self.column_type(reader.types)
-        value = reader.source.read(self.column, kind)
-        if kind.is_text:
-            return reader.source.key(value)
-        dialect = reader.source.dialect
-        return value if kind is ColumnType.BIGINT else dialect.apply(dialect.number_key, value)
-
-    def text(self, reader: Reader) -> Expr:
-        source, kind = reader.source, self.column_type(reader.types)
-        value = source.read(self.column, kind)
-        if kind is ColumnType.INTEGER:
-            whole = sql.any_of([sql.is_null(value), sql.equal(value, exp.Floor(this=value))])
-            problem = (
-                "but engines spell fractions differently, so they cannot be hashed. Round them."
-            )
-            value = sql.cast(source.require(value, whole, self.column, problem), "BIGINT")
-        return value if kind.is_text else source.dialect.apply(source.dialect.text, value)
-
-    @property
-    def seed(self) -> Any:
-        return self.column
-
-    def to_plain(self, *, defaults: bool = True) -> Any:
-        return self.column
-
-    def __repr__(self) -> str:
-        return repr(self.column)
+MAX_KEYS = 5000
 
 
 class Cross(Key):
@@ -160,7 +22,7 @@ class Cross(Key):
 
     NULL is a value like any other in a combination.
 
-    `keys` are column names or Buckets.
+    `keys` are column names or other keys, such as Bins.
 
     >>> rows = pd.DataFrame({"shop": ["a", "a", "a"], "day": [1, 1, 2]})
     >>> model = se.Plan([se.Count(se.Cross("shop", "day"))]).fit(rows)
@@ -168,6 +30,7 @@ class Cross(Key):
     [2, 2, 1]
     """
 
+    tag = "cross"
     positional = ("*keys",)
     keys: tuple[Key, ...] = option(REQUIRED, list_of(KEY))
 
@@ -207,8 +70,21 @@ class Cross(Key):
     def seed(self) -> Any:
         return {"cross": [key.seed for key in self.keys]}
 
-    def to_plain(self, *, defaults: bool = True) -> Any:
-        return {"cross": [key.to_plain(defaults=defaults) for key in self.keys]}
+
+def crosses(columns: Sequence[KeyLike], orders: int | Sequence[int] = (2, 3)) -> list[Cross]:
+    """Every Cross of some `columns` that has one of the `orders` as its number of keys.
+
+    >>> se.crosses(["a", "b", "c"], orders=2)
+    [Cross('a', 'b'), Cross('a', 'c'), Cross('b', 'c')]
+    """
+    keys = list(dict.fromkeys(list_of(KEY).apply("columns", columns)))
+    sizes = list(dict.fromkeys(one_or_more(integer(2, MAX_CROSS)).apply("orders", orders)))
+    if not 0 < (count := sum(math.comb(len(keys), size) for size in sizes)) <= MAX_KEYS:
+        raise PlanError(
+            f"{len(keys):,} columns have {count:,} crosses of the orders {sizes}, and a plan takes "
+            f"1 to {MAX_KEYS:,}. Change the columns or the orders."
+        )
+    return [Cross(some) for size in sizes for some in itertools.combinations(keys, size)]
 
 
 class Bucket(Part):
@@ -224,7 +100,9 @@ class Bucket(Part):
     [[3], [3], [3]]
     """
 
+    tag = "bucket"
     positional = ("key", "buckets")
+    needs_text = True
     key: Key = option(REQUIRED, KEY)
     buckets: int = option(REQUIRED, integer(1))
     salt: str | None = option(None, TEXT)
@@ -251,17 +129,9 @@ class Bucket(Part):
         salted = text if self.salt is None else sql.concat(self.salt, text)
         return sql.cast(reader.hash(salted) % self.buckets, "BIGINT")
 
-    def text(self, reader: Reader) -> Expr:
-        dialect = reader.source.dialect
-        return dialect.apply(dialect.text, self.value(reader))
-
     @property
     def seed(self) -> Any:
         return {"bucket": self.key.seed, "buckets": self.buckets, "salt": self.salt}
-
-    def to_plain(self, *, defaults: bool = True) -> Any:
-        options = super().to_plain(defaults=defaults)
-        return {"bucket": options.pop("key"), **options}
 
 
 class Words(Part):
