@@ -38,6 +38,7 @@ from sqlenc.options import COLUMN, integer, list_of, one_of
 from sqlenc.parity.self_check import check_sql, feature_types
 from sqlenc.parity.verification import Verification, verify
 from sqlenc.paths import is_url, local_path, writable
+from sqlenc.reporting import evidence
 from sqlenc.reporting.comparison import Diff, compare
 from sqlenc.reporting.drift import Period, drift_table, new_rows
 from sqlenc.reporting.levels import level_table
@@ -160,12 +161,26 @@ class Model:
     def table(self, key: str | Key) -> pd.DataFrame:
         """One key's levels, their sums and their serving features.
 
-        `key` is a column's name, a Cross or a Bucket of the plan.
+        `key` is a key of the plan, or its name. Bins, and keys under WOE, also get each level's
+        share, rate, weight of evidence and information value.
 
         >>> model.table("shop").shop_count.tolist()
         [2, 1]
         """
         frame: pd.DataFrame = level_table(self._runtime, KEY.apply("key", key)).joined().to_pandas()
+        return frame
+
+    def ranking(self) -> pd.DataFrame:
+        """The keys by their information value, `cross_validated` by leaving out each row in turn.
+
+        It lists those that a supervised encoder of the plan's binary target stores.
+
+        >>> sales = pd.DataFrame({"shop": list("aaabbb"), "sold": [1, 1, 1, 0, 0, 0]})
+        >>> se.Plan([se.WOE("shop")], target="sold").fit(sales).ranking().round(2).values.tolist()
+        [['shop', 2, 2.77, 2.2]]
+        """
+        self._fitted.require_stats("ranking")
+        frame: pd.DataFrame = evidence.ranking(self._fitted).to_pandas()
         return frame
 
     @overload

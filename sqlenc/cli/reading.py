@@ -27,11 +27,14 @@ lazy from sqlenc.paths import replacing, writable
 @click.argument("key", required=False)
 @click.option("--plan", is_flag=True, help="Print the plan, in YAML.")
 @click.option("--features", is_flag=True, help="Print the feature names, one on each line.")
+@click.option("--ranking", is_flag=True, help="Print the keys by their information value.")
 @click.option(
     "--csv", is_flag=True, help="With KEY: print every level as CSV, not only the commonest."
 )
 @AS_JSON
-def show(model: str, key: str | None, plan: bool, features: bool, csv: bool, as_json: bool) -> None:
+def show(
+    model: str, key: str | None, plan: bool, features: bool, ranking: bool, csv: bool, as_json: bool
+) -> None:
     """Summarise a model, or print the levels of one KEY.
 
     \b
@@ -40,8 +43,8 @@ def show(model: str, key: str | None, plan: bool, features: bool, csv: bool, as_
       sqlenc show model dest
       sqlenc show model origin_dest --csv > routes.csv
     """
-    if plan + features + (key is not None) > 1:
-        raise click.UsageError("Give one of KEY, --plan and --features.")
+    if plan + features + ranking + (key is not None) > 1:
+        raise click.UsageError("Give one of KEY, --plan, --features and --ranking.")
     if key is None:
         refuse_idle(["csv"], "prints the levels of a KEY, so it needs one")
     loaded = se.load(model)
@@ -49,12 +52,16 @@ def show(model: str, key: str | None, plan: bool, features: bool, csv: bool, as_
         refuse_idle(["csv"], "does not go with --json")
         if key is not None:
             emit_json(loaded.table(key).to_dict("records"))
+        elif ranking:
+            emit_json(loaded.ranking().to_dict("records"))
         elif plan:
             emit_json(loaded.plan.to_plain(defaults=False))
         else:
             emit_json(loaded.feature_names if features else loaded.summary())
     elif plan:
         emit(loaded.plan.to_yaml())
+    elif ranking:
+        emit(f"{loaded.ranking().to_string(index=False, float_format='%.3f')}\n")
     elif features:
         emit("".join(f"{name}\n" for name in loaded.feature_names))
     elif key is None:
@@ -65,6 +72,9 @@ def show(model: str, key: str | None, plan: bool, features: bool, csv: bool, as_
         table = loaded.table(key)
         rows = "rows_2" if "rows_2" in table else "rows"  # a key may be called rows itself
         commonest = table.sort_values(rows, ascending=False, kind="stable").head(20)
+        commonest = (
+            commonest.sort_index() if "share" in table else commonest
+        )  # ranges have an order
         shown = commonest.map(lambda value: repr(value) if isinstance(value, str) else value)
         emit(
             f"{shown.to_string(index=False, na_rep='NULL')}\n"

@@ -10,16 +10,18 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends.local import evaluate
-from sqlenc.columns.keys import Key
+from sqlenc.columns.keys import Bins, Key
 from sqlenc.encoders.codes import Code
-from sqlenc.encoders.levels import level_values
+from sqlenc.encoders.effects import WOE
+from sqlenc.encoders.levels import level_values, with_labels
 from sqlenc.errors import PlanError, nearest
 from sqlenc.execution.runtime import Runtime
+from sqlenc.reporting.evidence import review
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.identifiers import unique
 from sqlenc.sql.query import Query
 from sqlenc.state.fitted import Fitted
-from sqlenc.state.layout import FeatureGroup, Grouping
+from sqlenc.state.layout import FeatureGroup
 from sqlenc.stats.measures import WEIGHT, N, S
 
 _MOST_TABLE_COLUMNS = 1000
@@ -41,10 +43,10 @@ def _groups_of(fitted: Fitted, key: Key) -> list[FeatureGroup]:
     return [group for group in chosen if group.key == chosen[0].key]
 
 
-def _sums(fitted: Fitted, grouping: Grouping, table: str) -> Iterator[tuple[str, sql.Expr]]:
-    label = fitted.layout.label
+def _sums(fitted: Fitted, group: FeatureGroup, table: str) -> Iterator[tuple[str, sql.Expr]]:
+    label = fitted.layout.label_of(group.of)
     yield "rows", sql.column(WEIGHT.name, table)
-    if label is None or N not in fitted.layout.measures[grouping]:
+    if label is None or not group.encoder.uses_target:
         return
     n = sql.column(N.name, table)
     yield "n", n
@@ -62,18 +64,22 @@ class LevelTable:
 
     keys: pa.Table
     """With a parent's columns first."""
+    labels: pa.Table
+    """The same, with ranges in words."""
     sums: pa.Table
     """`rows`, and with a target `n` and the target's sums."""
+    review: pa.Table
+    """For ranges and for weights of evidence: each level's share, rate, WOE and IV."""
     features: pa.Table
     unseen: Mapping[str, float | None]
     """The features of any other level."""
 
     @property
     def levels(self) -> list[Any]:
-        return level_values(self.keys, self.keys.num_columns)
+        return level_values(self.labels, self.labels.num_columns)
 
     def joined(self) -> pa.Table:
-        parts, taken = (self.keys, self.sums, self.features), set[str]()
+        parts, taken = (self.labels, self.sums, self.review, self.features), set[str]()
         names = [unique(name, taken) for part in parts for name in part.column_names]
         return pa.table([column for part in parts for column in part.columns], names=names)
 
@@ -83,10 +89,8 @@ def level_table(runtime: Runtime, key: Key) -> LevelTable:
     fitted, query = runtime.fitted, Query(DUCKDB)
     fitted.require_stats("table")
     groups = _groups_of(fitted, key)
-    grouping = max(
-        (b.groupings[0] for b in groups),
-        key=lambda g: (len(g.parts), len(fitted.layout.served_measures(g))),
-    )
+    main = max(groups, key=lambda g: (len(g.groupings[0].parts), g.encoder.uses_target, not g.of))
+    grouping = main.groupings[0]
     names = fitted.layout.aliases(grouping.parts)
     peers = [g for g in dict.fromkeys(b.groupings[0] for b in groups) if g.parts == grouping.parts]
     every = pa.concat_tables(fitted.stats[peer].select(names) for peer in peers)
@@ -98,7 +102,7 @@ def level_table(runtime: Runtime, key: Key) -> LevelTable:
         return sql.left_join(table, list(same))
 
     stats = query.add_table("stats", fitted.stats[grouping])
-    sums = [(name, sql.coalesce(value, 0)) for name, value in _sums(fitted, grouping, stats)]
+    sums = [(name, sql.coalesce(value, 0)) for name, value in _sums(fitted, main, stats)]
     joins, features, unseen = [join(stats, names)], [], {}
     for group in groups:
         own, shown = fitted.layout.aliases(group.groupings[0].parts), list(fitted.names[group])
@@ -117,6 +121,9 @@ def level_table(runtime: Runtime, key: Key) -> LevelTable:
             lookup.unseen if as_index else shown, lookup.unseen.items(), strict=True
         ):
             value = sql.case((seen, sql.column(column, table)), otherwise=sql.constant(other))
+            if group.encoder.missing != "level":
+                given = (sql.not_null(keys[own]) for own in fitted.layout.aliases(group.key.parts))
+                value = sql.case((sql.all_of(given), value))
             features.append((name, value))
             unseen[name] = other
     parts = [
@@ -131,4 +138,16 @@ def level_table(runtime: Runtime, key: Key) -> LevelTable:
     found = [
         pa.table([next(columns) for _ in part], names=[name for name, _ in part]) for part in parts
     ]
-    return LevelTable(found[0], found[1], found[2], unseen)
+    labels, label = (
+        with_labels(found[0], grouping.parts, fitted.layout.types),
+        fitted.layout.label_of(main.of),
+    )
+    is_scored = any(isinstance(group.encoder, WOE) for group in groups) or any(
+        isinstance(part, Bins) for part in grouping.parts
+    )
+    figures = (
+        review(found[1], is_binary=label is not None and label.task == "binary")
+        if is_scored
+        else {}
+    )
+    return LevelTable(found[0], labels, found[1], pa.table(figures), found[2], unseen)

@@ -3,6 +3,7 @@
 import math
 from html.parser import HTMLParser
 
+import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -150,3 +151,35 @@ def test_levels_and_names_stay_text():
         assert name in page.text
         assert not {"script", "img", "a", "link"} & set(page.tags)
         assert not {"src", "href"} & page.attributes
+
+
+def test_ranges_show_their_share_rate_woe_and_information_value():
+    rows = pd.DataFrame(
+        {"age": [20] * 4 + [40] * 5 + [None], "bad": [1, 1, 1, 0, 1, 0, 0, 0, 0, 0]}
+    )
+    model = se.Plan([se.WOE(se.Bins("age", edges=[30]))], target="bad").fit(rows)
+    table, woe = model.table("age"), np.log([(3 / 4) / (1 / 6), (1 / 4) / (4 / 6), np.nan])
+    assert table.age.fillna("").tolist() == ["under 30", "30 and over", ""]
+    expected = [[0.4, 0.5, 0.1], [0.75, 0.2, 0], woe, woe * [3 / 4 - 1 / 6, 1 / 4 - 4 / 6, 1]]
+    np.testing.assert_allclose(table[["share", "rate", "woe", "iv"]].T, expected)
+    cells = "<td>4</td><td>40.0%</td><td>75.0%</td><td>1.504</td><td>0.877</td>"
+    assert f"under 30</td>{cells}" in model.report(rows)
+
+
+def test_the_ranking_is_cross_validated():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"noise": rng.integers(0, 150, 400), "real": rng.integers(0, 2, 400)})
+    rows["y"] = (rng.random(400) < 0.3 + 0.25 * rows.real) * 1
+    model = se.Plan([se.WOE("noise", "real")], target="y").fit(rows)
+    ranking, prior = model.ranking().set_index("key"), rows.y.mean()
+    assert list(ranking.index) == ["real", "noise"]
+    assert ranking.iv["noise"] > 2 * ranking.iv["real"]
+
+    def left_out(at):
+        others = rows.y[(rows.noise == rows.noise[at]) & (rows.index != at)]
+        odds = (others.sum() + 2 * prior) / ((1 - others).sum() + 2 * (1 - prior))
+        return np.log(odds * (1 - prior) / prior)
+
+    means = pd.Series(map(left_out, rows.index)).groupby(rows.y).mean()
+    assert ranking.cross_validated["noise"] == pytest.approx(means[1] - means[0])
+    assert "Keys by information value" in model.report()
