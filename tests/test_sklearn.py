@@ -5,11 +5,13 @@ import pickle
 import numpy as np
 import polars as pl
 import pytest
+from lightgbm import LGBMClassifier
 from sklearn.base import clone
-from sklearn.compose import ColumnTransformer
+from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedKFold, TimeSeriesSplit
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sqlenc as se
@@ -123,3 +125,74 @@ def test_a_tuned_pipeline_predicts_the_same_from_postgres(engine):
         search.predict_proba(new[X.columns]),
         rtol=1e-13,
     )
+
+
+def test_a_plan_with_its_roles_and_a_sparse_matrix():
+    encoders = [se.OneHot("origin"), se.Target("dest"), se.Numeric("hour", scale="standard")]
+    plan = se.Plan(encoders, target="late", weight="month", drop=["carrier", "arr_delay"], seed=3)
+    rows, expected = FLIGHTS[[*X, "month", "day"]], plan.fit_transform(FLIGHTS, keep=["day"])[1]
+    encoder = SQLEncoder(plan, remainder="passthrough", sparse_output=True)
+    np.testing.assert_array_equal(encoder.fit_transform(rows, Y).toarray(), expected)
+    assert list(encoder.inverse_transform(encoder.transform(rows)).origin) == list(rows.origin)
+    assert clone(encoder).set_params(target__smoothing=1).encoders.encoders[1].smoothing == 1
+    with_target = SQLEncoder(plan).fit_transform(rows.assign(late=Y))
+    np.testing.assert_array_equal(with_target, expected.iloc[:, 1:])
+
+
+@pytest.mark.parametrize("splitter", [GroupKFold(3), StratifiedKFold(4)], ids=repr)
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
+def test_a_splitter_gives_scikit_learns_folds(splitter):
+    folds = list(splitter.split(X, Y, FLIGHTS.month))
+    expected = TargetEncoder(smooth=5, cv=folds).fit_transform(X[["dest"]], Y)
+    encoder = SQLEncoder([se.Target("dest", smoothing=5)], scheme=splitter)
+    np.testing.assert_allclose(encoder.fit_transform(X, Y, groups=FLIGHTS.month), expected)
+
+
+def test_groups_stay_in_one_fold():
+    found = SQLEncoder([se.Target("dest", unseen="null")]).fit_transform(X, Y, groups=X.dest)
+    assert np.isnan(found).all()
+    with pytest.raises(se.PlanError, match="TimeSeriesSplit does not test each row once"):
+        SQLEncoder(scheme=TimeSeriesSplit()).fit(X, Y)
+    with pytest.raises(se.PlanError, match="groups= keeps groups in one fold"):
+        SQLEncoder(scheme=se.Ordered()).fit(X, Y, groups=X.dest)
+
+
+def test_selectors_and_measurements():
+    rows = X.assign(load=np.random.default_rng(0).random(len(X)))
+    assert list(SQLEncoder().fit(rows, Y).get_feature_names_out()[-2:]) == [
+        "hour_target",
+        "load_numeric",
+    ]
+    texts = make_column_selector(dtype_exclude="number")
+    encoder = clone(SQLEncoder([se.Count(texts), se.Numeric("*")])).fit(rows)
+    assert list(pickle.loads(pickle.dumps(encoder)).get_feature_names_out()) == [
+        *("origin_count", "carrier_count", "dest_count", "hour_numeric", "load_numeric")
+    ]
+    with pytest.raises(se.PlanError, match="only in SQLEncoder"):
+        se.Plan([se.Count(texts)])
+
+
+def test_lightgbm_gets_categoricals():
+    encoder = SQLEncoder([se.Ordinal("origin"), se.Count("dest")], categorical_output=True)
+    pipeline = Pipeline(
+        [("encode", encoder), ("boost", LGBMClassifier(n_estimators=3, verbose=-1))]
+    )
+    assert pipeline.fit(X, Y)["boost"].booster_.pandas_categorical == [[0, 1, 2]]
+    found = encoder.transform(X[:2].assign(origin=["LGA", "new"]))
+    assert found.origin_ordinal.cat.codes.tolist() == [2, -1]
+    assert encoder.inverse_transform(found).origin.fillna("").tolist() == ["LGA", ""]
+
+
+def test_mlflow_saves_it_in_its_default_format(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("DO_NOT_TRACK", "true")
+    from mlflow import sklearn as flavor
+
+    encoders = [se.Target("dest", scheme=se.KFold(3)), se.OneHot(se.Bins("hour", 4))]
+    pipeline = Pipeline([("encode", SQLEncoder(encoders)), ("fit", LogisticRegression())]).fit(X, Y)
+    trusted = ["sqlenc.sklearn.SQLEncoder"]
+    flavor.save_model(pipeline, tmp_path / "m", skops_trusted_types=trusted, pip_requirements=[])
+    loaded = flavor.load_model(str(tmp_path / "m"))
+    assert list((tmp_path / "m").glob("*.skops"))
+    assert loaded["encode"].encoders == encoders
+    np.testing.assert_array_equal(loaded.predict_proba(X), pipeline.predict_proba(X))
