@@ -109,9 +109,9 @@ def test_what_the_original_refuses_is_refused():
 @pytest.mark.parametrize(
     ("original", "rows", "message"),
     [
-        (sk.StandardScaler(), ROWS[["month"]], "StandardScaler cannot be matched"),
+        (sk.PowerTransformer(), ROWS[["month"]], "PowerTransformer cannot be matched"),
         (
-            ColumnTransformer([("a", sk.MinMaxScaler(), ["month"])]),
+            ColumnTransformer([("a", sk.MinMaxScaler(clip=True), ["month"])]),
             ROWS,
             "MinMaxScaler cannot be matched",
         ),
