@@ -1,25 +1,20 @@
 """From what a column holds to its encoders."""
 
-import functools
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
-from sqlenc.backends.remote import open_rows
-from sqlenc.backends.rows import Rows, find_columns, run_all
-from sqlenc.columns.keys import Bucket, Cross
-from sqlenc.columns.target import TargetColumn
+from sqlenc.columns.keys import Bins, Bucket, Clean, DatePart
+from sqlenc.columns.keys.dates import PartName
+from sqlenc.columns.target import LARGEST_VALUE, TargetColumn
 from sqlenc.encoders import Encoder
 from sqlenc.encoders.codes import MultiHot, OneHot
 from sqlenc.encoders.counts import BinCounts, Count, CountMin
 from sqlenc.encoders.hashing import Hashing
 from sqlenc.encoders.means import Target
-from sqlenc.errors import DataError, PlanError
-from sqlenc.fitting.targets import infer_target
-from sqlenc.options import integer
-from sqlenc.plan import Plan
+from sqlenc.encoders.numeric import Numeric
 from sqlenc.state.plan_file import inline
-from sqlenc.suggestion.columns import Facts, facts
-from sqlenc.suggestion.sampling import sample_of
+from sqlenc.suggestion.columns import Facts
 from sqlenc.suggestion.scoring import Scorer
 
 FEW_LEVELS = 40
@@ -29,13 +24,33 @@ GIVEAWAY = 0.95
 _RARE_ROWS = 5
 _FINE_BINS, _COARSE_BINS = 200, 20
 _UNSCORED = ("other", "list", "time")
-_PROBE = "\x1f"  # a key that no data has, for checking the other options
 
 Choice = tuple[list[Encoder], str]
 
 
+def _number(column: Facts, *, log: bool = False) -> Numeric:
+    return Numeric(
+        column.name, log=log, impute="median", scale="standard", indicator=column.nulls > 0
+    )
+
+
+def for_time(name: str, varying: Sequence[str], *, has_trend: bool) -> Choice:
+    """Within one year, a month would be unseen as soon as the next one comes."""
+    cycles = [part for part in ("hour", "weekday") if part in varying]
+    cycles += ["month"] * ("month" in varying and "year" in varying)
+    keys = [DatePart(name, cast("PartName", part)) for part in cycles]
+    encoders: list[Encoder] = [OneHot(keys)] if keys else []
+    if has_trend and "date" in varying:
+        encoders.append(Numeric(DatePart(name, "date"), impute="median", scale="standard"))
+        cycles.append("date as a number")
+    return (
+        encoders,
+        f"a time: its {', '.join(cycles)}" if cycles else "left out: a time with no usable part",
+    )
+
+
 @dataclass(frozen=True)
-class _Chooser:
+class Chooser:
     label: TargetColumn | None
     scorer: Scorer | None
     may_pool: bool
@@ -80,16 +95,39 @@ class _Chooser:
             advice = (
                 f". If the model will predict later rows, suggest again with --scheme '{scheme}'"
             )
-            return [], "a time" + advice * (self.may_pool and not column.nulls)
+            encoders, reason = for_time(name, column.date_parts, has_trend=self.may_pool)
+            return encoders, reason + advice * (self.may_pool and not column.nulls)
         if column.shape == "fraction":
-            return [], "a number with fractions: it needs no encoding"
+            encoders, reason = self._for_number(column)
+            return encoders, f"a number with fractions: {reason}"
         if column.shape == "prose" and column.levels > column.rows / 2:
             return [Hashing(name, buckets=64, separator=" ")], "free text: its words are hashed"
         why = self._why_coded(column) if column.shape == "whole" else ""
         if why is None:
-            return [], "whole numbers that look like a quantity: they need no encoding"
+            encoders, reason = self._for_number(column)
+            return encoders, f"whole numbers that look like a quantity: {reason}"
+        if column.clean_levels:
+            encoders, reason = self._for_levels(replace(column, levels=column.clean_levels))
+            cleaned = [encoder.replace(columns=Clean(name)) for encoder in encoders]
+            return cleaned, f"text that differs in case or spaces, so it is cleaned; {reason}"
         encoders, reason = self._for_levels(column)
+        if why and not column.is_named_like_a_code:
+            return [*encoders, _number(column)], f"{why}{reason}, and the number itself"
         return encoders, why + reason
+
+    def _for_number(self, column: Facts) -> Choice:
+        name, scorer = column.name, self.scorer
+        if not (column.span or 0) < LARGEST_VALUE:
+            return [OneHot(Bins(name))], "it has huge or infinite values, so it is cut into ranges"
+        if scorer is None:
+            return [_number(column)], "it is scaled"
+        line, of_log = scorer.as_line(name), scorer.as_line(name, log=True)
+        log = of_log > 1.25 * line + 0.002
+        reason = "its logarithm is scaled" if log else "it is scaled"
+        if scorer.as_quantity(name, _COARSE_BINS) <= 1.1 * max(line, of_log * log) + 0.005:
+            return [_number(column, log=log)], reason
+        encoders = [_number(column, log=log), OneHot(Bins(name))]
+        return encoders, f"{reason}, and also cut into ranges, since no line follows the target"
 
     def _why_coded(self, column: Facts) -> str | None:
         if column.is_named_like_a_code:
@@ -139,109 +177,8 @@ class _Chooser:
         return BinCounts(name, stats=["total", "rate"], log=True, sketch=sketch)
 
 
-def _scores_of(column: Facts) -> list[tuple[str, int | None]]:
+def scores_of(column: Facts) -> list[tuple[str, int | None]]:
     """Those that the choice is likely to ask for."""
-    bins = {"whole": [_FINE_BINS, _COARSE_BINS], "fraction": [_FINE_BINS]}.get(column.shape, [])
+    bins = [_FINE_BINS, _COARSE_BINS] if column.shape in ("whole", "fraction") else []
     is_scored = column.levels > 1 and column.shape not in _UNSCORED
     return [(column.name, count) for count in (None, *bins) if is_scored]
-
-
-def _is_row_id(column: Facts) -> bool:
-    is_serial = column.shape == "whole" and (column.is_dense or column.is_named_like_a_code)
-    return column.is_unique and (is_serial or column.shape == "category")
-
-
-def _roles(plan: Plan, rows: Rows) -> dict[str, str]:
-    roles = dict.fromkeys(plan.drop, "dropped, as drop= says")
-    read = (*plan.scheme.identities, *plan.scheme.times, *plan.outcome_columns)
-    roles |= dict.fromkeys(read, "the scheme reads it")
-    roles |= {
-        name: f"the {role}"
-        for role, name in (
-            ("target", plan.target),
-            ("weight", plan.weight),
-            ("row id", plan.row_id),
-        )
-        if name
-    }
-    return {
-        rows.columns[at]: roles[name]
-        for name, at in find_columns(list(roles), rows.columns).items()
-    }
-
-
-def _suggest(base: Plan, rows: Rows, crosses: int) -> Plan:
-    if rows.is_empty:
-        raise DataError("The data has no rows to choose a plan from.")
-    reasons, label = _roles(base, rows), infer_target(base, rows, None)
-    sample = sample_of(rows)
-    others = [name for name in rows.columns if name not in reasons]
-    columns = run_all(rows, [functools.partial(facts, rows, sample, name) for name in others])
-    ids = sorted(filter(_is_row_id, columns), key=lambda column: not column.is_named_like_a_code)
-    row_id = base.row_id or next((column.name for column in ids), None)
-    reasons |= {
-        c.name: "the row id: unique, and never NULL"
-        if c.name == row_id
-        else "left out: it is unique in every row"
-        for c in ids
-    }
-    columns = [column for column in columns if column not in ids]
-    scorer = Scorer(sample, label, columns) if label and columns else None
-    if scorer:
-        scorer.prepare(wanted for column in columns for wanted in _scores_of(column))
-    chooser = _Chooser(label, scorer, may_pool=not base.scheme.hides_future)
-    giveaways = {column.name: how for column in columns if (how := chooser.giveaway(column))}
-    reasons |= {
-        name: f"left out: it gives the target away, {how}. drop keeps it from the learner"
-        for name, how in giveaways.items()
-    }
-    columns = [column for column in columns if column.name not in giveaways]
-    choices = {column.name: chooser.choose(column) for column in columns}
-    reasons |= {name: reason for name, (_, reason) in choices.items()}
-    reasons = {name: reasons[name] for name in rows.columns}
-    encoders = [encoder for own, _ in choices.values() for encoder in own]
-    crossed = [
-        c.name
-        for c in columns
-        if choices[c.name][0] and c.shape in ("category", "whole") and c.levels < SKETCHED_LEVELS
-    ]
-    for pair, gain in scorer.crosses(crossed, crosses) if scorer and crosses else ():
-        encoders.append(Target(Cross(pair)))
-        reasons[" x ".join(pair)] = f"a cross that lowers the out-of-fold error by {gain:.1%}"
-    if not encoders:
-        raise DataError(
-            "No column needs encoding.\n"
-            + "\n".join(f"  {name!r}: {why}" for name, why in reasons.items())
-        )
-    horizon = base.scheme.horizon
-    known_at = [horizon.known_at] if horizon and horizon.known_at else []
-    drop = list(dict.fromkeys([*base.drop, *giveaways, *known_at]))
-    return base.replace(encoders=encoders, row_id=row_id, drop=drop).with_reasons(reasons)
-
-
-def suggest(
-    data: Any,
-    *,
-    target: str | None = None,
-    crosses: int = 0,
-    con: Any = None,
-    dialect: str | None = None,
-    **options: Any,
-) -> Plan:
-    """A plan chosen from the data. Its `reasons`, and its YAML, say why for every column.
-
-    `data`, `con` and `dialect` are as in `Plan.fit`, and `target` is the column to learn from.
-    Another engine counts the levels, and sends up to 100,000 random rows to score them on.
-    `crosses` searches for up to that many pairs of columns that lower the out-of-fold error.
-    Other `options`, such as `task` or `positive`, are Plan's.
-
-    >>> se.suggest(pd.DataFrame({"shop": ["a", "b", "c"] * 20})).key_columns
-    ['shop']
-    """
-    if integer(0, 100).apply("crosses", crosses) and target is None:
-        raise PlanError(
-            "crosses= measures the error in predicting a target. Name one with target=."
-        )
-    base = Plan([(Count if target is None else Target)(_PROBE)], target=target, **options)
-    with open_rows(data, list(filter(None, [base.target])), con, dialect, whole=True) as rows:
-        return _suggest(base, rows, crosses)

@@ -1,5 +1,6 @@
 """What each column holds."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,8 +11,11 @@ from sqlglot import exp
 from sqlenc import sql
 from sqlenc.backends.inputs import Input
 from sqlenc.backends.rows import Rows
+from sqlenc.columns.keys import Clean, Column, DatePart, Part
+from sqlenc.columns.reader import ColumnTypes, Reader
 from sqlenc.columns.source import Source
-from sqlenc.columns.types import MISSING_TEXTS, NUMBER_PATTERN
+from sqlenc.columns.types import MISSING_TEXTS, NUMBER_PATTERN, ColumnType
+from sqlenc.errors import DataError
 from sqlenc.fitting.column_types import Profile
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
@@ -40,6 +44,7 @@ _CODE_WORDS = {
     "sku",
     "uuid",
 }
+_NOTABLY = 0.02
 _TIME = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?"
 
 
@@ -57,6 +62,12 @@ class Facts:
     """The rows of its commonest level."""
     separator: str | None = None
     """Between its tags."""
+    span: float | None = None
+    """From its least number to its greatest."""
+    clean_levels: int | None = None
+    """Its levels once it is cleaned, if that makes them notably fewer."""
+    date_parts: Sequence[str] = ()
+    """Those in which its times differ."""
 
     @property
     def is_unique(self) -> bool:
@@ -109,6 +120,32 @@ def _text_shape(data: Input, name: str) -> Shape:
     return "prose" if head and sum(text.count(" ") for text in head) > 4 * len(head) else "category"
 
 
+def _distinct(sample: Input, name: str, kind: ColumnType, parts: Sequence[Part]) -> list[int]:
+    """How many levels each of some keys of a column has."""
+
+    def counts(source: Source) -> dict[str, Expr]:
+        reader = Reader(source, ColumnTypes({name: kind}, {}, {}), None, 0)
+        each = (exp.Distinct(expressions=[part.value(reader)]) for part in parts)
+        return {f"n{at}": sql.count(own) for at, own in enumerate(each)}
+
+    return list(sample.values_of(name).ask(counts).to_pylist()[0].values())
+
+
+def _cleaned(sample: Input, name: str, levels: int) -> int | None:
+    given, clean = _distinct(sample, name, ColumnType.TEXT, [Column(name), Clean(name)])
+    return math.ceil(levels * clean / given) if clean < given * (1 - _NOTABLY) else None
+
+
+def varying_parts(sample: Input, name: str) -> list[str]:
+    """None of them if some value is no time."""
+    parts = [DatePart(name, part) for part in ("hour", "weekday", "month", "year", "date")]
+    try:
+        counts = _distinct(sample, name, ColumnType.TIMESTAMP, parts)
+    except DataError:
+        return []
+    return [part.part for part, count in zip(parts, counts, strict=True) if count > 1]
+
+
 def facts(rows: Rows, sample: Input, name: str) -> Facts:
     """The shape comes from the sample, and the counts from all rows."""
     family = sample.fields[name].family
@@ -130,11 +167,16 @@ def facts(rows: Rows, sample: Input, name: str) -> Facts:
         "nulls": sql.coalesce(exp.Max(this=sql.case((sql.is_null(value), size))), 0),
         "commonest": exp.Max(this=size),
         "span": sql.double(exp.Max(this=value)) - exp.Min(this=value)
-        if shape == "whole"
+        if shape in ("whole", "fraction")
         else exp.Null(),
     }
     found = data.fetch(query, sql.select(figures, query.add("each_level", each)))
     total, levels, nulls, commonest, span = found.to_pylist()[0].values()
-    is_dense = span is not None and span < 2 * (levels - bool(nulls))
+    is_dense = shape == "whole" and span is not None and span < 2 * (levels - bool(nulls))
     separator = _tag_separator(sample.head(name)) if shape == "tags" else None
-    return Facts(name, shape, total, levels, nulls, is_dense, commonest, separator)
+    is_text = shape == "category" and family == "text" and levels < total
+    cleaned = _cleaned(sample, name, levels) if is_text else None
+    parts = varying_parts(sample, name) if shape == "time" else ()
+    return Facts(
+        name, shape, total, levels, nulls, is_dense, commonest, separator, span, cleaned, parts
+    )

@@ -104,17 +104,20 @@ class Scorer:
         self.prepare([(name, None)])
         return self._scores[name, None]
 
+    def as_line(self, name: str, *, log: bool = False) -> float:
+        """The same for a straight line through a number, or through its logarithm."""
+        values = self._rows[self._aliases[name]].to_numpy()
+        values = np.sign(values) * np.log1p(np.abs(values)) if log else values
+        known = np.abs(values) < 1e100
+        if not (known.any() and self._y.std()):
+            return 0.0
+        filled = np.where(known, values, values[known].mean())
+        return 1 - self._fit_error([filled[:, None]]) / (self._fit_error([]) or math.inf)
+
     def as_quantity(self, name: str, bins: int) -> float:
         """The same for a number cut into ranges, or a straight line if that does better."""
-        values = self._rows[self._aliases[name]].to_numpy()
-        known = np.isfinite(values)
-        if not known.any():
-            return 0.0
-        line = 1 - self._fit_error([np.where(known, values, values[known].mean())[:, None]]) / (
-            self._fit_error([]) or math.inf
-        )
         self.prepare([(name, bins)])
-        return max(self._scores[name, bins], line if self._y.std() else 0)
+        return max(self._scores[name, bins], self.as_line(name))
 
     def state_of_one_outcome(self, column: Facts) -> str | None:
         """Whether a column is filled in, or is empty, for just one outcome, as a refund date is.

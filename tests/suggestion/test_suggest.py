@@ -76,7 +76,7 @@ def test_every_column_gets_its_reason(form, tmp_path):
     } == {}
     assert (plan.row_id, plan.key_columns) == (
         "order_id",
-        ["colour", "day\n# x", "town", "product", "zip"],
+        ["ordered", "colour", "day\n# x", "town", "product", "zip", "amount", "price"],
     )
     assert se.Plan.from_yaml(plan.to_yaml()) == plan
     assert "product_target" in plan.fit(rows).feature_names
@@ -95,11 +95,12 @@ def test_without_a_target_and_with_very_many_levels(monkeypatch):
     assert [type(encoder) for encoder in se.suggest(rows).encoders] == [
         se.Count,
         se.OneHot,
+        se.Numeric,
         se.MultiHot,
     ]
     assert se.suggest(rows, target="bought").encoders[0].sketch == se.CountMin(2**20, 3)
-    with pytest.raises(se.DataError, match="No column needs encoding.\n  'price': a number"):
-        se.suggest(shop()[["price"]])
+    with pytest.raises(se.DataError, match="No column needs encoding.\n  'currency': left out"):
+        se.suggest(shop()[["currency"]])
 
 
 def test_commands(tmp_path):
@@ -160,3 +161,37 @@ def test_the_advice_for_a_time_gives_a_plan_that_fits(tmp_path):
         se.PointInTime("ordered", refresh="1d"),
         ("refund", "score"),
     )
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "options"),
+    [
+        (["good", "bad"], {"positive": "bad"}),
+        ([1, 2], {"positive": 2}),
+        ([1, 5, 3], {"task": "multiclass"}),
+    ],
+)
+def test_an_untidy_file_fits_without_a_question(outcomes, options, tmp_path):
+    rng = np.random.default_rng(0)
+    age = rng.integers(18, 80, 2000)
+    rows = pd.DataFrame(
+        {
+            "age": pd.Series(age).mask(rng.random(2000) < 0.1),
+            "ratio": np.where(age % 50, rng.random(2000), np.inf),
+            "job": rng.choice(["Nurse", "nurse ", "NURSE", "Cook"], 2000),
+            "seen": pd.date_range("2023-12-01", periods=2000, freq="h"),
+            "due": ["2024-01-05"] * 1999 + ["2024-13-45"],
+            "y": np.where(
+                abs(age - 45) + rng.normal(0, 9, 2000) < 22,
+                outcomes[0],
+                rng.choice(outcomes[1:], 2000),
+            ),
+        }
+    )
+    rows.to_csv(path := tmp_path / "rows.csv", index=False)
+    plan = se.suggest(path, target="y")
+    assert plan.options(defaults=False).items() >= options.items()
+    assert se.OneHot(se.Bins("age")) in plan.encoders
+    features = plan.fit_transform(path)[1].df()
+    assert {"age_missing", "job_nurse", "seen_hour_23", "seen_date_numeric"} <= set(features)
+    assert np.isfinite(features).all(axis=None)
