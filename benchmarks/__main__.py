@@ -7,6 +7,8 @@ SECTIONS = {
     "reference": "peers",
     "other_keys": "peers",
     "small": "peers",
+    "vectors": "vectors",
+    "binning": "vectors",
     "catalog": "sweeps",
     "inputs": "sweeps",
     "scaling": "sweeps",

@@ -14,7 +14,7 @@ import polars as pl
 import pyarrow as pa
 from feature_engine.encoding import MeanEncoder
 from polars_ds.pipeline import Blueprint
-from sklearn import feature_extraction, model_selection, preprocessing
+from sklearn import feature_extraction, linear_model, model_selection, preprocessing
 from sklearn.pipeline import make_pipeline
 
 import sqlenc as se
@@ -255,6 +255,9 @@ def encode_row(rows, model, theirs):
 
 
 def generated_sql(rows):
+    # orbital's converter imports two classes that scikit-learn has removed, and that are not used.
+    for name in ("PassiveAggressiveClassifier", "PassiveAggressiveRegressor"):
+        vars(linear_model).setdefault(name, type(name, (), {}))
     import orbital
     from sklearn.compose import ColumnTransformer
     from sklearn.linear_model import LinearRegression

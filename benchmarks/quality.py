@@ -17,6 +17,7 @@ from sqlenc.encoders import ENCODERS
 from tests.support.data import flights
 
 NOISE_LEVELS = (1, 5, 200, 5000)
+INTEGER_IDS = ["flight", "s", "d", "dept", "userId", "lea", "school"]
 BOOSTING = {"verbose": -1, "random_state": 0, "n_jobs": 2}
 
 
@@ -43,9 +44,9 @@ def held_out_auc(train, test, encode=None):
     return metrics.roc_auc_score(test.y, learner.predict_proba(np.c_[test.x, extra[1]])[:, 1])
 
 
-def with_sqlenc(cls):
+def with_sqlenc(cls, key="noise"):
     def encode(train, test):
-        model = se.Plan([cls("noise")], target="y").fit(train)
+        model = se.Plan([cls(key)], target="y").fit(train)
         return model.transform(train, training=True, keep=[]), model.transform(
             test, training=False, keep=[]
         )
@@ -63,6 +64,11 @@ def with_peer(encoder):
 def leakage():
     warnings.simplefilter("ignore")
     encoders = {f"sqlenc {cls.__name__}": with_sqlenc(cls) for cls in ENCODERS if cls.uses_target}
+    for cls, trend in ((se.WOE, "auto"), (se.WOE, None), (se.OneHot, None)):
+        key = se.Bins("noise", strategy="target", monotonic=trend)
+        encoders[f"sqlenc {cls.__name__} of supervised bins, monotonic={trend}"] = with_sqlenc(
+            cls, key
+        )
     encoders["scikit-learn TargetEncoder"] = with_peer(preprocessing.TargetEncoder())
     for cls in (
         ce.TargetEncoder,
@@ -171,35 +177,56 @@ def datasets():
 def suggested(train, test, target):
     task = "binary" if train[target].nunique() == 2 else "regression"
     model = se.suggest(train, target=target, task=task).fit(train)
-    kept = [
-        name for name in train.select_dtypes("number") if name not in (target, model.plan.row_id)
-    ]
-    return [model.transform(rows, training=rows is train, keep=kept) for rows in (train, test)]
+    return [model.transform(rows, training=rows is train, keep=[]) for rows in (train, test)]
+
+
+def _as_text(rows):
+    ids = rows.columns.intersection(INTEGER_IDS)
+    return rows.astype(dict.fromkeys(ids, str))
 
 
 def fitted_peer(encoder):
     return lambda train, test, target: (
-        encoder.fit_transform(train.drop(columns=target), train[target]),
-        encoder.transform(test.drop(columns=target)),
+        encoder.fit_transform(_as_text(train).drop(columns=target), train[target]),
+        encoder.transform(_as_text(test).drop(columns=target)),
     )
 
 
+def as_categories(train, test, target):
+    """For LightGBM's own handling."""
+    train, test = (_as_text(rows).drop(columns=target) for rows in (train, test))
+    types = dict(train.select_dtypes(exclude="number").astype("category").dtypes)
+    known = test.assign(
+        **{n: test[n].where(test[n].isin(own.categories)) for n, own in types.items()}
+    )
+    return train.astype(types), known.astype(types)
+
+
 def scores(rows, target, encode):
-    """Mean over three folds, for a linear model and for LightGBM: AUC, or R² for a number."""
+    """For each of three folds, a linear model's and LightGBM's: AUC, or R² for a number."""
     is_binary, found = rows[target].nunique() == 2, []
+    scorer = metrics.get_scorer("roc_auc" if is_binary else "r2")
     for places in model_selection.KFold(3, shuffle=True, random_state=0).split(rows):
         train, test = (rows.iloc[own].reset_index(drop=True) for own in places)
-        x, held_out = (np.asarray(features, float) for features in encode(train, test, target))
+        x, held_out = encode(train, test, target)
         linear = (
             linear_model.LogisticRegression(max_iter=300) if is_binary else linear_model.Ridge()
         )
-        boosted = (lightgbm.LGBMClassifier if is_binary else lightgbm.LGBMRegressor)(**BOOSTING)
-        scorer = metrics.get_scorer("roc_auc" if is_binary else "r2")
-        learners = make_pipeline(SimpleImputer(), preprocessing.StandardScaler(), linear), boosted
-        found.append(
-            [scorer(learner.fit(x, train[target]), held_out, test[target]) for learner in learners]
+        learners = [make_pipeline(SimpleImputer(), preprocessing.StandardScaler(), linear)]
+        if encode is as_categories:
+            learners = [None]
+        else:
+            x, held_out = np.asarray(x, float), np.asarray(held_out, float)
+        learners.append(
+            (lightgbm.LGBMClassifier if is_binary else lightgbm.LGBMRegressor)(**BOOSTING)
         )
-    return np.mean(found, axis=0)
+        found.append(
+            [
+                np.nan if own is None else scorer(own.fit(x, train[target]), held_out, test[target])
+                for own in learners
+            ]
+        )
+    return np.array(found)
 
 
 def suggestions():
@@ -210,19 +237,27 @@ def suggestions():
         "sqlenc": suggested,
         "skrub": fitted_peer(skrub.TableVectorizer()),
         "category_encoders": fitted_peer(ce.TargetEncoder()),
+        "LightGBM's own": as_categories,
     }
     results = {}
     for name, rows, target, columns in datasets():
         rows = rows[[*columns, target]].sample(min(len(rows), 40_000), random_state=0)
         results[name] = np.array([scores(rows, target, encode) for encode in encoders.values()]).T
     results["Mean"] = np.mean(list(results.values()), axis=0)
+
+    def cells(folds):
+        means, gaps = folds.mean(axis=0), folds[:, 0] - folds[:, 1]
+        shown = (
+            "" if np.isnan(own) else f"**{own:.3f}**" if own == np.nanmax(means) else f"{own:.3f}"
+            for own in means
+        )
+        return *shown, f"{gaps.mean():+.3f} ± {gaps.std(ddof=1) / np.sqrt(len(gaps)):.3f}"
+
     table = [
-        [
-            name,
-            learner,
-            *(f"**{score:.3f}**" if score == max(own) else f"{score:.3f}" for score in own),
-        ]
+        [name, learner, *cells(own)]
         for name, both in results.items()
         for learner, own in zip(("linear", "LightGBM"), both, strict=True)
     ]
-    publish("choosing.md", "suggestions", ["Data", "Learner", *encoders], table)
+    publish(
+        "choosing.md", "suggestions", ["Data", "Learner", *encoders, "sqlenc less skrub"], table
+    )
