@@ -151,6 +151,9 @@ def _twins():
     def ours(encoder, given):
         return lambda: se.Plan([encoder]).fit_transform(given)[1]
 
+    def near(a, b):
+        np.testing.assert_allclose(a, b, rtol=1e-9, atol=1e-10)
+
     def alike(a, b):
         """Our edges are rounded."""
         assert (np.asarray(a) == b).mean() > 0.97
@@ -178,7 +181,7 @@ def _twins():
         yield from race(
             f"Numeric, {' and '.join(options.values())}",
             ours(se.Numeric(names, **options), rows),
-            (type(theirs).__name__, lambda theirs=theirs: theirs.fit_transform(rows), 1, equal),
+            (type(theirs).__name__, lambda theirs=theirs: theirs.fit_transform(rows), 1, near),
         )
     events = skewed(2_000_000, [5000]).assign(
         ts=pd.date_range("2020", periods=2_000_000, freq="min")

@@ -96,6 +96,7 @@ class Field:
     """As its engine knows it."""
     type: str
     """In DuckDB's words, whatever the engine. CHAR is text that is padded with spaces."""
+    may_hold_nan: bool = True
 
     @property
     def family(self) -> str:

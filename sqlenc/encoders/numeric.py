@@ -29,7 +29,9 @@ class Sample(Protocol):
 
     def ends(self) -> tuple[float, float]: ...
 
-    def mean_and_deviation(self) -> tuple[float, float]: ...
+    def mean(self) -> float: ...
+
+    def mean_and_deviation(self) -> tuple[float, ...]: ...
 
 
 class Numeric(Encoder):
@@ -112,7 +114,7 @@ class Numeric(Encoder):
             found["low"], found["high"] = map(checked, sample(lambda x, _: x).quantiles(self.clip))
         match self.impute:
             case "mean":
-                found["fill"] = checked(so_far().mean_and_deviation()[0])
+                found["fill"] = checked(so_far().mean())
             case "median":
                 found["fill"] = checked(so_far().quantiles([0.5])[0])
             case float() | int():

@@ -120,7 +120,7 @@ class CodedFrames:
         for (scheme, _), each in by_scheme(self._fitted).items():
             chosen = list(filter(suits, each)) if rows.history is None else []
             coded = CodedTraining(self._fitted, rows, bounds, scheme, chosen)
-            if coded.views:
+            if coded.is_possible:
                 yield from (
                     functools.partial(coded.features, own, types) for own in coded.batches()
                 )

@@ -25,7 +25,7 @@ from sqlenc.compiler.formulas import Formulas, Scope
 from sqlenc.compiler.lookups import Lookups
 from sqlenc.execution.batches import batches, formula_of, split
 from sqlenc.execution.formula_rows import SUMS, evaluated
-from sqlenc.execution.visible_sums import ByPosition, InOrder, InTime
+from sqlenc.execution.visible_sums import ByPosition, InOrder, InTime, PastOfKey
 from sqlenc.fitting.level_codes import part_codes
 from sqlenc.fitting.terms import Array, Sums, Term, Terms
 from sqlenc.schemes.base import SERIAL, Scheme
@@ -59,7 +59,7 @@ def _sees(scheme: Scheme, positions: tuple[Any, ...]) -> Array:
 
 
 class CodedTraining:
-    """The bundles of one scheme. It has no `views` if the scheme has to be left to SQL."""
+    """The bundles of one scheme."""
 
     def __init__(
         self, fitted: Fitted, rows: Input, bounds: Bounds, scheme: Scheme, each: Sequence[Members]
@@ -69,10 +69,13 @@ class CodedTraining:
         c = Context(query, fitted, Lookups({}, {}), request)
         self._reader = replace(c.reader, let=None)
         self.views = self._views() if each else []
+        self._time = self._in_time() if each else None
+        self.is_possible = bool(self.views or self._time)
+        """If not, the scheme has to be left to SQL."""
         only = self.views[0] if len(self.views) == 1 else None
         self._only_order = only if isinstance(only, InOrder) else None
         """Sums can stay in it, so that only the features have to be put back."""
-        if not self.views:
+        if not self.is_possible:
             return
         self._kinds = {tuple(members): self._kind(members) for members in each}
         # Bundles of one kind read the same sums by the same formulas, so one stands for all.
@@ -103,13 +106,17 @@ class CodedTraining:
     def _serials(self) -> pa.ChunkedArray:
         return self._rows.read([self._reader.serial()])[0]
 
-    def _views(self) -> Sequence[ByPosition | InOrder | InTime]:
+    def _in_time(self) -> InTime | None:
+        horizon, reader = self._scheme.horizon, self._reader
+        if horizon is None or horizon.half_life or horizon.known_at:
+            return None
+        moment = reader.moment(horizon.column)
+        now = horizon.now_sql(moment, reader.types.times[horizon.column])
+        times = self._rows.read(list(dict.fromkeys([moment, now])))
+        return InTime(self._scheme.horizons, *map(np.asarray, times))
+
+    def _views(self) -> Sequence[ByPosition | InOrder]:
         scheme, reader = self._scheme, self._reader
-        if (horizon := scheme.horizon) and not (horizon.half_life or horizon.known_at):
-            moment = reader.moment(horizon.column)
-            now = horizon.now_sql(moment, reader.types.times[horizon.column])
-            times = map(np.asarray, self._rows.read(list(dict.fromkeys([moment, now]))))
-            return InTime.of(scheme.horizons, *times)
         position = list(scheme.position(reader).values())
         if scheme.needs_unique_ids and (turns := scheme.turns(reader, reader.serial())):
             found = self._rows.read([*turns, *position])
@@ -144,9 +151,10 @@ class CodedTraining:
 
     def _inputs(self, bundle: Bundle, members: Members) -> tuple[pa.Table, Codes | None]:
         """The sums of each scope and view, and the row of those that each of the frame's has."""
-        view, groupings = self.views[0], members[0].groupings
-        coded = [self._codes(grouping.parts) for grouping in groupings]
-        (codes, levels), overall = coded[0], tuple(bundle.measures("all"))
+        coded = [self._codes(grouping.parts) for grouping in members[0].groupings]
+        if self._time:
+            return self._past(bundle, [PastOfKey(self._time, codes) for codes, _ in coded])
+        view, (codes, levels), overall = self.views[0], coded[0], tuple(bundle.measures("all"))
         found: dict[tuple[Scope, int], Sums] = {}
         is_plain = len(coded) == 1 and not bundle.is_noisy
         if isinstance(view, ByPosition) and is_plain and levels * len(view.sees) <= len(codes):
@@ -166,6 +174,28 @@ class CodedTraining:
             serials = self._serials.take(turn.order) if turn else self._serials
             table = table.append_column(SERIAL, serials)
         return table, turn.places if turn else None
+
+    @functools.cached_property
+    def _past_of_all(self) -> PastOfKey:
+        assert self._time is not None
+        return PastOfKey(self._time, self._codes(())[0])
+
+    def _past(self, bundle: Bundle, keys: Sequence[PastOfKey]) -> tuple[pa.Table, Codes]:
+        """The same under PointInTime, in the order of the first key."""
+        scopes: dict[Scope, PastOfKey] = dict(enumerate(keys))
+        scopes |= {"all": self._past_of_all} if "all" in bundle.tables else {}
+        found: dict[tuple[Scope, int], Sums] = {}
+        for scope, key in scopes.items():
+            turned = None if key is keys[0] else key.places.take(keys[0].order)
+            for at in range(self._scheme.views):
+                sums = self._terms.added(bundle.measures(scope), functools.partial(key.sums, at))
+                found[scope, at] = (
+                    sums if turned is None else {m: s[turned] for m, s in sums.items()}
+                )
+        table = _table(found)
+        if bundle.is_noisy:
+            table = table.append_column(SERIAL, self._serials.take(keys[0].order))
+        return table, keys[0].places
 
     def features(self, batch: Sequence[Members], types: Mapping[str, str]) -> dict[str, Any]:
         bundle, adder = self._bundles[self._kinds[tuple(batch[0])]], self._terms.aggregator

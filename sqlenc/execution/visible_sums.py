@@ -3,7 +3,7 @@
 Every term is a whole number, so the sums are exact, in any order and after any subtraction.
 """
 
-import threading
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 lazy import pandas as pd
 
 from sqlenc.backends.dictionaries import Codes, places_in
+from sqlenc.backends.local import side_by_side
 from sqlenc.fitting.terms import Array, Term, by_code
 from sqlenc.stats.horizon import Horizon
 
@@ -68,82 +69,60 @@ class InOrder:
         return [sums.take(self.places) for sums in self.in_turn(codes, levels, terms)]
 
 
-class _Timeline:
-    """The rows in the order of their times, and for one key at a time, by level within that."""
-
-    def __init__(self, times: NDArray[Any]) -> None:
-        is_sorted = bool((times[1:] >= times[:-1]).all())
-        self.order = slice(None) if is_sorted else np.argsort(times)
-        self._latest = threading.local()
-
-    def by_level(self, codes: Codes) -> _ByLevel:
-        """All windows ask for the same key in turn."""
-        known = getattr(self._latest, "key", None)
-        if known is None or known.codes is not codes:
-            known = self._latest.key = _ByLevel(codes, self.order)
-        return known
-
-
-class _ByLevel:
-    def __init__(self, codes: Codes, order: Codes | slice) -> None:
-        self.codes, self._bits = codes, len(codes).bit_length()
-        self._packed = codes[order] << self._bits | np.arange(
-            len(codes)
-        )  # level, then place in time
-        self._packed.sort()
-        self._ranks = self._packed & (2**self._bits - 1)
-        self._rows = self._ranks if isinstance(order, slice) else order.take(self._ranks)
-        self._places = places_in(self._rows)
-        self._found: dict[int, Any] = {}
-
-    def ends(self, counts: Codes | None) -> Codes:
-        """Where each row's level has got to, once that many of all rows have gone by."""
-        if id(counts) not in self._found:
-            wanted = self._packed - self._ranks
-            wanted += 0 if counts is None else counts.take(self._ranks)
-            self._found[id(counts)] = np.searchsorted(self._packed, wanted).take(self._places)
-        return np.asarray(self._found[id(counts)])
-
-    def running(self, term: Array) -> Array:
-        if id(term) not in self._found:
-            self._found[id(term)] = sums = np.zeros(len(term) + 1)
-            np.cumsum(term.take(self._rows), out=sums[1:])
-        return np.asarray(self._found[id(term)])
-
-
-@dataclass(frozen=True)
 class InTime:
     """Each row counts a stretch of its level's rows: the difference of two running sums."""
 
-    timeline: _Timeline
-    begun: Codes
-    """For each row in the order of time, how many of all rows have begun to count."""
-    expired: Codes | None
-    """Likewise, how many have left the window."""
+    def __init__(
+        self, horizons: Sequence[Horizon], times: NDArray[Any], now: NDArray[Any] | None = None
+    ) -> None:
+        """`now` is each row's time as the horizons round it, if they do."""
+        self.order = None if (times[1:] >= times[:-1]).all() else np.argsort(times)
+        times, now = (
+            own if self.order is None else own.take(self.order)
+            for own in (times, times if now is None else now)
+        )
+        waits = [horizons[0].delay, *(own.delay + own.window for own in horizons if own.window)]
+        jobs = [functools.partial(np.searchsorted, times + wait, now) for wait in waits]
+        self.passed: list[Codes] = side_by_side(jobs, rows=len(times))
+        """For each row in the order of time, how many of all rows have begun to count, and how
+        many have left each window."""
 
-    @classmethod
-    def of(
-        cls, horizons: Sequence[Horizon], times: NDArray[Any], now: NDArray[Any] | None = None
-    ) -> list[InTime]:
-        """One for each window. `now` is each row's time as the horizons round it, if they do."""
-        timeline = _Timeline(times)
-        times, now = times[timeline.order], (times if now is None else now)[timeline.order]
-        begun = np.searchsorted(times + horizons[0].delay, now)
-        return [
-            cls(
-                timeline,
-                begun,
-                np.searchsorted(times + (own.delay + own.window), now) if own.window else None,
-            )
-            for own in horizons
-        ]
 
-    def of_rows(self, codes: Codes, levels: int, terms: Sequence[Term]) -> list[Array]:
-        key = self.timeline.by_level(codes)
-        first, end = key.ends(self.expired), key.ends(self.begun)
-        return [
-            np.subtract(end, first, dtype=float)
-            if term is None
-            else key.running(term).take(end) - key.running(term).take(first)
-            for term in terms
-        ]
+class PastOfKey:
+    """The rows by level, and within that by time. Its sums come in that `order`."""
+
+    def __init__(self, time: InTime, codes: Codes) -> None:
+        bits = len(codes).bit_length()
+        packed = (codes if time.order is None else codes.take(time.order)) << bits
+        packed |= np.arange(len(codes))
+        packed.sort()
+        ranks = packed & (2**bits - 1)
+        self.order = ranks if time.order is None else time.order.take(ranks)
+        starts = packed - ranks
+
+        def reached(passed: Codes | None) -> Codes:
+            sought: Codes = starts if passed is None else starts + passed.take(ranks)
+            return packed.searchsorted(sought)
+
+        each = time.passed if len(time.passed) > 1 else [*time.passed, None]
+        jobs = [functools.partial(reached, own) for own in each]
+        self._end, *self._firsts = side_by_side(jobs, rows=len(codes))
+        self._running: dict[int, tuple[Array, Array]] = {}
+
+    @functools.cached_property
+    def places(self) -> Codes:
+        return places_in(self.order)
+
+    def _sum(self, first: Codes, term: Term) -> Array:
+        if term is None:
+            return np.subtract(self._end, first, dtype=float)
+        if id(term) not in self._running:
+            running = np.zeros(len(term) + 1)
+            np.cumsum(term.take(self.order), out=running[1:])
+            self._running[id(term)] = running, running.take(self._end)
+        running, at_end = self._running[id(term)]
+        return at_end - running.take(first)
+
+    def sums(self, window: int, terms: Sequence[Term]) -> list[Array]:
+        jobs = [functools.partial(self._sum, self._firsts[window], term) for term in terms]
+        return side_by_side(jobs, rows=len(self.order))

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from sqlglot import exp
 
@@ -49,6 +50,14 @@ class Histogram:
     def cells_at(self, ranks: Array) -> NDArray[np.intp]:
         """A row of weight 1 and rank 0 lies from 0 to 1, and is looked for just past its middle."""
         return np.minimum(np.searchsorted(self.reach, ranks + 0.500001), len(self.reach) - 1)
+
+
+def _sorted(column: pa.ChunkedArray) -> Histogram:
+    """In memory, sorting is quicker, and gives a cell for each value."""
+    values = np.sort(column.drop_null().to_numpy()).clip(-LARGEST, LARGEST)
+    ends = np.flatnonzero(np.append(values[1:] != values[:-1], len(values) > 0))
+    distinct = (values[ends] if len(ends) < len(values) else values) + 0
+    return Histogram(distinct, distinct, ends + 1.0)
 
 
 class Distribution:
@@ -100,13 +109,25 @@ class Distribution:
         return [np.asarray(own, float) + 0 for own in found.columns[1:]]  # -0.0 + 0 is 0.0
 
     @functools.cached_property
+    def _values(self) -> pa.ChunkedArray | None:
+        """Those of a frame whose rows all weigh the same."""
+        data, layout = self._data, self._layout
+        if not can_be_coded(data) or layout.weights:
+            return None
+        source = layout.reader(data.source(data.query()))
+        number = self._number(source)
+        for name in data.fields:
+            if (
+                number == sql.double(source.source.column(name))
+                and data.fields[name].type == "DOUBLE"
+            ):
+                return data.column(name)
+        return data.read([number])[0]
+
+    @functools.cached_property
     def _histogram(self) -> Histogram:
-        if can_be_coded(self._data) and self._layout.weights is None:
-            return self._sorted(
-                self._data.read(
-                    [self._number(self._layout.reader(self._data.source(self._data.query())))]
-                )[0]
-            )
+        if self._values is not None:
+            return _sorted(self._values)
 
         def by_size(x: Expr) -> Expr:
             place = exp.Floor(this=sql.ln(exp.Abs(this=x)) * _CELLS_FOR_E) + 1000 * _CELLS_FOR_E
@@ -114,14 +135,6 @@ class Distribution:
 
         low, high, weight = self._cells(by_size)
         return Histogram(low, high, np.cumsum(weight))
-
-    @staticmethod
-    def _sorted(column: pa.ChunkedArray) -> Histogram:
-        """In memory, sorting is quicker, and gives a cell for each value."""
-        values = np.sort(column.drop_null().to_numpy()).clip(-LARGEST, LARGEST)
-        ends = np.flatnonzero(np.append(values[1:] != values[:-1], len(values) > 0))
-        distinct = (values[ends] if len(ends) < len(values) else values) + 0
-        return Histogram(distinct, distinct, ends + 1.0)
 
     def around(self, ranks: Array) -> tuple[Histogram, NDArray[np.intp]]:
         """A histogram in which each rank's cell holds a single value, and those cells."""
@@ -171,12 +184,18 @@ class Distribution:
         return list(map(float, below + (above - below) * parts))
 
     def ends(self) -> tuple[float, float]:
-        found = self._sums([LEAST, GREATEST], y=lambda x: x).to_pylist()[0].values()
+        if self._values is None:
+            found = self._sums([LEAST, GREATEST], y=lambda x: x).to_pylist()[0].values()
+        else:
+            found = pc.min_max(self._values).as_py().values()
         low, high = (math.nan if end is None else end + 0.0 for end in found)
         return low, high
 
-    def mean_and_deviation(self) -> tuple[float, float]:
-        """The values are first brought to within ±1, so that one limb of each sum is enough."""
+    def _moments(self, *more: Measure) -> tuple[float, ...]:
+        """The mean, and given SQUARES the deviation.
+
+        The values are first brought to within ±1, so that one limb of each sum is enough.
+        """
         low, high = self.ends()
         if not 0 < high - low < LARGEST:
             return (low, 0.0) if low == high else (high + low, high - low)
@@ -184,10 +203,17 @@ class Distribution:
         unit = 2.0 ** math.frexp(max(high - shift, shift - low))[1]
 
         def small(x: Expr) -> Expr:
-            return sql.divide(x - sql.literal(float(shift)), unit)
+            return sql.divide(x - sql.literal(float(shift)) if shift else x, unit)
 
-        n, s, squares = self._sums([N, S, SQUARES], y=small, sizes=Sizes()).to_pylist()[0].values()
-        return shift + s / n * unit, math.sqrt(max(squares / n - (s / n) ** 2, 0)) * unit
+        n, s, *squares = self._sums([N, S, *more], y=small, sizes=Sizes()).to_pylist()[0].values()
+        deviations = (math.sqrt(max(own / n - (s / n) ** 2, 0)) * unit for own in squares)
+        return shift + s / n * unit, *deviations
+
+    def mean(self) -> float:
+        return self._moments()[0]
+
+    def mean_and_deviation(self) -> tuple[float, ...]:
+        return self._moments(SQUARES)
 
     def targets(self, edges: Sequence[float], measures: Sequence[Measure]) -> Array:
         """Some sums of the target: a row for each range, and a column for each measure."""

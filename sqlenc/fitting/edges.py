@@ -13,6 +13,7 @@ from sqlenc.columns.reader import Reader
 from sqlenc.encoders.statistic import Array
 from sqlenc.errors import PlanError, brief
 from sqlenc.fitting.distribution import LARGEST, Distribution
+from sqlenc.fitting.level_codes import can_be_coded
 from sqlenc.fitting.partition import best_partition
 from sqlenc.sql import Expr
 from sqlenc.state.layout import Layout
@@ -99,7 +100,9 @@ def fit_edges(
         ]
         return sql.case((sql.all_of(tests), x))
 
-    values = Distribution(layout, data, bounds, ordinary)
+    values = Distribution(layout, data, bounds, lambda reader: reader.source.number(key.column))
+    if key.special or not can_be_coded(data) or max(map(abs, values.ends())) > LARGEST:
+        values = Distribution(layout, data, bounds, ordinary)
     if key.uses_target:
         return tuple(_telling(layout, values, key, labelled))
     return tuple((equal_rows if key.strategy == "quantile" else equal_widths)(values, key.count))

@@ -128,9 +128,7 @@ def _count(
             lambda: folds.why_untrainable(layout, data, row_summary, schemes),
         ],
     )
-    dated = {g: table for g, table in sums.items() if MOMENT in table.column_names}
-    settled = {g: tables.added(layout, g, clocks, [table]) for g, table in dated.items()}
-    stats, ledgers = tables.stats_and_ledgers(layout, clocks, {**sums, **settled})
+    stats, ledgers = tables.stats_and_ledgers(layout, clocks, tables.settled(layout, clocks, sums))
     return Counts(
         layout=layout,
         row_summary=row_summary,
@@ -138,7 +136,7 @@ def _count(
         stats=stats,
         ledgers=ledgers,
         id_sample=sample,
-        digests=(tables.digest(layout, row_summary, sums),) if dated else (),
+        digests=(tables.digest(layout, row_summary, sums),) if ledgers else (),
     ), untrainable
 
 

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends.dictionaries import Coded
-from sqlenc.backends.local import evaluate
+from sqlenc.backends.local import evaluate, side_by_side
 from sqlenc.backends.rows import Rows, run_all
 from sqlenc.columns.keys import Words
 from sqlenc.compiler.ageing import Ledger, merge_time, merge_time_in_count
@@ -138,9 +138,8 @@ def undated(layout: Layout, grouping: Grouping, table: pa.Table) -> pa.Table:
 
 def digest(layout: Layout, row_summary: RowSummary, sums: Tables) -> str:
     """Of a batch. Its times are left out, since they are merged as the model's clock says."""
-    return batch_digest(
-        layout, row_summary, {g: undated(layout, g, table) for g, table in sums.items()}
-    )
+    whole = _for_ledgers(sums, lambda grouping: undated(layout, grouping, sums[grouping]))
+    return batch_digest(layout, row_summary, {**sums, **whole})
 
 
 def added(layout: Layout, grouping: Grouping, clocks: Clocks, sums: Sequence[pa.Table]) -> pa.Table:
@@ -150,8 +149,26 @@ def added(layout: Layout, grouping: Grouping, clocks: Clocks, sums: Sequence[pa.
     table = pa.concat_tables([own.select(names) for own in sums])
     if dated:
         until = merge_time(layout, grouping, clocks)
-        return _aged(layout, grouping, table, lambda ledger: ledger.settled(until), dated=True)
-    return summed_by(table, layout.aliases(grouping.parts))
+        table = _aged(layout, grouping, table, lambda ledger: ledger.settled(until), dated=True)
+    return summed_by(table, _group_columns(layout, grouping, dated=dated))
+
+
+def settled(layout: Layout, clocks: Clocks, sums: Tables) -> Tables:
+    """Tables that have just been counted, without the rows that have expired or faded."""
+
+    def one(grouping: Grouping) -> pa.Table:
+        until = merge_time(layout, grouping, clocks)
+        if until != merge_time_in_count(layout, grouping, clocks):
+            return added(layout, grouping, clocks, [sums[grouping]])
+        # The count has merged the rows already, so they are still distinct and in order.
+        return _aged(layout, grouping, sums[grouping], lambda own: own.settled(until), dated=True)
+
+    return {**sums, **_for_ledgers(sums, one)}
+
+
+def _for_ledgers(sums: Tables, job: Callable[[Grouping], pa.Table]) -> Tables:
+    dated = [grouping for grouping, table in sums.items() if MOMENT in table.column_names]
+    return dict(zip(dated, side_by_side([functools.partial(job, g) for g in dated]), strict=True))
 
 
 def served(layout: Layout, grouping: Grouping, clocks: Clocks, table: pa.Table) -> pa.Table:
@@ -160,7 +177,8 @@ def served(layout: Layout, grouping: Grouping, clocks: Clocks, table: pa.Table) 
     if horizon is None or MOMENT not in table.column_names:
         return undated(layout, grouping, table)
     now = sql.literal(horizon.now(clocks[horizon.column].as_of))
-    return _aged(layout, grouping, table, lambda ledger: ledger.served(now), dated=False)
+    rows = _aged(layout, grouping, table, lambda ledger: ledger.served(now), dated=False)
+    return summed_by(rows, layout.aliases(grouping.parts))
 
 
 def _aged(
@@ -174,10 +192,9 @@ def _aged(
     query = Query(DUCKDB)
     name = query.add_table("ledger", table)
     rows = evaluate(query, step(Ledger(query, layout, grouping, name, layout.measures[grouping])))
-    by = _group_columns(layout, grouping, dated=dated)
-    return summed_by(rows.cast(layout.schema(grouping, dated=dated)), by)
+    return rows.cast(layout.schema(grouping, dated=dated))
 
 
 def stats_and_ledgers(layout: Layout, clocks: Clocks, sums: Tables) -> tuple[Tables, Tables]:
-    stats = {g: served(layout, g, clocks, table) for g, table in sums.items()}
-    return stats, {g: table for g, table in sums.items() if MOMENT in table.column_names}
+    stats = _for_ledgers(sums, lambda grouping: served(layout, grouping, clocks, sums[grouping]))
+    return {**sums, **stats}, {grouping: sums[grouping] for grouping in stats}

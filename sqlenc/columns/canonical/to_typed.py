@@ -61,9 +61,9 @@ def number(cell: Cell) -> Expr:
     match cell.family:
         case None | "text":
             return _cast(cell, cell.dialect.number, "a number")
-        case "float":
+        case "float" if cell.field and cell.field.may_hold_nan:
             return cell.apply(cell.dialect.number)
-        case "integer":
+        case "float" | "integer":
             return sql.double(cell.value)
         case "boolean":
             return sql.double(cell.by_truth(1, 0))
