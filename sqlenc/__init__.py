@@ -48,6 +48,7 @@ lazy from sqlenc.reporting.summary import KeySummary, Summary
 lazy from sqlenc.schemes.folds import KFold, NestedKFold
 lazy from sqlenc.schemes.rows import Ordered, OtherRows
 lazy from sqlenc.schemes.time import Holdout, PointInTime
+lazy from sqlenc.scorecard import Scorecard
 lazy from sqlenc.sql.dialects import register_md5
 lazy from sqlenc.suggestion import suggest
 
@@ -109,6 +110,7 @@ __all__ = [
     "ProbabilityRatio",
     "Quantile",
     "RankHot",
+    "Scorecard",
     "SigmoidTarget",
     "SqlencError",
     "Summary",

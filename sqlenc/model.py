@@ -34,7 +34,9 @@ from sqlenc.export.deploying.script import LOCK_TIMEOUT, script_for
 from sqlenc.export.deploying.verification import verify_stored
 from sqlenc.export.lookup_tables import SCRIPT, LookupTables, export
 from sqlenc.fitting import update
-from sqlenc.options import COLUMN, integer, list_of, one_of
+from sqlenc.learners.base import Learner
+from sqlenc.learners.linear import Card
+from sqlenc.options import COLUMN, FLAG, integer, list_of, one_of
 from sqlenc.parity.self_check import check_sql, feature_types
 from sqlenc.parity.verification import Verification, verify
 from sqlenc.paths import is_url, local_path, writable
@@ -51,8 +53,10 @@ from sqlenc.state.fitted import Fitted
 lazy from sqlenc import templating
 lazy from sqlenc.export.dbt.changes import Changes
 lazy from sqlenc.export.dbt.export import export as export_dbt
+lazy from sqlenc.learners import conversion, estimators
 lazy from sqlenc.plan import Plan, unpickle_model
-lazy from sqlenc.reporting import report
+lazy from sqlenc.reporting import card, report
+lazy from sqlenc.scorecard import Scorecard
 
 
 class Model:
@@ -83,8 +87,42 @@ class Model:
 
     @property
     def feature_names(self) -> list[str]:
-        """In output order."""
+        """In output order. With a learner, they are its outputs."""
         return self._fitted.feature_names
+
+    @property
+    def learner(self) -> str | None:
+        """What the learner is, if there is one."""
+        return None if self._fitted.learner is None else str(self._fitted.learner)
+
+    def with_learner(self, estimator: Any, *, sparse: bool | None = None) -> Model:
+        """A model that gives `prediction`, `probability` or `probability_<class>` for new rows.
+
+        `estimator` is a linear model or trees, fitted on this model's features. Or it is the path
+        of a file that LightGBM or XGBoost has saved. `sparse` says whether it was fitted on a
+        sparse matrix, whose zeros XGBoost takes for missing.
+
+        >>> from sklearn.linear_model import LinearRegression
+        >>> line = LinearRegression().fit(model.transform(rows, keep=[]), [5, 5, 3])
+        >>> model.with_learner(line).transform(rows).prediction.round(9).tolist()
+        [5.0, 5.0, 3.0]
+        """
+        read, fitted = estimators.read_estimator(estimator), self._fitted.features_only
+        inputs = conversion.matched(read, fitted.feature_names)
+        flags = {*names for group, names in fitted.names.items() if group.encoder.gives_flags}
+        is_sparse = None if sparse is None else FLAG.apply("sparse", sparse)
+        return self._under(conversion.converted(read, inputs, sparse=is_sparse, indicators=flags))
+
+    def without_learner(self) -> Model:
+        """The model that gives the features themselves.
+
+        >>> model.without_learner().feature_names
+        ['shop_count']
+        """
+        return Model(self._fitted.features_only)
+
+    def _under(self, learner: Learner) -> Model:
+        return Model(dataclasses.replace(self._fitted, learner=learner), self._origin)
 
     @property
     def fingerprint(self) -> str:
@@ -368,6 +406,7 @@ class Model:
         [('a', 2)]
         """
         one_of("wide", "long").apply("form", form)
+        self._check_shape(form)
         is_training, names, fields = self._is_training(training, history), None, None
         if is_training and history is None and self._fitted.untrainable:
             raise DataError(self._fitted.untrainable)
@@ -554,6 +593,7 @@ class Model:
         con: Any,
         dtype: str | None,
     ) -> Call:
+        self._check_shape(form, dtype)
         is_training, types = self._is_training(training, history), ()
         if dtype is not None:
             one_of("compact").apply("dtype", dtype)
@@ -562,6 +602,13 @@ class Model:
             types = self._compact_types(is_training)
         past = history if is_training else None
         return Call(data, is_training, kept_columns(keep, form), past, form, con, types=types)
+
+    def _check_shape(self, form: str, dtype: str | None = None) -> None:
+        if self._fitted.learner is not None and (form != "wide" or dtype is not None):
+            raise PlanError(
+                "form= and dtype= are for features, and this model gives a learner's outputs. "
+                "Leave them out, or use model.without_learner()."
+            )
 
     def _compact_types(self, training: bool) -> Any:
         if training not in self._compact:
@@ -663,18 +710,27 @@ class Model:
         as_of: Time | None = None,
         replace: bool = False,
         allow_repeat: bool = False,
+        keep_learner: bool = False,
     ) -> Model:
         """A model that has counted these rows too, with the same columns as this one.
 
         `as_of` is the instant that it describes: by default, just after the latest time. With
         `replace`, the rows take the place of all that were counted from their first time to their
         last. `allow_repeat` counts rows that look as if they had been counted already.
+        A model with a learner takes `keep_learner=True`, since its statistics will move under it.
 
         `data`, `con` and `dialect` are as in `Plan.fit`.
 
         >>> model.update(pd.DataFrame({"shop": ["b", "b"]})).transform(rows).shop_count.tolist()
         [2, 2, 3]
         """
+        if self.learner and not keep_learner:
+            raise PlanError(
+                "An update moves the counts and means, and so the predictions. The learner, the "
+                "codes, the bins' edges and the scaling would stay fixed. Accept that with "
+                "keep_learner=True (--keep-learner), or update model.without_learner() and fit "
+                "the learner again."
+            )
         update.check_adds_up(self._fitted)
         with open_rows(
             data, self.plan.training_columns, con, dialect, remote=bool(self._fitted.in_warehouse)
@@ -682,7 +738,11 @@ class Model:
             fitted = update.update(
                 self._fitted, rows, as_of=as_of, replaces=replace, allow_repeat=allow_repeat
             )
-        return Model(fitted, self._origin)
+        if self.learner:
+            fitted = card.with_best_points(
+                dataclasses.replace(fitted, learner=self._fitted.learner)
+            )
+        return model_of(fitted, self._origin)
 
     def merge(
         self, other: Model, *, as_of: Time | None = None, allow_repeat: bool = False
@@ -699,6 +759,11 @@ class Model:
             raise PlanError(
                 f"merge takes a fitted model, not {brief(other)}. For rows, use update."
             )
+        if self.learner or other.learner:
+            raise PlanError(
+                "Models with a learner cannot be merged. Merge their without_learner(), and then "
+                "fit a learner."
+            )
         update.check_adds_up(self._fitted)
         fitted = update.merge(self._fitted, other._fitted, as_of=as_of, allow_repeat=allow_repeat)
         return Model(fitted, self._origin)
@@ -714,6 +779,13 @@ class Model:
         """
         with writable(path, last=storage.MANIFEST) as folder:
             storage.save(self._fitted, folder, overwrite=overwrite, origin=self._origin)
+
+
+def model_of(fitted: Fitted, origin: storage.Origin | None = None) -> Model:
+    """A Scorecard, if that is what was fitted."""
+    model = object.__new__(Scorecard if isinstance(fitted.learner, Card) else Model)
+    Model.__init__(model, fitted, origin)
+    return model
 
 
 def diff(old: Model, new: Model) -> Diff:

@@ -17,7 +17,7 @@ from sqlenc.columns.times import Time
 from sqlenc.encoders.base import Encoder
 from sqlenc.errors import PlanError, brief
 from sqlenc.fitting.fit import fit
-from sqlenc.model import Model, kept_columns
+from sqlenc.model import Model, kept_columns, model_of
 from sqlenc.options import from_options
 from sqlenc.paths import readable
 from sqlenc.schemes.base import Scheme
@@ -225,9 +225,9 @@ def load(path: str | os.PathLike[str]) -> Model:
     """
     folder = readable(path)
     fitted = storage.load(folder, Plan)
-    return Model(fitted, storage.Origin(fitted.fingerprint, folder.resolve()))
+    return model_of(fitted, storage.Origin(fitted.fingerprint, folder.resolve()))
 
 
 def unpickle_model(manifest: dict[str, Any], files: dict[str, bytes]) -> Model:
     """Pickles name this function, so it must stay here."""
-    return Model(storage.unpickle(manifest, files, Plan))
+    return model_of(storage.unpickle(manifest, files, Plan))

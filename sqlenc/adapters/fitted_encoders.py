@@ -1,5 +1,6 @@
-"""Models from preprocessing that another library has fitted."""
+"""Models from preprocessing and pipelines that another library has fitted."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,8 +9,10 @@ import pyarrow as pa
 
 from sqlenc.adapters import encoders, numbers
 from sqlenc.adapters.flow import Flow, Raw, Step, blocks, refusal
+from sqlenc.adapters.last_step import is_learner, with_last_step
 from sqlenc.adapters.own_models import from_sql_encoder
 from sqlenc.errors import PlanError, listing
+from sqlenc.learners.estimators import read_estimator
 from sqlenc.model import Model
 from sqlenc.plan import Plan
 
@@ -60,13 +63,10 @@ def _step(estimator: Any) -> Step:
         case ["sqlenc", *_]:
             step = from_sql_encoder
     if step is None:
-        remedy = " For the steps before a learner, pass pipeline[:-1]." * hasattr(
-            estimator, "predict"
-        )
         raise refusal(
             estimator,
             f"from_fitted takes {listing(_SKLEARN, 20)}, SQLEncoder, and the encoders of "
-            f"category_encoders and feature-engine.{remedy}",
+            "category_encoders and feature-engine, and a learner as the last step.",
         )
     fitted = ("n_features_in_", "classes_", "feature_names_in_")
     if name != "Pipeline" and all(getattr(estimator, own, None) is None for own in fitted):
@@ -81,35 +81,27 @@ def _through(estimator: Any, columns: Sequence[Flow]) -> list[Flow]:
     return _step(estimator)(estimator, columns)
 
 
-def _input_names(estimator: Any, columns: Sequence[str] | None) -> list[str]:
-    while steps := [own for _, own in getattr(estimator, "steps", ()) if hasattr(own, "fit")]:
-        estimator = steps[0]
-    _step(estimator)
-    own = getattr(estimator, "feature_names_in_", ())
+def _steps(estimator: Any) -> list[Any]:
+    """Those of a pipeline and of the pipelines in it."""
+    if not hasattr(estimator, "steps"):
+        return [estimator] if hasattr(estimator, "fit") or is_learner(estimator) else []
+    return [*_steps(own) for _, own in estimator.steps]
+
+
+def _input_names(
+    first: Any, columns: Sequence[str] | None, own: Sequence[str], count: int
+) -> list[str]:
     names = list(map(str, own if columns is None else columns))
-    if len(names) != (count := getattr(estimator, "n_features_in_", len(own) or 1)):
+    if len(names) != count:
         raise PlanError(
-            f"{type(estimator).__name__} was fitted on {count} columns without names. Give them "
+            f"{type(first).__name__} was fitted on {count} columns without names. Give them "
             "with columns=[...]."
         )
     return names
 
 
-def from_fitted(estimator: Any, *, columns: Sequence[str] | None = None) -> Model:
-    """A model whose features equal a fitted transformer's `transform`, without a refit.
-
-    `estimator` is an encoder, an imputer, a scaler or a discretizer, or any nesting of those in a
-    Pipeline or a ColumnTransformer. `columns` names its inputs, if it was fitted without names.
-
-    >>> from sklearn.preprocessing import OrdinalEncoder
-    >>> se.from_fitted(OrdinalEncoder().fit(rows)).transform(rows).iloc[:, -1].tolist()
-    [0, 0, 1]
-    """
-    names = _input_names(estimator, [columns] if isinstance(columns, str) else columns)
-    if type(estimator).__name__ == "SQLEncoder" and names == estimator._input_names():
-        model: Model = estimator.model_
-        return model
-    found = list(blocks(_through(estimator, [Raw(name) for name in names])))
+def _model_of(estimator: Any, columns: Sequence[Flow]) -> Model:
+    found = list(blocks(columns))
     if not found:
         raise refusal(estimator, "it encodes no column.")
     described = [*block.inputs.items() for block in found]
@@ -117,3 +109,48 @@ def from_fitted(estimator: Any, *, columns: Sequence[str] | None = None) -> Mode
     types = {name: kind for name, (kind, _) in inputs.items() if kind}
     plan = Plan([block.encoder for block in found], types=types or None)
     return plan.fit(pa.table({name: [value] for name, (_, value) in inputs.items()}))
+
+
+def _is_sparse(step: Any) -> bool:
+    is_one_hot = getattr(step, "encode", None) == "onehot"
+    return is_one_hot or any(getattr(step, n, False) for n in ("sparse_output", "sparse_output_"))
+
+
+def from_fitted(estimator: Any, *, columns: Sequence[str] | None = None) -> Model:
+    """A model that gives a fitted transformer's features, or a pipeline's predictions.
+
+    `estimator` is an encoder, an imputer, a scaler or a discretizer, or any nesting of those in a
+    Pipeline or a ColumnTransformer. Its last step may be a learner, as in `Model.with_learner`.
+    `columns` names its inputs, if it was fitted without names.
+
+    >>> from sklearn.preprocessing import OrdinalEncoder
+    >>> se.from_fitted(OrdinalEncoder().fit(rows)).transform(rows).iloc[:, -1].tolist()
+    [0, 0, 1]
+    """
+    steps, given = (
+        _steps(estimator) or [estimator],
+        [columns] if isinstance(columns, str) else columns,
+    )
+    last = steps.pop() if is_learner(steps[-1]) else None
+    learner = None if last is None else read_estimator(last)
+    if learner is not None and not steps:
+        names = _input_names(last, given, learner.features or (), learner.width)
+    else:
+        _step(first := steps[0])
+        own = getattr(first, "feature_names_in_", ())
+        names = _input_names(first, given, own, getattr(first, "n_features_in_", len(own) or 1))
+    is_sparse = any(map(_is_sparse, steps))
+    if [type(step).__name__ for step in steps] == ["SQLEncoder"] and names == first._input_names():
+        model: Model = first.model_
+        if last is None:
+            return model
+        if not first.kept_:
+            return model.with_learner(last, sparse=is_sparse)
+    flows: list[Flow] = [Raw(name) for name in names]
+    for step in steps:
+        flows = _through(step, flows)
+    if learner is None:
+        return _model_of(estimator, flows)
+    return with_last_step(
+        last, learner, flows, functools.partial(_model_of, estimator), sparse=is_sparse
+    )

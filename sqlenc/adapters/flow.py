@@ -1,14 +1,18 @@
 """The columns that flow through a fitted pipeline, each as a function of one input column."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
+
+import numpy as np
 
 from sqlenc.encoders import Encoder
 from sqlenc.encoders.fixed import Fixed, Row
 from sqlenc.encoders.numeric import Numeric
 from sqlenc.errors import UnsupportedError, brief
+from sqlenc.learners.base import Array
 
 
 def refusal(estimator: Any, reason: str) -> UnsupportedError:
@@ -53,14 +57,23 @@ class Flow:
     spread: float = 1
     is_number: bool = False
     """Whether some step has done arithmetic on it."""
+    steps: tuple[Callable[[Array], Array], ...] = field(default=(), compare=False)
+    """That arithmetic as the original does it, which may differ in the last digit."""
 
     @property
     def is_scaled(self) -> bool:
         return (self.center, self.spread) != (0, 1)
 
-    def scaled(self, center: float, spread: float) -> Self:
-        moved = self.center + float(center) * self.spread
-        return replace(self, center=moved, spread=self.spread * float(spread), is_number=True)
+    def scaled(
+        self, center: float, spread: float, step: Callable[[Array], Array] | None = None
+    ) -> Self:
+        moved, steps = (
+            self.center + float(center) * self.spread,
+            (*self.steps, step or (lambda x: (x - center) / spread)),
+        )
+        return replace(
+            self, center=moved, spread=self.spread * float(spread), is_number=True, steps=steps
+        )
 
     def filled(self, fill: Any) -> Self:
         if self.fill is not None:
@@ -68,13 +81,16 @@ class Flow:
         if isinstance(fill, str):
             return replace(self, fill=fill)
         own = self.center + fill * self.spread if self.is_scaled else fill
-        return replace(self, fill=own, is_number=True)
+        steps = (*self.steps, lambda x: np.where(np.isnan(x), fill, x))
+        return replace(self, fill=own, is_number=True, steps=steps)
+
+    def exactly(self, numbers: Array) -> Array:
+        return functools.reduce(lambda values, step: step(values), self.steps, numbers)
 
     def of(self, value: Any) -> Any:
-        value = self.fill if value is None else value
-        return (
-            (value - self.center) / self.spread if self.is_scaled and value is not None else value
-        )
+        if not self.is_scaled or (value is None and self.fill is None):
+            return self.fill if value is None else value
+        return float(self.exactly(np.array(value, float)))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """scikit-learn's imputer, scalers and discretizer."""
 
 import bisect
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,8 +11,13 @@ import pandas as pd
 from sqlenc.adapters.flow import Block, Flow, Raw, refusal
 from sqlenc.columns.keys import Bins
 from sqlenc.encoders.fixed import Fixed
+from sqlenc.learners.base import Array
 
 SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")
+
+
+def _stretched(factor: float, start: float, values: Array) -> Array:
+    return values * factor + start
 
 
 def from_scaler(estimator: Any, columns: Sequence[Flow]) -> list[Flow]:
@@ -22,10 +28,15 @@ def from_scaler(estimator: Any, columns: Sequence[Flow]) -> list[Flow]:
     if getattr(estimator, "with_mean", False):
         center = estimator.mean_
     elif hasattr(estimator, "data_min_"):
-        spread = 1 / spread
-        center = estimator.data_min_ - estimator.feature_range[0] * spread
+        center = estimator.data_min_ - estimator.feature_range[0] / spread
+        return [
+            own.scaled(middle, 1 / factor, functools.partial(_stretched, factor, start))
+            for own, middle, factor, start in zip(
+                columns, center, spread, estimator.min_, strict=True
+            )
+        ]
     each = zip(columns, np.zeros(len(columns)) if center is None else center, spread, strict=True)
-    return [own.scaled(*constants) for own, *constants in each]
+    return [own.scaled(middle, size) for own, middle, size in each]
 
 
 def _flag(estimator: Any, own: Flow, *, is_text: bool) -> Flow:

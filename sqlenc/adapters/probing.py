@@ -78,11 +78,11 @@ def _plain(level: Any) -> Any:
     return level.item() if isinstance(level, np.integer | np.bool_) else level
 
 
-def _type_of(original: Original, column: str, levels: Sequence[Any]) -> str:
+def type_of(estimator: Any, column: str, levels: Sequence[Any]) -> str:
     plain = [level.item() if isinstance(level, np.generic) else level for level in levels]
     if any(isinstance(level, int) and not -(2**63) <= level < 2**63 for level in plain):
         raise refusal(
-            original.estimator,
+            estimator,
             f"{brief(column)} has whole numbers beyond 64 bits, among {listing(levels, 4)}. Fit "
             "it on their text.",
         )
@@ -98,7 +98,7 @@ def _type_of(original: Original, column: str, levels: Sequence[Any]) -> str:
         or any(isinstance(v, dt.datetime) and v.time() != dt.time() for v in plain)
     ):
         raise refusal(
-            original.estimator,
+            estimator,
             f"{brief(column)} has the levels {listing(levels, 4)}, which no one SQL type holds.",
         )
     return types.pop()
@@ -149,7 +149,7 @@ def _answers(original: Original, column: str, source: Flow) -> tuple[Block, Any]
             raise refusal(original.estimator, f"the levels of {brief(source.column)} were scaled.")
         own = original.levels[column] if source.common is None else source.common
         given = [_plain(level) for level in own if not pd.isna(level)]
-        kind = _type_of(original, column, given)
+        kind = type_of(original.estimator, column, given)
         has_stranger = (stranger := _stranger(kind, given)) is not None
         given.append(None)
         levels = list(map(LEVEL.convert, given))

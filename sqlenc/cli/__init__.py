@@ -41,6 +41,7 @@ class _Commands(click.Group):
     commands=[
         fitting.suggest,
         fitting.fit,
+        fitting.attach,
         encoding.transform,
         encoding.compile_sql,
         production.dbt,

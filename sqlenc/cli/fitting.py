@@ -24,7 +24,7 @@ from sqlenc.cli.shared import (
 lazy from sqlenc.state import plan_file
 
 _FORCE = click.option(
-    "--force", is_flag=True, help="Replace a model that is newer, or that has another plan."
+    "--force", is_flag=True, help="Replace a model that is newer, or has another plan or learner."
 )
 
 
@@ -165,6 +165,7 @@ def fit(
 @_AS_OF
 @click.option("--replace", is_flag=True, help="Count the period of these rows again, from them.")
 @click.option("--allow-repeat", is_flag=True, help="Count rows that seem to be counted already.")
+@click.option("--keep-learner", is_flag=True, help="Let the statistics move under the learner.")
 @_FORCE
 @AS_JSON
 @database_url(required=False)
@@ -188,3 +189,27 @@ def update(
     """
     updated = se.load(model).update(**reading.rows(data, url), **options)
     _save(updated, output or model, force=force, as_json=as_json)
+
+
+@click.command()
+@click.argument("model")
+@click.argument("learner", metavar="FILE")
+@click.option("-o", "--output", required=True, metavar="MODEL", help="The folder to save it in.")
+@click.option(
+    "--sparse/--dense",
+    default=None,
+    help="What XGBoost was fitted on. It takes a sparse matrix's zeros for missing.",
+)
+@_FORCE
+@AS_JSON
+def attach(
+    model: str, learner: str, output: str, sparse: bool | None, force: bool, as_json: bool
+) -> None:
+    """Add LightGBM's .txt FILE, or XGBoost's .json or .ubj, so that a model gives predictions.
+
+    \b
+    Example:
+      sqlenc attach model lightgbm.txt -o scoring_model
+    """
+    attached = se.load(model).with_learner(learner, sparse=sparse)
+    _save(attached, output, force=force, as_json=as_json)

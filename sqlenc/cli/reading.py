@@ -20,6 +20,7 @@ from sqlenc.cli.shared import (
     with_options,
 )
 lazy from sqlenc.paths import replacing, writable
+lazy from sqlenc.reporting.summary import text_table
 
 
 @click.command()
@@ -28,12 +29,18 @@ lazy from sqlenc.paths import replacing, writable
 @click.option("--plan", is_flag=True, help="Print the plan, in YAML.")
 @click.option("--features", is_flag=True, help="Print the feature names, one on each line.")
 @click.option("--ranking", is_flag=True, help="Print the keys by their information value.")
-@click.option(
-    "--csv", is_flag=True, help="With KEY: print every level as CSV, not only the commonest."
-)
+@click.option("--card", is_flag=True, help="Print a scorecard's points.")
+@click.option("--csv", is_flag=True, help="With KEY or --card: print every level, as CSV.")
 @AS_JSON
 def show(
-    model: str, key: str | None, plan: bool, features: bool, ranking: bool, csv: bool, as_json: bool
+    model: str,
+    key: str | None,
+    plan: bool,
+    features: bool,
+    ranking: bool,
+    card: bool,
+    csv: bool,
+    as_json: bool,
 ) -> None:
     """Summarise a model, or print the levels of one KEY.
 
@@ -43,15 +50,20 @@ def show(
       sqlenc show model dest
       sqlenc show model origin_dest --csv > routes.csv
     """
-    if plan + features + ranking + (key is not None) > 1:
-        raise click.UsageError("Give one of KEY, --plan, --features and --ranking.")
-    if key is None:
+    if plan + features + ranking + card + (key is not None) > 1:
+        raise click.UsageError("Give one of KEY, --plan, --features, --ranking and --card.")
+    if key is None and not card:
         refuse_idle(["csv"], "prints the levels of a KEY, so it needs one")
     loaded = se.load(model)
+    table = None if key is None else loaded.table(key)
+    if card:
+        if not isinstance(loaded, se.Scorecard):
+            raise click.UsageError("--card is for a saved Scorecard, and this model is none.")
+        table = loaded.table()
     if as_json:
         refuse_idle(["csv"], "does not go with --json")
-        if key is not None:
-            emit_json(loaded.table(key).to_dict("records"))
+        if table is not None:
+            emit_json(table.to_dict("records"))
         elif ranking:
             emit_json(loaded.ranking().to_dict("records"))
         elif plan:
@@ -64,12 +76,16 @@ def show(
         emit(f"{loaded.ranking().to_string(index=False, float_format='%.3f')}\n")
     elif features:
         emit("".join(f"{name}\n" for name in loaded.feature_names))
-    elif key is None:
+    elif table is None:
         emit(f"{loaded.summary()}\n")
     elif csv:
-        emit(loaded.table(key).to_csv(index=False, lineterminator="\n"))
+        emit(table.to_csv(index=False, lineterminator="\n"))
+    elif card:
+        shown = table.assign(
+            rows=table.rows.map("{:,.0f}".format), points=table.points.map("{:.1f}".format)
+        )
+        emit(text_table(list(table.columns), shown.astype(str).values.tolist(), "><<>>") + "\n")
     else:
-        table = loaded.table(key)
         rows = "rows_2" if "rows_2" in table else "rows"  # a key may be called rows itself
         commonest = table.sort_values(rows, ascending=False, kind="stable").head(20)
         commonest = (

@@ -267,7 +267,7 @@ def chooses_columns(command: Command) -> Command:
 
 def load_for(path: str, training: bool | None) -> se.Model:
     model = se.load(path)
-    if training is None and model.plan.schemes:
+    if training is None and model.plan.schemes and not model.learner:
         raise se.PlanError(
             "Pass --training for features to train on: no row sees its own target, or the "
             "future.\n"

@@ -17,8 +17,10 @@ from sqlenc.encoders.levels import INDEX
 from sqlenc.sql import Expr
 from sqlenc.sql.query import Query
 from sqlenc.state.fitted import Fitted
-from sqlenc.state.layout import CodeGroup
+from sqlenc.state.layout import CodeGroup, FeatureGroup
 
+TERM = "term_"
+"""Starts the name of a number that is a level's weighted sum."""
 MOST_LEVELS_IN_CASE = 100
 MOST_COMPARISONS = 120
 """For each row, over all of a code's columns; past this a join is quicker."""
@@ -84,6 +86,18 @@ def wide(c: Context, group: CodeGroup) -> Encoded:
         return Encoded([], [_case(c, key, by_value[name], unseen[name]) for name in unseen])
     join, numbers, found = _joined(c, group)
     return Encoded([join], _features(c.fitted, group, numbers, found))
+
+
+def weighed(c: Context, group: FeatureGroup) -> Encoded | None:
+    """What a code adds to each margin of a linear learner, if that is folded into its lookup."""
+    lookup = c.lookups.numbers.get(group)
+    names = [name for name in (lookup.unseen if lookup else ()) if name.startswith(TERM)]
+    if not (lookup and names and isinstance(group, CodeGroup)):
+        return None
+    if levels_by_value(c, group) is not None:
+        return wide(c, group)
+    join, numbers, _ = _joined(c, group)
+    return Encoded([join], [numbers[name] for name in names])
 
 
 def long(c: Context, group: CodeGroup) -> list[Entries] | None:

@@ -10,8 +10,32 @@ from sqlenc import sql
 from sqlenc.columns.reader import Reader
 from sqlenc.columns.source import ALIAS
 from sqlenc.sql import Expr
+from sqlenc.sql.dialects import Dialect
 from sqlenc.sql.query import Query
 from sqlenc.sql.steps import Steps
+
+
+def lateral(
+    dialect: Dialect, alias: str, values: Mapping[str, Expr], *, fenced: bool = False
+) -> exp.Join:
+    """Names values of the row on its left. If `fenced`, no planner copies them to their uses."""
+    if dialect.lateral == "UNNEST":
+        names = [sql.identifier(name) for name in values]
+        return sql.cross_join(
+            exp.Unnest(
+                expressions=[exp.Array(expressions=[value]) for value in values.values()],
+                alias=exp.TableAlias(this=sql.identifier(alias), columns=names),
+            )
+        )
+    select, applies = sql.select(values), dialect.lateral == "APPLY"
+    if fenced and dialect.fences_by_offset:
+        select.set("offset", exp.Offset(expression=sql.literal(0)))
+    table = exp.Lateral(
+        this=exp.Subquery(this=select),
+        alias=exp.TableAlias(this=sql.identifier(alias)),
+        cross_apply=applies or None,
+    )
+    return exp.Join(this=table) if applies else sql.cross_join(table)
 
 
 class PreparedRows:
@@ -75,27 +99,11 @@ class PreparedRows:
         self._readers += readers
         if not self._in_cte:
             laterals = [
-                self._lateral(at, stage) for at, stage in enumerate(self._steps.stages(used), 1)
+                lateral(self._query.dialect, f"row__{at}", stage)
+                for at, stage in enumerate(self._steps.stages(used), 1)
             ]
             select.set("joins", [*laterals, *joins] or None)
         return select
-
-    def _lateral(self, depth: int, values: Mapping[str, Expr]) -> exp.Join:
-        if self._query.dialect.lateral == "UNNEST":
-            names = [sql.identifier(name) for name in values]
-            return sql.cross_join(
-                exp.Unnest(
-                    expressions=[exp.Array(expressions=[value]) for value in values.values()],
-                    alias=exp.TableAlias(this=sql.identifier(f"row__{depth}"), columns=names),
-                )
-            )
-        applies = self._query.dialect.lateral == "APPLY"
-        lateral = exp.Lateral(
-            this=exp.Subquery(this=sql.select(values)),
-            alias=exp.TableAlias(this=sql.identifier(f"row__{depth}")),
-            cross_apply=applies or None,
-        )
-        return exp.Join(this=lateral) if applies else sql.cross_join(lateral)
 
     def _write_out_join_keys(self) -> None:
         """A value that only one join reads needs no name, and often the rows then need no step."""

@@ -7,12 +7,13 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.columns.source import ALIAS
-from sqlenc.compiler import codes, serving, stacking, training
+from sqlenc.compiler import predictions, stacking, training
 from sqlenc.compiler.bundles import by_scheme
 from sqlenc.compiler.context import Context, Encoded, Request
 from sqlenc.compiler.groups import Trained, check_width, naming, wide
+from sqlenc.compiler.joining import joined
 from sqlenc.compiler.long_form import long_select
-from sqlenc.compiler.lookups import Lookup, Lookups
+from sqlenc.compiler.lookups import Lookups
 from sqlenc.errors import PlanError, brief
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects.tidy import is_indicator
@@ -25,7 +26,10 @@ def compile_features(
 ) -> exp.Select:
     """Add the steps to `query`, and return the SELECT that reads them."""
     if request.groups is not None:
-        fitted = replace(fitted, names={group: fitted.names[group] for group in request.groups})
+        names = {group: fitted.names[group] for group in request.groups}
+        fitted = replace(fitted, names=names, learner=None)
+    elif fitted.learner is not None:
+        fitted = replace(fitted, names=fitted.names_read)
     most = query.dialect.limits.rereads
     if together := most is not None and _rereads(fitted, request) > most:
         request = replace(request, reads_all_rows=False)
@@ -62,44 +66,21 @@ def check_kept(names: Sequence[str], keep: Sequence[str]) -> None:
         )
 
 
-def _joined_lookups(c: Context) -> Iterator[Lookup]:
-    for group in c.layout.codes:
-        if (
-            c.fitted.names[group]
-            and not group.encoder.takes_words
-            and codes.levels_by_value(c, group) is None
-        ):
-            yield c.lookups.numbers[group]
-    for statistic in c.layout.statistics:
-        if statistic in c.lookups.features:
-            yield serving.marked(c.lookups.features[statistic], statistic)
-
-
 def _typed(feature: Expr, kind: str | None) -> Expr:
     is_typed = kind in (None, "DOUBLE") or (kind == "INT" and is_indicator(feature))
     return feature if is_typed else sql.cast(feature, str(kind))
 
 
-def _stages(c: Context, trained: Trained) -> Iterator[tuple[list[exp.Join], list[Expr]]]:
-    """The features in order, in batches that stay within the engine's limit on joins."""
-    if c.request.for_reading:  # in memory, merging the lookups would only copy them
-        c.share_joins(list(_joined_lookups(c)))
-    joins: dict[int, exp.Join] = {}
-    features: list[Expr] = []
+def _features(c: Context, trained: Trained) -> Iterator[Encoded]:
     for group, names in c.fitted.names.items():
         with naming(group):
-            encoded = wide(c, trained, group) if names else Encoded([], [])
-        own = {id(join): join for join in encoded.joins}
-        if joins and len(joins | own) > c.query.dialect.limits.joins:
-            yield list(joins.values()), features
-            joins, features = {}, []
-        joins |= own
-        features += map(_typed, encoded.features, map(c.request.types.get, names), strict=True)
-    yield list(joins.values()), features
+            own = wide(c, trained, group) if names else Encoded([], [])
+        kinds = map(c.request.types.get, names)
+        yield Encoded(own.joins, list(map(_typed, own.features, kinds, strict=True)))
 
 
 def _wide_select(c: Context, trained: Trained) -> exp.Select:
-    """The kept columns, then the features."""
+    """The kept columns, then the features or a learner's outputs."""
     source, keep, dialect = c.request.source, c.request.keep, c.query.dialect
     check_width(
         c, c.fitted.width + len(c.fitted.columns if keep is None else keep), list(c.fitted.names)
@@ -107,35 +88,20 @@ def _wide_select(c: Context, trained: Trained) -> exp.Select:
     names = c.fitted.feature_names
     position = [source.position()] if c.request.position else []
     check_kept(names, c.fitted.columns if keep is None else [*keep, *(p.name for p in position)])
-    *earlier, (joins, features) = _stages(c, trained)
-    table, done = None, list[Expr]()
-    for stage_joins, stage_features in earlier:
+    if c.fitted.learner is None:
         # An input column that is not kept may share its name with a feature.
-        numbers = range(len(done), len(done) + len(stage_features))
-        aliases = [
-            dialect.column_name(names[at] if keep is None else f"feature__{at}") for at in numbers
-        ]
-        select = c.rows.select(
-            [sql.star(ALIAS), *map(sql.alias, stage_features, aliases, strict=True)],
-            stage_joins,
-            table=table,
-        )
-        stage = c.query.add(
-            "some_features",
-            select,
-            "As many joins as one step can take",
-            materialized=dialect.indexes_materialized or None,
-        )
-        table = sql.aliased_table(stage, ALIAS)
-        done += [sql.column(name, ALIAS) for name in aliases]
-    named = list(map(sql.alias, done + features, map(dialect.column_name, names), strict=True))
+        rows = joined(c, _features(c, trained), names if keep is None else None)
+        in_star, hidden = len(rows.carried), []
+    else:
+        rows = predictions.outputs(c, c.fitted.learner)
+        in_star, hidden = 0, rows.carried
+    named = list(map(sql.alias, rows.values, map(dialect.column_name, names), strict=True))
     star = sql.star(ALIAS)
     items = (
-        [star, *named[len(done) :]]
-        if keep is None
-        else [*position, *map(source.kept, keep), *named]
+        [star, *named[in_star:]] if keep is None else [*position, *map(source.kept, keep), *named]
     )
-    select = c.rows.select(items, joins, table=table)
-    if prepared := ", ".join(dialect.render(sql.identifier(name)) for name in c.rows.finish()):
-        star.set("this", sql.verbatim(f"* {dialect.star_except} ({prepared})"))
+    select = c.rows.select(items, rows.joins, table=rows.table)
+    hidden = [*c.rows.finish(), *hidden]
+    if left_out := ", ".join(dialect.render(sql.identifier(name)) for name in hidden):
+        star.set("this", sql.verbatim(f"* {dialect.star_except} ({left_out})"))
     return select

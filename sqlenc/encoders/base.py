@@ -90,6 +90,11 @@ class Encoder(Configured):
         return False
 
     @property
+    def gives_flags(self) -> bool:
+        """Whether it is known that each feature is always 0 or 1."""
+        return False
+
+    @property
     def pools(self) -> bool:
         """Whether it puts rare levels together."""
         return False

@@ -156,6 +156,10 @@ class OneHot(Code):
         if len(self.values) != 2 or self.values[0] == self.values[1]:
             yield f"values must be two different numbers, off and on, not {brief(self.values)}."
 
+    @property
+    def gives_flags(self) -> bool:
+        return self.values == (0, 1) and "null" not in (self.unseen, self.missing)
+
     def suffixes(self, levels: Levels) -> list[Suffix]:
         return levels.suffixes()
 

@@ -16,6 +16,7 @@ from sqlenc.compiler.lookups import Lookup, Lookups
 from sqlenc.compiler.select import compile_features
 from sqlenc.compiler.shipping import ShippedQuery, is_small, shipped_schema
 from sqlenc.errors import PlanError, brief, quantity
+from sqlenc.execution.folding import numbers_and_terms, terms_alone
 from sqlenc.execution.level_features import level_features
 from sqlenc.schemes.base import Scheme
 from sqlenc.sql import Expr
@@ -43,7 +44,7 @@ def _finished(served: Iterable[StatisticGroup], stored: Collection[Grouping]) ->
 class Runtime:
     def __init__(self, fitted: Fitted) -> None:
         self.fitted = fitted
-        self.numbers = functools.cache(functools.partial(codes.code_numbers, fitted))
+        self.numbers = functools.cache(functools.partial(numbers_and_terms, fitted))
         self._made: dict[FeatureGroup, Lookup] = {}
 
     def features(self, group: FeatureGroup) -> Lookup:
@@ -69,10 +70,13 @@ class Runtime:
             fitted.require_stats("transform")
         chosen = fitted.layout.groups if request.groups is None else request.groups
         numbers = {group: self.numbers(group) for group in chosen if isinstance(group, CodeGroup)}
-        groups = _finished(served, request.stored)
+        groups, folded = _finished(served, request.stored), dict[FeatureGroup, Lookup]()
         if request.for_reading and not request.long_id:
-            groups += [g for g, own in numbers.items() if codes.may_name_levels(fitted, g, own)]
-        return Lookups(dict(numbers.items()), self.each_features(groups))
+            small = (g for g, own in numbers.items() if codes.may_name_levels(fitted, g, own))
+            terms = {group: terms_alone(numbers[group]) for group in small}
+            folded = {group: own for group, own in terms.items() if own is not None}
+            groups += [group for group in terms if group not in folded]
+        return Lookups(dict(numbers.items()), {**self.each_features(groups), **folded})
 
     def compile(self, query: Query, request: Request) -> exp.Select:
         return compile_features(query, self.fitted, self.lookups(request), request)
@@ -120,7 +124,14 @@ class Runtime:
 
     def is_training(self, training: object) -> bool:
         """Whether a call asks for training features that differ from the serving ones."""
-        differs = bool(self.fitted.plan.schemes)
+        differs = bool(self.fitted.schemes)
+        if self.fitted.learner is not None:
+            if training not in (None, False):
+                raise PlanError(
+                    "A model with a learner has serving outputs only. Leave out training=, or ask "
+                    "model.without_learner() for training features."
+                )
+            return False
         if training is not False and any(
             encoder.serving_only for encoder in self.fitted.plan.encoders
         ):
@@ -193,13 +204,15 @@ class Runtime:
             schemes = ", ".join(map(_settings, fitted.plan.schemes))
             purpose = "Training features. The source must be the whole training set.\n"
             purpose += f"-- {schemes}, seed {fitted.plan.seed}."
+        elif fitted.learner is not None:
+            purpose = f"Predictions for new rows, by {fitted.learner.size}."
         elif fitted.plan.schemes:
             purpose = "Serving features, for new rows. On the fitted rows they would leak."
         return (
             f"-- {purpose}\n"
             f"-- Compiled for {dialect.name} by sqlenc, from model {fitted.fingerprint} "
             f"({quantity(fitted.row_summary.bounds.rows, 'row')}, "
-            f"{quantity(fitted.width, 'feature')}).\n"
+            f"{quantity(fitted.features_only.width, 'feature')}).\n"
         )
 
 

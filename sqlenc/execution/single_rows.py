@@ -187,7 +187,8 @@ class RowEncoder:
             for kind in dict.fromkeys(kinds.values()):
                 own = [group for group in groups if kinds[group] == kind]
                 self._keys.append(kind[0](runtime, transformer, columns, own))
-        self._blank, self._columns = dict.fromkeys(fitted.feature_names), fitted.plan.key_columns
+        self._blank = dict.fromkeys(fitted.features_only.feature_names)
+        self._columns, self._learner = fitted.plan.key_columns, fitted.learner
 
     def encode(self, row: Mapping[str, Any]) -> dict[str, Any]:
         found = self._blank.copy()
@@ -197,7 +198,7 @@ class RowEncoder:
             except KeyError, TypeError, IndexError:
                 return self.encode(self._under_fitted_names(row))
             found.update(zip(key.names, key.features(values), strict=True))
-        return found
+        return found if self._learner is None else self._learner.predict_row(found)
 
     def _under_fitted_names(self, row: Any) -> dict[str, Any]:
         """As `transform` finds them, such as in another letter case."""

@@ -103,7 +103,8 @@ class Transformer:
         if call.form == "long":
             return rows.frame.native(self._fetch(rows, replace(wanted, in_order=True)))
         check_kept(self._fitted.feature_names, kept)
-        if can_be_coded(rows) and self._fitted.width <= DUCKDB.limits.columns:
+        is_narrow = self._fitted.width <= DUCKDB.limits.columns
+        if can_be_coded(rows) and is_narrow and self._fitted.learner is None:
             found = self._coded.features(rows, wanted.bounds, dict(wanted.types))
         else:
             table = in_position(self._fetch(rows, wanted))
@@ -212,7 +213,7 @@ class Transformer:
         has_many_keys = len(self._fitted.names) > DUCKDB.limits.joins
         kept = len(rows.columns if call.keep is None else call.keep)
         fits = self._fitted.width + kept <= DUCKDB.limits.columns
-        is_plain = call.form == "wide" and call.history is None
+        is_plain = call.form == "wide" and call.history is None and self._fitted.learner is None
         return is_plain and fits and (has_many_keys or not is_one_pass)
 
     def _from_memory(self, rows: Input, wanted: Wanted) -> tuple[str, dict[str, Any]]:

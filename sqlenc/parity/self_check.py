@@ -95,6 +95,8 @@ def levels_met(
 
 def tolerances(fitted: Fitted, training: bool) -> dict[str, float]:
     """Doubles that the SQL holds must match bit for bit, and those that it computes closely."""
+    if fitted.learner is not None:
+        return dict.fromkeys(fitted.feature_names, TOLERANCE)
 
     computed = {
         group

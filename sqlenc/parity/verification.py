@@ -202,7 +202,7 @@ def verify(
     modes = [runtime.is_training(training)] if training is not None else [False]
     if (
         training is None
-        and fitted.plan.schemes
+        and fitted.schemes
         and (source is None or _can_train(fitted, database, source))
     ):
         modes.append(True)

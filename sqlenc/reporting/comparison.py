@@ -106,6 +106,8 @@ class Diff:
     plan_changes: Sequence[str]
     keys: Sequence[KeyDiff]
     as_of: tuple[Any, Any]
+    learners: tuple[str | None, str | None] = (None, None)
+    learner_changed: bool = False
 
     @property
     def columns_changed(self) -> bool:
@@ -116,6 +118,8 @@ class Diff:
         yield f"Rows: {self.rows[0]:,} -> {self.rows[1]:,}"
         if self.as_of[0] != self.as_of[1]:
             yield f"As of: {self.as_of[0]} -> {self.as_of[1]}"
+        if self.learner_changed:
+            yield "Learner changed: " + " -> ".join(own or "none" for own in self.learners)
         old, new = self.priors
         if old is not None and new is not None:
             yield f"Prior: {old:.5g} -> {new:.5g} ({new - old:+.3g})"
@@ -250,9 +254,16 @@ def _recoded(old: Fitted, new: Fitted) -> Iterator[str]:
             yield str(group)
 
 
+def _described(fitted: Fitted) -> str | None:
+    learner = fitted.learner
+    return None if learner is None else f"{learner.name} of {learner.size}"
+
+
 def compare(old: Runtime, new: Runtime) -> Diff:
     before, after = old.fitted, new.fitted
     old_names, new_names = (dict.fromkeys(each.feature_names) for each in (before, after))
+    digests = [own.learner_digest for own in (before, after)]
+    is_refitted = all(digests) and digests[0] != digests[1]
     old_keys = set(stored_keys(before))
     keys = [key for key in stored_keys(after) if key in old_keys]
     return Diff(
@@ -263,7 +274,8 @@ def compare(old: Runtime, new: Runtime) -> Diff:
         removed_columns=[name for name in old_names if name not in new_names],
         is_reordered=[n for n in old_names if n in new_names]
         != [n for n in new_names if n in old_names],
-        recoded=list(_recoded(before, after)),
+        # A learner that has been fitted anew reads its own features rightly.
+        recoded=[] if is_refitted else list(_recoded(before, after)),
         plan_changes=[
             name
             for name, value in after.plan.options().items()
@@ -271,4 +283,6 @@ def compare(old: Runtime, new: Runtime) -> Diff:
         ],
         keys=[_key_diff(old, new, key) for key in keys],
         as_of=(first_instant(before), first_instant(after)),
+        learners=(_described(before), _described(after)),
+        learner_changed=digests[0] != digests[1],
     )

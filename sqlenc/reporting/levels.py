@@ -24,7 +24,7 @@ from sqlenc.state.fitted import Fitted
 from sqlenc.state.layout import FeatureGroup
 from sqlenc.stats.measures import WEIGHT, N, S
 
-_MOST_TABLE_COLUMNS = 1000
+MOST_TABLE_COLUMNS = 1000
 
 
 def stored_keys(fitted: Fitted) -> list[Key]:
@@ -109,7 +109,7 @@ def level_table(runtime: Runtime, key: Key) -> LevelTable:
         if not keys.keys() >= set(own):
             continue
         as_index = isinstance(group.encoder, Code) and (
-            group.encoder.takes_words or len(shown) > _MOST_TABLE_COLUMNS
+            group.encoder.takes_words or len(shown) > MOST_TABLE_COLUMNS
         )
         lookup = runtime.numbers(group) if as_index else runtime.features(group)
         table = query.add_table(

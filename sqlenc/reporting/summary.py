@@ -79,6 +79,8 @@ class Summary:
     """For each time column of PointInTime, the instant that serving describes."""
     empty_rows: int
     """Rows of a CSV that had nothing but separators, and were skipped."""
+    learner: str | None = None
+    """What it is, and what it gives in place of the features."""
 
     HEADINGS = ("encoder", "key", "levels", "NULL rows", "features", "notes")
 
@@ -89,6 +91,8 @@ class Summary:
             lines.append(f"Skipped {quantity(self.empty_rows, 'row')} with no value at all")
         if self.target:
             lines.append(f"Target {self.target}; {self.unlabelled_rows:,} rows have none")
+        if self.learner:
+            lines.append(f"Learner: {self.learner}")
         if self.schemes:
             lines.append(f"Training scheme: {', '.join(self.schemes)}")
         return lines + [
@@ -203,13 +207,14 @@ def summarise(fitted: Fitted) -> Summary:
     return Summary(
         fitted.fingerprint,
         row_summary.bounds.rows,
-        fitted.width,
+        fitted.features_only.width,
         row_summary.unlabelled,
         _target(fitted, label) if label else None,
-        [repr(scheme) for scheme in fitted.plan.schemes],
+        [repr(scheme) for scheme in fitted.schemes],
         [_key_summary(fitted, group) for group in fitted.layout.groups],
         served_instants(fitted),
         row_summary.empty_rows,
+        None if fitted.learner is None else str(fitted.learner),
     )
 
 

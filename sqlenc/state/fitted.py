@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,9 @@ from sqlenc.columns.names import Names, Numbered
 from sqlenc.encoders.levels import Levels
 from sqlenc.encoders.statistic import Constants
 from sqlenc.errors import UnsupportedError
+from sqlenc.learners import plain as learners
+from sqlenc.learners.base import Learner
+from sqlenc.schemes.base import Scheme
 from sqlenc.state.layout import FeatureGroup, Grouping, Layout, described_target
 from sqlenc.state.spec import Spec
 from sqlenc.stats.bounds import Bounds
@@ -77,6 +80,7 @@ class Identity:
     """What names outside a model are made from. A saved model keeps it in every release."""
 
     fingerprint: str
+    """Of the features, without any learner."""
     definitions: Mapping[Grouping, str]
 
 
@@ -116,6 +120,8 @@ class Fitted(Counts):
     untrainable: str | None = None
     """Why the fitted rows can have no training features, if that is known."""
     saved_as: Identity | None = None
+    learner: Learner | None = None
+    """If there is one, its outputs take the place of the features."""
 
     def require_stats(self, purpose: str) -> None:
         if self.in_warehouse:
@@ -131,11 +137,32 @@ class Fitted(Counts):
 
     @property
     def feature_names(self) -> list[str]:
-        return [*names for names in self.names.values()]
+        return [*self.learner.outputs] if self.learner else [*own for own in self.names.values()]
 
     @property
     def width(self) -> int:
-        return sum(map(len, self.names.values()))
+        return len(self.learner.outputs) if self.learner else sum(map(len, self.names.values()))
+
+    @property
+    def features_only(self) -> Fitted:
+        return self._without_learner if self.learner else self
+
+    @cached_property
+    def _without_learner(self) -> Fitted:
+        return replace(self, learner=None)
+
+    @cached_property
+    def names_read(self) -> Mapping[FeatureGroup, Names]:
+        """Without the groups that a learner does not use."""
+        if self.learner is None:
+            return self.names
+        read = {self.learner.inputs[at] for at in self.learner.used}
+        return {group: own for group, own in self.names.items() if not read.isdisjoint(own)}
+
+    @property
+    def schemes(self) -> Sequence[Scheme]:
+        """Those of its training features; a learner has none."""
+        return () if self.learner else self.plan.schemes
 
     @property
     def _placing_columns(self) -> list[str]:
@@ -180,11 +207,20 @@ class Fitted(Counts):
         return saved.get(grouping) or self.layout.definition(grouping)
 
     @cached_property
+    def learner_digest(self) -> str | None:
+        if (learner := self.learner) is None:
+            return None
+        # A card's best points follow from the features.
+        return digest_of(learners.entry(learner) | {"best": None}, learners.flat_tables(learner))
+
+    @cached_property
     def fingerprint(self) -> str:
         """Differs between models that could give different features.
 
         Options count only where they were changed, so that a new option changes no fingerprint.
         """
+        if self.learner:
+            return digest_of([self.features_only.fingerprint, self.learner_digest], ())[:12]
         if self.saved_as:
             return self.saved_as.fingerprint
         layout, types = self.layout, self.layout.types

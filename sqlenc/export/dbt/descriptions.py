@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from sqlenc.columns.keys import Key
 from sqlenc.columns.names import Numbered, Suffix
 from sqlenc.errors import brief
+from sqlenc.learners.base import Learner
+from sqlenc.learners.linear import Card
 from sqlenc.state.fitted import Fitted
 from sqlenc.state.layout import FeatureGroup
 
@@ -42,7 +44,32 @@ _BY_TAG = {
 }
 
 
-def descriptions(fitted: Fitted, group: FeatureGroup) -> Iterator[str]:
+def descriptions(fitted: Fitted) -> list[str]:
+    """One for each output."""
+    if fitted.learner is not None:
+        return _of_learner(fitted.learner)
+    return [*_of_group(fitted, group) for group in fitted.names]
+
+
+def _of_learner(learner: Learner) -> list[str]:
+    source = f"From {learner.name}, of {learner.size}."
+    chances = [f"The probability of the class {brief(own)}. {source}" for own in learner.classes]
+    if not isinstance(learner, Card):
+        return chances or [f"The predicted value. {source}"]
+    codes = ", ".join(f"{at} is {key}" for at, key in enumerate(learner.keys, 1))
+    return [
+        f"The sum of the points. {learner.base:g} means odds of {learner.odds:g} to 1 against "
+        f"{brief(learner.classes[0])}, and each {learner.pdo:g} more doubles them.",
+        *chances,
+        *(f"The points for {key}." for key in learner.keys),
+        *(
+            f"The key that costs the {place}most points, if any: {codes}."
+            for place in ("", "second ", "third ")[: learner.reasons]
+        ),
+    ]
+
+
+def _of_group(fitted: Fitted, group: FeatureGroup) -> Iterator[str]:
     """One for each of a group's features. An encoder without its own words has its base's."""
     tags = (vars(cls).get("tag") for cls in type(group.encoder).__mro__)
     text = next((_BY_TAG[tag] for tag in tags if tag in _BY_TAG), "A feature of {key}.")

@@ -20,8 +20,7 @@ def feature_columns(
             "description": jinja.escaped(text),
             "data_type": jinja.data_type(types[name], dialects),
         }
-        for group, names in fitted.names.items()
-        for name, text in zip(names, descriptions(fitted, group), strict=True)
+        for name, text in zip(fitted.feature_names, descriptions(fitted), strict=True)
     ]
 
 

@@ -55,7 +55,7 @@ def export(
     changes = project.write(
         files, _properties(q, increment), q.options.to_plain(defaults=False), force=force
     )
-    if q.fitted.plan.schemes and not q.trains:
+    if q.fitted.schemes and not q.trains:
         return replace(
             changes, notes=(*changes.notes, "No training model: that needs a row_id= in the plan.")
         )
@@ -72,6 +72,11 @@ def _check(q: Queries) -> None:
             )
     if q.trains and fitted.untrainable and options.history is None:
         raise DataError(fitted.untrainable)
+    if options.fit_in_warehouse and fitted.learner is not None:
+        raise PlanError(
+            "fit_in_warehouse would change the features under the learner with each run. Export "
+            "without it, and use update(keep_learner=True) when they are to move."
+        )
     if not options.fit_in_warehouse:
         fitted.require_stats("An export without fit_in_warehouse")
     learned = [group for group in fitted.layout.codes if group.encoder.listed is None]
@@ -143,7 +148,7 @@ def _properties(q: Queries, increment: Increment | None) -> list[dict[str, Any]]
             "name": model,
             "description": "Leak-free features of the training set."
             if training
-            else "Serving features, for new rows.",
+            else f"{'Predictions' if q.fitted.learner else 'Serving features'}, for new rows.",
             "columns": docs.feature_columns(q.fitted, q.types(training), q.dialects),
         }
         for model, training in q.models.items()

@@ -31,8 +31,7 @@ class Queries:
         if options.fit_in_warehouse:
             self.stats = StatsModels(self.fitted, options.name, options.counted_rows)
         self.stored = self.stats.stored if self.stats else {}
-        plan = self.fitted.plan
-        self.trains = bool(plan.schemes) and plan.trains_in_sql
+        self.trains = bool(self.fitted.schemes) and self.fitted.plan.trains_in_sql
         self.models = {options.name: False} | (
             {f"{options.name}_training": True} if self.trains else {}
         )

@@ -42,6 +42,9 @@ class Limits:
     name_bytes: int = 255
     table_name_bytes: int = 127
     view_bytes: int | None = None
+    nested_cases: int | None = None
+    splits: int | None = None
+    """Of a learner's trees, where the statement's size does not set the limit."""
     rereads: int | None = None
     """Where a CTE may be computed anew for each use, how many keys may each read the source."""
 
@@ -208,6 +211,8 @@ class Dialect:
     """A LIMIT that has the same effect."""
     fences_by_distinct: bool = False
     """Whether it takes a DISTINCT to stop the planner from copying a CTE's expressions."""
+    fences_by_offset: bool = False
+    """Whether OFFSET 0 does that for a lateral join."""
     indexes_materialized: bool = False
     """Whether a CTE must be materialized before a join to it is quick."""
     checks_outside_with: bool = False

@@ -141,6 +141,7 @@ POSTGRES = Dialect(
     checks_outside_with=True,
     no_rows="LIMIT 0",
     lateral="LATERAL",
+    fences_by_offset=True,
     once_per_row="LATERAL (SELECT {x} AS value OFFSET 0) AS {alias}",
     map_words=(
         "(SELECT STRING_AGG({value}, '') "

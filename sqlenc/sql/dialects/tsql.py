@@ -15,7 +15,7 @@ _PIECES = "STRING_SPLIT(REPLACE({text}, {separator}, NCHAR(31)), NCHAR(31)) AS p
 TSQL = Dialect(
     name="tsql",
     sqlglot_name="tsql",
-    limits=Limits(columns=4096, inline_rows=10_000, name_bytes=128),
+    limits=Limits(columns=4096, inline_rows=10_000, name_bytes=128, nested_cases=10),
     loading=Loading(
         types={"TEXT": "NVARCHAR(4000)", "DOUBLE": "FLOAT"}, insert_rows=1000, create_as=None
     ),

@@ -93,5 +93,9 @@ def check_consistent(fitted: Fitted) -> None:
         listed += [names.stem] if isinstance(names, Numbered) else names
     for group in layout.statistics:
         _check_constants(fitted, group)
+    if learner := fitted.learner:
+        _require({*learner.inputs} <= {*fitted.features_only.feature_names}, "learner and features")
+        _require(learner.name.isidentifier(), "learner and its name")
+        listed += learner.outputs
     legal = all(0 < len(name.encode()) <= MAX_BYTES and name.isprintable() for name in listed)
     _require(legal, "feature names")

@@ -34,7 +34,7 @@ from sqlenc.state.storage.format import (
 
 MANIFEST = "model.json"
 _LOCK = ".lock"
-_TABLE_FILE = re.compile(r"(stats|ledger|levels|ids)-[0-9a-f]{16}\.parquet")
+_TABLE_FILE = re.compile(r"(stats|ledger|levels|ids|trees)-[0-9a-f]{16}\.parquet")
 _PARTIAL_FILE = re.compile(r"\..*\.partial")
 _DAMAGE = (
     SqlencError,
@@ -101,7 +101,11 @@ def _what_is_lost(fitted: Fitted, folder: Path, origin: Origin | None) -> str | 
         return "was saved by a newer sqlenc. Save to another folder"
     except FormatError:  # there is none, or it is of no more use
         return None
-    if saved.fingerprint == (origin.fingerprint if origin else None):
+    is_origin = origin is not None and saved.fingerprint == origin.fingerprint
+    keeps_learner = saved.learner_digest in (None, fitted.learner_digest)
+    if not keeps_learner and not (is_origin and fitted.learner):
+        return "has a learner, which saving would lose. Save to another folder"
+    if is_origin:
         return None
     if saved.plan.options() != fitted.plan.options():
         return "has another plan. Save to another folder"

@@ -18,6 +18,8 @@ from sqlenc.columns.reader import ColumnTypes
 from sqlenc.columns.target import TargetColumn, Weights
 from sqlenc.columns.types import ColumnType
 from sqlenc.encoders.levels import INDEX, Levels
+from sqlenc.learners import plain as learners
+from sqlenc.learners.trees import NODES, Trees
 from sqlenc.sql.dialects import get_dialect
 from sqlenc.sql.relations import name_parts
 from sqlenc.state.fitted import ID_SAMPLE_SCHEMA, Fitted, Identity, RowSummary, Span, WarehouseTable
@@ -102,6 +104,7 @@ def encode(fitted: Fitted) -> tuple[Json, dict[str, bytes]]:
         "untrainable": fitted.untrainable,
         "blocks": [_group_entry(fitted, group, files) for group in layout.groups],
         "stats": [_stats_entry(fitted, grouping, files) for grouping in fitted.stats],
+        "learner": _learner_entry(fitted, files),
         "files": {name: checksum(data) for name, data in files.contents.items()},
     }
     return {**manifest, "checksum": own_checksum(manifest)}, files.contents
@@ -116,7 +119,9 @@ def decode(manifest: Json, files: Files, plan_type: type[Spec]) -> Fitted:
         g: by_grouping[json.dumps(list(grouping_entry(g).values()), sort_keys=True)]
         for g in layout.measures
     }
-    if not re.fullmatch("[0-9a-f]{12}", manifest["fingerprint"]):  # it goes into SQL
+    learner = manifest["learner"]
+    fingerprint = learner["features"] if learner else manifest["fingerprint"]
+    if not re.fullmatch("[0-9a-f]{12}", fingerprint):  # it goes into SQL
         raise ValueError("its fingerprint is not twelve hex digits")
     groups = dict(zip(layout.groups, manifest["blocks"], strict=True))
     sample = manifest["id_sample"]
@@ -145,9 +150,9 @@ def decode(manifest: Json, files: Files, plan_type: type[Spec]) -> Fitted:
         constants={b: _constants(e["constants"]) for b, e in groups.items() if "constants" in e},
         names={group: _names(entry["features"]) for group, entry in groups.items()},
         untrainable=str(manifest["untrainable"]) if manifest["untrainable"] else None,
-        saved_as=Identity(
-            manifest["fingerprint"], {g: str(entry["definition"]) for g, entry in entries.items()}
-        ),
+        saved_as=Identity(fingerprint, {g: str(e["definition"]) for g, e in entries.items()}),
+        learner=learner
+        and learners.read(learner, learner["file"] and files.read(learner["file"], NODES)),
     )
 
 
@@ -179,6 +184,13 @@ def read_layout(manifest: Json, plan_type: type[Spec]) -> Layout:
         stores_row_weights=bool(manifest["weights"]["powers"]),
         others={name: _label(manifest["others"][name], name) for name in plan.others},
     )
+
+
+def _learner_entry(fitted: Fitted, files: Files) -> Json | None:
+    if (learner := fitted.learner) is None:
+        return None
+    file = files.add("trees", learner.nodes if isinstance(learner, Trees) else None)
+    return learners.entry(learner) | {"file": file, "features": fitted.features_only.fingerprint}
 
 
 def _edges(entry: list[float]) -> tuple[float, ...]:

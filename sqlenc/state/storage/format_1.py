@@ -38,6 +38,7 @@ def migrate(old: Json, files: Files) -> Json:
         },
         "id_sample": {"file": None, "whole": False},
         "untrainable": None,
+        "learner": None,
         "edges": [],
         "spellings": {},
         "notation": notation_entry(Notation()),

@@ -1,0 +1,238 @@
+"""A learner's outputs, on top of the features that it reads."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from sqlglot import exp
+
+from sqlenc import sql
+from sqlenc.columns.source import ALIAS
+from sqlenc.compiler import codes
+from sqlenc.compiler.context import Context, Encoded
+from sqlenc.compiler.groups import naming, wide
+from sqlenc.compiler.joining import Joined, joined
+from sqlenc.compiler.prepared_rows import lateral
+from sqlenc.compiler.tree_text import TreeText
+from sqlenc.errors import UnsupportedError
+from sqlenc.learners.base import Learner, Link
+from sqlenc.learners.linear import REASON_STEP, Card, Linear
+from sqlenc.learners.trees import Trees
+from sqlenc.sql import Expr
+from sqlenc.state.layout import FeatureGroup
+
+_TREES_IN_A_SUM = 25
+
+
+class _Steps:
+    """Names values of the row, in a way that keeps them out of a result that has `src.*`."""
+
+    def __init__(self, c: Context, rows: Joined) -> None:
+        self._c, self.rows, dialect = c, rows, c.query.dialect
+        self._can_hide = c.request.keep is not None or bool(dialect.star_except)
+        self._is_lateral = bool(dialect.lateral) and not dialect.star_except
+        if rows.carried and not self._can_hide:
+            raise UnsupportedError(
+                f"With so many keys, {dialect.name} needs the columns. Name them with keep=."
+            )
+
+    def named(self, stem: str, comment: str, values: Mapping[int, Expr]) -> dict[int, Expr]:
+        c, rows = self._c, self.rows
+        items = {f"{stem}__{at}": value for at, value in values.items()}
+        if self._is_lateral and items:
+            join = lateral(c.query.dialect, f"{stem}__", items, fenced=True)
+            self.rows = replace(rows, joins=[*rows.joins, join])
+        elif self._can_hide and items:
+            select = c.rows.select(
+                [sql.star(ALIAS), *sql.aliased(items)], rows.joins, table=rows.table
+            )
+            step = sql.aliased_table(c.query.add(f"with_{stem}", select, comment), ALIAS)
+            self.rows = Joined(step, [*rows.carried, *items], [], [])
+        else:
+            return {at: sql.grouped(value) for at, value in values.items()}
+        return dict(zip(values, sql.columns(items).values(), strict=True))
+
+    def listed(self, stem: str, comment: str, values: Sequence[Expr]) -> list[Expr]:
+        return list(self.named(stem, comment, dict(enumerate(values))).values())
+
+
+def _is_never_null(node: Expr | None) -> bool:
+    match node:
+        case exp.Literal():
+            return True
+        case exp.Cast() | exp.Paren() | exp.Neg():
+            return _is_never_null(node.this)
+        case exp.Add() | exp.Sub() | exp.Mul() | exp.Div():
+            return _is_never_null(node.this) and _is_never_null(node.expression)
+        case exp.Coalesce():
+            return _is_never_null(node.expressions[-1])
+        case exp.Case():
+            results = (branch.args["true"] for branch in node.args["ifs"])
+            return all(map(_is_never_null, [node.args.get("default"), *results]))
+    return False
+
+
+def _linked(link: Link, margins: Sequence[Expr]) -> list[Expr]:
+    """PostgreSQL raises where EXP overflows or underflows, so its argument has bounds."""
+    if link == "softmax":
+        return [
+            sql.divide(1, sql.added([sql.literal(1), *_odds_against(own, margins)]))
+            for own in margins
+        ]
+    if link == "log":
+        return [exp.Exp(this=sql.clamp(margin, -700, 700)) for margin in margins]
+    return [sql.logistic(margin) if link == "logistic" else margin for margin in margins]
+
+
+def _odds_against(own: Expr, margins: Sequence[Expr]) -> Iterator[Expr]:
+    others = (other for other in margins if other is not own)
+    return (exp.Exp(this=sql.clamp(other - own, -100, 100)) for other in others)
+
+
+def _unless_null(needed: Sequence[Expr], values: Sequence[Expr]) -> list[Expr]:
+    """Some engines' LEAST and GREATEST would pass over a NULL."""
+    if not needed:
+        return list(values)
+    return [sql.case((sql.all_of(map(sql.not_null, needed)), value)) for value in values]
+
+
+def _features(c: Context, group: FeatureGroup) -> Encoded:
+    most = c.query.dialect.limits.columns
+    with naming(group):
+        if (width := len(c.fitted.names[group])) > most:
+            raise UnsupportedError(
+                f"it has {width:,} features, and on {c.query.dialect.name} a learner can read "
+                f"{most:,} of one key. Choose fewer buckets or levels."
+            )
+        return wide(c, {}, group)
+
+
+def _terms(c: Context, learner: Linear) -> Iterator[Encoded]:
+    """What each group adds to each margin."""
+    for group, names in c.fitted.names.items():
+        if (folded := codes.weighed(c, group)) is not None:
+            yield folded
+            continue
+        own, sums = _features(c, group), []
+        for weights in learner.weights_of(names).T:
+            terms = [
+                own.features[at] * sql.double(weights[at])
+                for at in np.flatnonzero(weights).tolist()
+            ]
+            sums.append(sql.added(terms or [sql.double(0)]))
+        yield Encoded(own.joins, sums)
+
+
+def _of_linear(c: Context, learner: Linear) -> tuple[_Steps, list[Expr]]:
+    steps, count = _Steps(c, joined(c, _terms(c, learner))), len(learner.intercepts)
+    terms = steps.rows.values
+    margins = [
+        sql.added([sql.double(intercept), *terms[at::count]])
+        for at, intercept in enumerate(learner.intercepts)
+    ]
+    may_be_null = [not _is_never_null(margin) for margin in margins]
+    if learner.link == "identity" or (count == 1 and not any(may_be_null)):
+        return steps, _linked(learner.link, margins)
+    margins = steps.listed("margin", "The weighted sums", margins)
+    needed = list(itertools.compress(margins, may_be_null))
+    return steps, _unless_null(needed, _linked(learner.link, margins))
+
+
+def _of_card(c: Context, card: Card) -> tuple[_Steps, list[Expr]]:
+    steps, owner = (
+        _Steps(c, joined(c, _terms(c, card))),
+        dict(zip(card.inputs, card.owners, strict=True)),
+    )
+    terms: list[list[Expr]] = [[] for _ in card.keys]
+    for names, term in zip(c.fitted.names.values(), steps.rows.values, strict=True):
+        terms[next(owner[name] for name in names if name in owner)].append(term)
+    comment = "What each key adds to the log-odds"
+    parts = steps.listed("term", comment, [sql.added(own or [sql.double(0)]) for own in terms])
+    needed = [
+        part for part, own in zip(parts, terms, strict=True) if not all(map(_is_never_null, own))
+    ]
+    points = [part * sql.double(card.factor) + sql.double(card.share) for part in parts]
+    losses = (
+        exp.Floor(this=sql.divide(sql.double(best) - own, REASON_STEP) + sql.literal(0.5))
+        for best, own in zip(card.best, points, strict=True)
+    )
+    lost = steps.listed("lost", "The points that it loses against its best level", list(losses))
+    ahead = (
+        [sql.indicator(other >= own) for other in lost[:at]]
+        + [sql.indicator(other > own) for other in lost[at + 1 :]]
+        for at, own in enumerate(lost)
+    )
+    places = [
+        sql.case((own > 0, sql.added([sql.literal(1), *others])))
+        for own, others in zip(lost, ahead, strict=True)
+    ]
+    places = steps.listed("place", "Its place among the keys that lose points", places)
+    reasons = [
+        sql.case(*((sql.equal(own, place), at) for at, own in enumerate(places, 1)))
+        for place in range(1, card.reasons + 1)
+    ]
+    probability = sql.logistic(sql.added([sql.double(card.intercepts[0]), *parts]))
+    probability, *reasons = _unless_null(needed, [probability, *reasons])
+    return steps, [sql.added(points), probability, *points, *reasons]
+
+
+def _tree_inputs(c: Context, trees: Trees) -> Iterator[Encoded]:
+    read = {trees.inputs[at] for at in trees.used}
+    for group, names in c.fitted.names.items():
+        own = _features(c, group)
+        yield Encoded(own.joins, [*itertools.compress(own.features, map(read.__contains__, names))])
+
+
+def _prepared(trees: Trees, at: int, feature: Expr) -> Expr:
+    value = feature if feature.is_type("double") else sql.double(feature)
+    if at in trees.as_null:
+        first, last = map(sql.literal, trees.as_null[at])
+        value = sql.case((sql.any_of([value < first, value > last]), value))
+    return exp.Floor(this=value) if at in trees.floored else value
+
+
+def _of_trees(c: Context, trees: Trees) -> tuple[_Steps, list[Expr]]:
+    steps, read = (
+        _Steps(c, joined(c, _tree_inputs(c, trees))),
+        {trees.inputs[at] for at in trees.used},
+    )
+    names = (name for own in c.fitted.names.values() for name in own if name in read)
+    features = dict(zip(names, steps.rows.values, strict=True))
+    values = {at: _prepared(trees, at, features[trees.inputs[at]]) for at in trees.used}
+    never_null = {at for at, value in values.items() if _is_never_null(value)}
+    inputs = steps.named("x", "The features that the trees read", values)
+    texts = TreeText(c.query.dialect, trees, inputs, {*never_null, *trees.required}).of_margins()
+    sums = [
+        [
+            sql.verbatim("\n    + ".join(some))
+            for some in itertools.batched(own, _TREES_IN_A_SUM, strict=False)
+        ]
+        for own in texts
+    ]
+    each = iter(steps.listed("trees", "The sums of their leaves", [*own for own in sums]))
+    margins = [
+        sql.added([sql.double(intercept), *itertools.islice(each, len(own))])
+        for intercept, own in zip(trees.intercepts, sums, strict=True)
+    ]
+    if trees.link == "softmax":
+        margins = steps.listed("margin", "Each class's sum", margins)
+    needed = [inputs[at] for at in trees.required if at not in never_null]
+    return steps, _unless_null(needed, _linked(trees.link, margins))
+
+
+def outputs(c: Context, learner: Learner) -> Joined:
+    match learner:
+        case Card():
+            steps, values = _of_card(c, learner)
+        case Linear():
+            steps, values = _of_linear(c, learner)
+        case _:
+            assert isinstance(learner, Trees)
+            steps, values = _of_trees(c, learner)
+    kinds = map(c.request.types.get, learner.outputs)
+    typed = [
+        sql.cast(own, "INT") if kind == "INT" else own
+        for own, kind in zip(values, kinds, strict=True)
+    ]
+    return replace(steps.rows, values=typed)

@@ -1,0 +1,101 @@
+"""Trees as CASE expressions.
+
+They are written as text, which is a hundred times as quick as a node for each part. A CASE goes on
+down the deeper side of each split and nests only for the other, so 63 leaves nest 5 deep at most.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from sqlenc import sql
+from sqlenc.errors import UnsupportedError
+from sqlenc.learners.trees import LEAF, Trees
+from sqlenc.sql import Expr
+from sqlenc.sql.dialects import Dialect
+
+_REMEDY = "Fit fewer trees, or trees with fewer leaves."
+_LARGEST = float(np.finfo(float).max)
+
+
+def _writer(dialect: Dialect, build: Callable[[float], Expr]) -> Callable[[float], str]:
+    """Writes any double as the dialect writes a sample of it."""
+    before, after = re.split(r"0\.5(?:e0)?", dialect.one_line(build(0.5)))
+    if before.endswith("'"):
+        return lambda value: f"{before}{value!r}{after}"
+    return lambda value: f"{before}{sql.number_text(value)}{after}"
+
+
+def _nesting(trees: Trees) -> Any:
+    """For each node, how deep its CASE expressions nest: its Strahler number."""
+    inputs, left, right = (trees.columns[name] for name in ("input", "left", "right"))
+    depths = np.zeros(len(inputs), int)
+    while True:
+        ours = np.maximum(depths[left], depths[right]) + (depths[left] == depths[right])
+        if np.array_equal(ours := np.where(inputs == LEAF, 0, ours), depths):
+            return depths
+        depths = ours
+
+
+class TreeText:
+    def __init__(
+        self, dialect: Dialect, trees: Trees, inputs: Mapping[int, Expr], never_null: set[int]
+    ) -> None:
+        self._dialect, self._trees, self._never_null = dialect, trees, never_null
+        self._names = {at: dialect.one_line(sql.grouped(own)) for at, own in inputs.items()}
+        self._plain, self._typed = _writer(dialect, sql.literal), _writer(dialect, sql.double)
+        self._nodes = {name: trees.nodes[name].to_pylist() for name in trees.nodes.column_names}
+        self._depths = _nesting(trees).tolist()
+
+    def _test(self, node: int, *, is_left: bool) -> str:
+        """Whether a row takes that side."""
+        nodes, at = self._nodes, self._nodes["input"][node]
+        x, limit, listed = self._names[at], nodes["value"][node], nodes["categories"][node]
+        if listed:
+            test = f"{x} {'IN' if is_left else 'NOT IN'} ({', '.join(map(self._plain, listed))})"
+        elif listed is not None or limit == np.inf:  # all values take one side
+            test = f"{x} IS NOT NULL" if is_left == (listed is None) else "1 = 0"
+        else:
+            test = f"{x} {'<=' if is_left else '>'} {self._plain(max(limit, -_LARGEST))}"
+        takes_null = nodes["null_goes_left"][node] == is_left and at not in self._never_null
+        return f"{test} OR {x} IS NULL" if takes_null else test
+
+    def _tree(self, node: int) -> str:
+        nodes, branches = self._nodes, []
+        while nodes["input"][node] != LEAF:
+            left, right = nodes["left"][node], nodes["right"][node]
+            gap = self._depths[right] - self._depths[left]
+            is_left = gap > 0 if gap else not nodes["null_goes_left"][node]
+            test, (nested, node) = (
+                self._test(node, is_left=is_left),
+                (left, right)[:: is_left or -1],
+            )
+            is_leaf = nodes["input"][nested] == LEAF
+            result = self._plain(nodes["value"][nested]) if is_leaf else self._tree(nested)
+            branches.append(f"WHEN {test} THEN {result}")
+        # One double makes all of a CASE's results doubles, where literals would be decimals.
+        last = self._typed(nodes["value"][node])
+        return f"CASE {' '.join(branches)} ELSE {last} END" if branches else last
+
+    def of_margins(self) -> list[list[str]]:
+        """Each margin's trees."""
+        trees, dialect, limits = self._trees, self._dialect, self._dialect.limits
+        if limits.splits and trees.splits > limits.splits:
+            raise UnsupportedError(
+                f"{trees.name} has {trees.size}, and {dialect.name} takes {limits.splits:,} splits "
+                f"in a query. {_REMEDY}"
+            )
+        if limits.nested_cases and max(self._depths) >= limits.nested_cases:
+            raise UnsupportedError(
+                f"A tree of {trees.name} nests deeper than the {limits.nested_cases} CASE "
+                f"expressions that {dialect.name} takes. Fit trees of under 512 leaves."
+            )
+        texts = [list(map(self._tree, roots)) for roots in trees.roots]
+        if (size := sum(len(text) for own in texts for text in own)) > limits.sql_bytes:
+            raise UnsupportedError(
+                f"{trees.name} has {trees.size}, which make {size:,} bytes of SQL, and "
+                f"{dialect.name} takes {limits.sql_bytes:,}. {_REMEDY}"
+            )
+        return texts

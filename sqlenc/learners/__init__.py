@@ -1,0 +1,1 @@
+"""Fitted learners as plain numbers, and how to read those from other libraries."""
