@@ -9,6 +9,8 @@ SECTIONS = {
     "small": "peers",
     "vectors": "vectors",
     "binning": "vectors",
+    "orbital": "predictions",
+    "large_ensemble": "predictions",
     "catalog": "sweeps",
     "inputs": "sweeps",
     "scaling": "sweeps",

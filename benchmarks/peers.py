@@ -254,11 +254,17 @@ def encode_row(rows, model, theirs):
     yield Race("`encode_row`", "category_encoders", own / len(records), their_time, 200)
 
 
-def generated_sql(rows):
+def import_orbital():
     # orbital's converter imports two classes that scikit-learn has removed, and that are not used.
     for name in ("PassiveAggressiveClassifier", "PassiveAggressiveRegressor"):
         vars(linear_model).setdefault(name, type(name, (), {}))
     import orbital
+
+    return orbital
+
+
+def generated_sql(rows):
+    orbital = import_orbital()
     from sklearn.compose import ColumnTransformer
     from sklearn.linear_model import LinearRegression
 

@@ -1,7 +1,7 @@
 """A learner's outputs, on top of the features that it reads."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,8 +13,8 @@ from sqlenc.compiler import codes
 from sqlenc.compiler.context import Context, Encoded
 from sqlenc.compiler.groups import naming, wide
 from sqlenc.compiler.joining import Joined, joined
-from sqlenc.compiler.prepared_rows import lateral
-from sqlenc.compiler.tree_text import TreeText
+from sqlenc.compiler.prepared_rows import lateral, lateral_select
+from sqlenc.compiler.tree_text import NULL_AS, TreeText
 from sqlenc.errors import UnsupportedError
 from sqlenc.learners.base import Learner, Link
 from sqlenc.learners.linear import REASON_STEP, Card, Linear
@@ -32,16 +32,25 @@ class _Steps:
         self._c, self.rows, dialect = c, rows, c.query.dialect
         self._can_hide = c.request.keep is not None or bool(dialect.star_except)
         self._is_lateral = bool(dialect.lateral) and not dialect.star_except
+        self._fenced: exp.Select | None = None
         if rows.carried and not self._can_hide:
             raise UnsupportedError(
                 f"With so many keys, {dialect.name} needs the columns. Name them with keep=."
             )
 
-    def named(self, stem: str, comment: str, values: Mapping[int, Expr]) -> dict[int, Expr]:
-        c, rows = self._c, self.rows
-        items = {f"{stem}__{at}": value for at, value in values.items()}
-        if self._is_lateral and items:
-            join = lateral(c.query.dialect, f"{stem}__", items, fenced=True)
+    def named(self, stem: str, comment: str, values: Mapping[str, Expr]) -> dict[str, Expr]:
+        c, rows, items = self._c, self.rows, values
+        if c.query.dialect.fences_by_offset and items:
+            # Nested, since PostgreSQL fails where a lateral join reads its left 32,768 times.
+            joins, inner = rows.joins, self._fenced
+            if inner is not None:
+                joins, items = joins[:-1], {**sql.columns(inner.named_selects), **items}
+            self._fenced = sql.select(items, inner and sql.named(inner, "earlier__"))
+            self._fenced.set("offset", exp.Offset(expression=sql.literal(0)))
+            join = lateral_select(c.query.dialect, "learner__", self._fenced)
+            self.rows = replace(rows, joins=[*joins, join])
+        elif self._is_lateral and items:
+            join = lateral(c.query.dialect, f"{stem}__", items)
             self.rows = replace(rows, joins=[*rows.joins, join])
         elif self._can_hide and items:
             select = c.rows.select(
@@ -50,11 +59,15 @@ class _Steps:
             step = sql.aliased_table(c.query.add(f"with_{stem}", select, comment), ALIAS)
             self.rows = Joined(step, [*rows.carried, *items], [], [])
         else:
-            return {at: sql.grouped(value) for at, value in values.items()}
-        return dict(zip(values, sql.columns(items).values(), strict=True))
+            return {name: sql.grouped(value) for name, value in values.items()}
+        return sql.columns(values)
 
     def listed(self, stem: str, comment: str, values: Sequence[Expr]) -> list[Expr]:
-        return list(self.named(stem, comment, dict(enumerate(values))).values())
+        return list(
+            self.named(
+                stem, comment, {f"{stem}__{at}": own for at, own in enumerate(values)}
+            ).values()
+        )
 
 
 def _is_never_null(node: Expr | None) -> bool:
@@ -177,38 +190,81 @@ def _of_card(c: Context, card: Card) -> tuple[_Steps, list[Expr]]:
     return steps, [sql.added(points), probability, *points, *reasons]
 
 
-def _tree_inputs(c: Context, trees: Trees) -> Iterator[Encoded]:
-    read = {trees.inputs[at] for at in trees.used}
+def _tree_inputs(c: Context, read: set[str]) -> Iterator[Encoded]:
     for group, names in c.fitted.names.items():
         own = _features(c, group)
         yield Encoded(own.joins, [*itertools.compress(own.features, map(read.__contains__, names))])
 
 
+def _is_double(node: Expr) -> bool:
+    """Whether it is plain to see. PostgreSQL would compare an integer as a slow decimal."""
+    match node:
+        case exp.Coalesce():
+            return _is_double(node.expressions[-1])
+        case exp.Case():
+            return _is_double(node.args["ifs"][0].args["true"])
+    return isinstance(node, exp.Cast) and node.is_type("double")
+
+
 def _prepared(trees: Trees, at: int, feature: Expr) -> Expr:
-    value = feature if feature.is_type("double") else sql.double(feature)
+    value = feature if _is_double(feature) else sql.double(feature)
+    if at in trees.fills:
+        value = sql.coalesce(value, sql.double(trees.fills[at]))
     if at in trees.as_null:
-        first, last = map(sql.literal, trees.as_null[at])
-        value = sql.case((sql.any_of([value < first, value > last]), value))
+        low, high = map(sql.literal, trees.as_null[at])
+        value = sql.case((sql.any_of([value <= low, value > high]), value))
     return exp.Floor(this=value) if at in trees.floored else value
 
 
+def _sum_of(trees: Iterable[str]) -> Expr:
+    """The brackets keep a sum of such sums from being one deep chain."""
+    return sql.verbatim(f"(\n      {'\n    + '.join(trees)}\n  )")
+
+
+def _without_null(
+    trees: Trees, values: Mapping[int, Expr]
+) -> dict[tuple[int, bool], tuple[str, Expr]]:
+    """For each input and each way that NULL goes in its splits, a name and a value."""
+    found = {}
+    for at, value in values.items():
+        sides = np.unique(trees.columns["null_goes_left"][trees.columns["input"] == at]).tolist()
+        for is_left in sides:
+            name, filled = (
+                "lo" if is_left else "hi",
+                sql.coalesce(value, sql.double(NULL_AS[is_left])),
+            )
+            is_plain = _is_never_null(value) or at in trees.required
+            found[at, is_left] = (f"x__{at}", value) if is_plain else (f"{name}__{at}", filled)
+    return found
+
+
 def _of_trees(c: Context, trees: Trees) -> tuple[_Steps, list[Expr]]:
-    steps, read = (
-        _Steps(c, joined(c, _tree_inputs(c, trees))),
-        {trees.inputs[at] for at in trees.used},
-    )
+    dialect, read = c.query.dialect, {trees.inputs[at] for at in trees.used}
+    steps = _Steps(c, joined(c, _tree_inputs(c, read)))
     names = (name for own in c.fitted.names.values() for name in own if name in read)
     features = dict(zip(names, steps.rows.values, strict=True))
     values = {at: _prepared(trees, at, features[trees.inputs[at]]) for at in trees.used}
-    never_null = {at for at, value in values.items() if _is_never_null(value)}
-    inputs = steps.named("x", "The features that the trees read", values)
-    texts = TreeText(c.query.dialect, trees, inputs, {*never_null, *trees.required}).of_margins()
+    inputs = _without_null(trees, values)
+    items, is_apart = dict(inputs.values()), dialect.names_in_subquery and bool(inputs)
+    if len(items) + len(c.fitted.columns) > dialect.limits.columns:
+        raise UnsupportedError(
+            f"{trees.name} reads {len(read):,} features, which take more than the "
+            f"{dialect.limits.columns:,} columns that {dialect.name} allows. Fit it on fewer."
+        )
+    comment = "What the trees read. NULL is lowest in lo, and highest in hi"
+    columns = sql.columns(items) if is_apart else steps.named("inputs", comment, items)
+    texts = TreeText(dialect, trees, {key: columns[name] for key, (name, _) in inputs.items()})
     sums = [
-        [
-            sql.verbatim("\n    + ".join(some))
-            for some in itertools.batched(own, _TREES_IN_A_SUM, strict=False)
-        ]
-        for own in texts
+        list(map(_sum_of, itertools.batched(own, _TREES_IN_A_SUM, strict=False)))
+        for own in texts.of_margins()
+    ]
+    if is_apart:
+        row = sql.named(sql.select(items), "inputs__")
+        sums = [[exp.Subquery(this=sql.select([sql.added(own)], row))] for own in sums]
+    needed = [
+        (items if is_apart else columns)[f"x__{at}"]
+        for at in trees.required
+        if not _is_never_null(values[at])
     ]
     each = iter(steps.listed("trees", "The sums of their leaves", [*own for own in sums]))
     margins = [
@@ -217,7 +273,6 @@ def _of_trees(c: Context, trees: Trees) -> tuple[_Steps, list[Expr]]:
     ]
     if trees.link == "softmax":
         margins = steps.listed("margin", "Each class's sum", margins)
-    needed = [inputs[at] for at in trees.required if at not in never_null]
     return steps, _unless_null(needed, _linked(trees.link, margins))
 
 

@@ -15,10 +15,8 @@ from sqlenc.sql.query import Query
 from sqlenc.sql.steps import Steps
 
 
-def lateral(
-    dialect: Dialect, alias: str, values: Mapping[str, Expr], *, fenced: bool = False
-) -> exp.Join:
-    """Names values of the row on its left. If `fenced`, no planner copies them to their uses."""
+def lateral(dialect: Dialect, alias: str, values: Mapping[str, Expr]) -> exp.Join:
+    """Names values of the row on its left."""
     if dialect.lateral == "UNNEST":
         names = [sql.identifier(name) for name in values]
         return sql.cross_join(
@@ -27,9 +25,11 @@ def lateral(
                 alias=exp.TableAlias(this=sql.identifier(alias), columns=names),
             )
         )
-    select, applies = sql.select(values), dialect.lateral == "APPLY"
-    if fenced and dialect.fences_by_offset:
-        select.set("offset", exp.Offset(expression=sql.literal(0)))
+    return lateral_select(dialect, alias, sql.select(values))
+
+
+def lateral_select(dialect: Dialect, alias: str, select: exp.Select) -> exp.Join:
+    applies = dialect.lateral == "APPLY"
     table = exp.Lateral(
         this=exp.Subquery(this=select),
         alias=exp.TableAlias(this=sql.identifier(alias)),

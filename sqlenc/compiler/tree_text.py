@@ -2,6 +2,7 @@
 
 They are written as text, which is a hundred times as quick as a node for each part. A CASE goes on
 down the deeper side of each split and nests only for the other, so 63 leaves nest 5 deep at most.
+No test meets NULL: it reads an input in which NULL is lower than any threshold, or else higher.
 """
 
 import re
@@ -9,6 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.errors import UnsupportedError
@@ -17,7 +19,8 @@ from sqlenc.sql import Expr
 from sqlenc.sql.dialects import Dialect
 
 _REMEDY = "Fit fewer trees, or trees with fewer leaves."
-_LARGEST = float(np.finfo(float).max)
+NULL_AS = {True: -1.7e308, False: 1.7e308}
+"""By whether it is to go left."""
 
 
 def _writer(dialect: Dialect, build: Callable[[float], Expr]) -> Callable[[float], str]:
@@ -41,33 +44,34 @@ def _nesting(trees: Trees) -> Any:
 
 class TreeText:
     def __init__(
-        self, dialect: Dialect, trees: Trees, inputs: Mapping[int, Expr], never_null: set[int]
+        self, dialect: Dialect, trees: Trees, inputs: Mapping[tuple[int, bool], Expr]
     ) -> None:
-        self._dialect, self._trees, self._never_null = dialect, trees, never_null
-        self._names = {at: dialect.one_line(sql.grouped(own)) for at, own in inputs.items()}
-        self._plain, self._typed = _writer(dialect, sql.literal), _writer(dialect, sql.double)
+        """`inputs` are by their place, and by whether NULL goes left."""
+        self._dialect, self._trees = dialect, trees
+        self._names = {key: dialect.one_line(sql.grouped(own)) for key, own in inputs.items()}
+        self._are_named = all(isinstance(own, exp.Column) for own in inputs.values())
+        self._plain = _writer(dialect, sql.literal)
+        self._typed = _writer(dialect, sql.double) if dialect.casts_doubles else self._plain
         self._nodes = {name: trees.nodes[name].to_pylist() for name in trees.nodes.column_names}
         self._depths = _nesting(trees).tolist()
 
     def _test(self, node: int, *, is_left: bool) -> str:
         """Whether a row takes that side."""
-        nodes, at = self._nodes, self._nodes["input"][node]
-        x, limit, listed = self._names[at], nodes["value"][node], nodes["categories"][node]
-        if listed:
-            test = f"{x} {'IN' if is_left else 'NOT IN'} ({', '.join(map(self._plain, listed))})"
-        elif listed is not None or limit == np.inf:  # all values take one side
-            test = f"{x} IS NOT NULL" if is_left == (listed is None) else "1 = 0"
-        else:
-            test = f"{x} {'<=' if is_left else '>'} {self._plain(max(limit, -_LARGEST))}"
-        takes_null = nodes["null_goes_left"][node] == is_left and at not in self._never_null
-        return f"{test} OR {x} IS NULL" if takes_null else test
+        nodes, null_goes_left = self._nodes, self._nodes["null_goes_left"][node]
+        x, null = self._names[nodes["input"][node], null_goes_left], NULL_AS[null_goes_left]
+        limit, listed = nodes["value"][node], nodes["categories"][node]
+        if listed is not None:
+            values = ", ".join(map(self._plain, [*listed, *[null] * null_goes_left] or [-null]))
+            return f"{x} {'IN' if is_left else 'NOT IN'} ({values})"
+        if limit >= abs(null):  # every value goes left
+            return f"{x} {'<>' if is_left else '='} {self._plain(abs(null))}"
+        return f"{x} {'<=' if is_left else '>'} {self._plain(max(limit, -abs(null)))}"
 
     def _tree(self, node: int) -> str:
         nodes, branches = self._nodes, []
         while nodes["input"][node] != LEAF:
             left, right = nodes["left"][node], nodes["right"][node]
-            gap = self._depths[right] - self._depths[left]
-            is_left = gap > 0 if gap else not nodes["null_goes_left"][node]
+            is_left = self._depths[left] <= self._depths[right]
             test, (nested, node) = (
                 self._test(node, is_left=is_left),
                 (left, right)[:: is_left or -1],
@@ -93,9 +97,12 @@ class TreeText:
                 f"expressions that {dialect.name} takes. Fit trees of under 512 leaves."
             )
         texts = [list(map(self._tree, roots)) for roots in trees.roots]
+        remedy = _REMEDY + " Naming the columns with keep= also shortens it." * (
+            not self._are_named
+        )
         if (size := sum(len(text) for own in texts for text in own)) > limits.sql_bytes:
             raise UnsupportedError(
                 f"{trees.name} has {trees.size}, which make {size:,} bytes of SQL, and "
-                f"{dialect.name} takes {limits.sql_bytes:,}. {_REMEDY}"
+                f"{dialect.name} takes {limits.sql_bytes:,}. {remedy}"
             )
         return texts

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from sqlenc.backends.dictionaries import gathered
@@ -15,6 +16,9 @@ from sqlenc.execution.coded_training import CodedTraining, suits
 from sqlenc.execution.gathering import Gatherer, can_gather
 from sqlenc.execution.runtime import Runtime
 from sqlenc.fitting.level_codes import are_levels, encode_columns, encode_parts, with_ranks
+from sqlenc.learners.base import Learner
+from sqlenc.learners.trees import Trees
+from sqlenc.sql.dialects import DUCKDB
 from sqlenc.state.layout import FeatureGroup
 from sqlenc.stats.bounds import Bounds
 
@@ -25,6 +29,7 @@ Run = Callable[..., pa.Table]
 """Gives some groups' features for some rows, in order, by the model's query."""
 
 _GROUPS_IN_A_QUERY = 10  # planning takes longer for each one more
+_FEW_ROWS, _MOST_CELLS, _ROWS_IN_CACHE = 50_000, 20_000_000, 250
 
 
 def by_columns(groups: Iterable[FeatureGroup]) -> dict[tuple[str, ...], list[FeatureGroup]]:
@@ -43,15 +48,35 @@ def _columns(table: pa.Table) -> Columns:
     return dict(zip(table.column_names, table.columns, strict=True))
 
 
+def _predicted(learner: Learner, features: Columns, count: int) -> Columns:
+    inputs = np.zeros((count, len(learner.inputs)))
+    for at in learner.used:
+        inputs[:, at] = features[learner.inputs[at]]
+    parts = np.array_split(inputs, 1 + count // _ROWS_IN_CACHE)
+    found = np.vstack(side_by_side([functools.partial(learner.predict, own) for own in parts]))
+    return {
+        name: pa.array(own, from_pandas=True)
+        for name, own in zip(learner.outputs, found.T, strict=True)
+    }
+
+
 class CodedFrames:
     def __init__(self, runtime: Runtime, run: Run) -> None:
         self._runtime, self._fitted, self._run = runtime, runtime.fitted, run
         self._gatherers: dict[FeatureGroup, Gatherer] = {}
 
+    def suits(self, rows: Input) -> bool:
+        """DuckDB walks trees ten times as fast as NumPy does, but is slow to plan their query."""
+        learner, width = self._fitted.learner, sum(map(len, self._fitted.names_read.values()))
+        if learner is None:
+            return width <= DUCKDB.limits.columns
+        is_small = rows.count() * len(learner.inputs) <= _MOST_CELLS and rows.count() <= _FEW_ROWS
+        return isinstance(learner, Trees) and is_small and width <= DUCKDB.limits.columns
+
     def features(self, rows: Input, bounds: Bounds | None, types: Mapping[str, str]) -> Columns:
         """With `bounds`, they are training features."""
         fitted, count = self._fitted, rows.count()
-        groups = [group for group, names in fitted.names.items() if names]
+        groups = [group for group, names in fitted.names_read.items() if names]
         served = [g for g in groups if bounds is None or not fitted.plan.scheme_for(g.encoder)]
         finished = [group for group in served if can_gather(fitted, group, count)]
         queried = [group for group in served if not can_gather(fitted, group, count)]
@@ -69,6 +94,8 @@ class CodedFrames:
         gathering = self._gathering_jobs(rows, finished, types)
         each = [*side_by_side(queries), *side_by_side(gathering, rows=count)]
         found = {name: column for own in each for name, column in own.items()}
+        if fitted.learner is not None:
+            return _predicted(fitted.learner, found, count)
         return {name: found[name] for name in fitted.feature_names}
 
     def _gathering_jobs(

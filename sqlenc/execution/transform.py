@@ -103,8 +103,7 @@ class Transformer:
         if call.form == "long":
             return rows.frame.native(self._fetch(rows, replace(wanted, in_order=True)))
         check_kept(self._fitted.feature_names, kept)
-        is_narrow = self._fitted.width <= DUCKDB.limits.columns
-        if can_be_coded(rows) and is_narrow and self._fitted.learner is None:
+        if can_be_coded(rows) and self._coded.suits(rows):
             found = self._coded.features(rows, wanted.bounds, dict(wanted.types))
         else:
             table = in_position(self._fetch(rows, wanted))

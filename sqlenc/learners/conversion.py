@@ -80,7 +80,7 @@ def _trees(estimator: Estimator, inputs: tuple[str, ...], steps: Sequence[Step])
         )
     nodes, roots = ensemble.nodes_and_roots()
     used = sorted({*nodes["input"].unique().to_pylist()} - {LEAF})
-    stays_null = [np.isnan(step(np.array([np.nan]))[0]) for step in steps]
+    fills = ensemble.fills()
     return Trees(
         name=estimator.name,
         inputs=inputs,
@@ -88,7 +88,8 @@ def _trees(estimator: Estimator, inputs: tuple[str, ...], steps: Sequence[Step])
         intercepts=tuple(ensemble.intercepts.tolist()),
         nodes=nodes,
         roots=roots,
-        required=() if estimator.takes_null else tuple(at for at in used if stays_null[at]),
+        required=() if estimator.takes_null else tuple(at for at in used if at not in fills),
+        fills=fills,
         floored=ensemble.floored(),
         as_null=ensemble.as_null(),
         **_common(estimator, len(roots), is_classifier=ensemble.is_classifier),
@@ -106,7 +107,7 @@ def _trial_rows(learner: Learner) -> Array:
         edges, listed = own["value"].to_numpy(), own["categories"].combine_chunks().flatten()
         edges = edges[np.abs(edges) < 1e30]
         values = np.concatenate([edges, np.nextafter(edges, np.inf), listed, [0, 1]])
-        rows[:, at] = rng.choice(values, _TRIAL_ROWS)
+        rows[:, at] = rng.choice(np.where(np.abs(values) < 1e-300, 0, values), _TRIAL_ROWS)
     may_be_null = np.isin(range(shape[1]), [*{*learner.used} - {*learner.required}])
     return np.where((rng.random(shape) < 0.1) & may_be_null, np.nan, rows)
 
@@ -137,6 +138,16 @@ def _ignores_indicators(trees: Trees, indicators: Collection[str]) -> bool:
     return bool(((limits < 0) | (limits >= 1)).any())
 
 
+def _on_sparse_rows(estimator: Estimator) -> Estimator:
+    if estimator.missing:
+        raise refusal(estimator.name, "it has both missing= and a sparse matrix. Use NaN instead.")
+
+    def predict(rows: Array) -> Array:
+        return estimator.predict(np.where(rows == 0, np.nan, rows))
+
+    return replace(estimator, missing=0, is_sparse=True, predict=predict)
+
+
 def converted(
     estimator: Estimator,
     inputs: tuple[str, ...],
@@ -159,10 +170,6 @@ def converted(
         if sparse is None:
             sparse = estimator.features is None and _ignores_indicators(trees, indicators)
         if sparse and estimator.skips_sparse_zeros:
-            dense = estimator.predict
-            estimator = replace(
-                estimator, missing=0, predict=lambda x: dense(np.where(x == 0, np.nan, x))
-            )
-            learner = _trees(estimator, inputs, steps)
+            learner = _trees(estimator := _on_sparse_rows(estimator), inputs, steps)
     _check_agrees(learner, estimator, steps)
     return learner

@@ -5,7 +5,7 @@ the order of values, so each test is the same as `x <= t` for some double t, fou
 XGBoost's `float32(x) < 1`, for one, becomes `x <= 0.9999999701976775`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,24 +24,31 @@ _LINKS: dict[str, Link] = {
     "multiclass_ova": "logistic",
     "softmax": "softmax",
 }
-_CATEGORICAL, _LESS = 2, 2  # treelite's numbers for a type of node and for a comparison
+_NUMERICAL, _CATEGORICAL, _LESS = (
+    1,
+    2,
+    2,
+)  # treelite's numbers for a type of node and for a comparison
 _FIELDS = ("node_type", "split_index", "threshold", "cmp", "default_left", "cleft", "cright")
+_TINY = np.finfo(float).tiny
 _INFINITY = int(np.array(np.inf).view(np.int64))
 
 
-def _last_true(holds: Callable[[Array], NDArray[np.bool_]], count: int) -> Array:
-    """For each of some tests, the largest double that passes. Their bits are in their order."""
+def _last_at_most(step: Step, limits: Array) -> Array:
+    """For each limit, the largest double that a rising function keeps within it."""
 
     def doubles(places: NDArray[np.int64]) -> Array:
+        """The bits of doubles, read as integers, are in the same order."""
         return np.asarray(np.copysign(np.abs(places).view(np.float64), places))
 
-    low, high = np.full(count, -_INFINITY), np.full(count, _INFINITY + 1)
+    low, high = np.full(len(limits), -_INFINITY), np.full(len(limits), _INFINITY + 1)
     with np.errstate(all="ignore"):
         for _ in range(64):
             middle = (low >> 1) + (high >> 1) + (low & high & 1)
-            passes = holds(doubles(middle))
+            passes = step(doubles(middle)) <= limits
             low, high = np.where(passes, middle, low), np.where(passes, high, middle)
-    return doubles(low)
+    found = doubles(low)  # not every engine reads a subnormal number
+    return np.where(np.abs(found) < _TINY, np.where(found < 0, -_TINY, 0), found)
 
 
 class Ensemble:
@@ -88,25 +95,23 @@ class Ensemble:
     def intercepts(self) -> Array:
         return np.asarray(self._header("base_scores")[self._kept] * self._scale)
 
-    def _seen(self, at: int) -> Step:
-        return lambda values: self._estimator.rounded(self._steps[at](values))
+    def _seen(self, step: Step) -> Step:
+        return lambda values: self._estimator.rounded(step(values))
 
-    def _places(self, *, categorical: bool) -> dict[Step, NDArray[np.intp]]:
-        """The splits whose inputs pass through each step."""
-        kinds, inputs = self._fields["node_type"], self._fields["split_index"]
+    def _comparisons(self) -> dict[Step, NDArray[np.intp]]:
+        """The splits by size whose inputs pass through each step."""
         numbers = {step: at for at, step in enumerate(dict.fromkeys(self._steps))}
-        of_node = np.array([numbers[step] for step in self._steps])[inputs]
-        chosen = (kinds != 0) & ((kinds == _CATEGORICAL) == categorical)
-        return {step: np.flatnonzero(chosen & (of_node == at)) for step, at in numbers.items()}
+        of_node = np.array([numbers[step] for step in self._steps])[self._fields["split_index"]]
+        by_size = self._fields["node_type"] == _NUMERICAL
+        return {step: np.flatnonzero(by_size & (of_node == at)) for step, at in numbers.items()}
 
     def _thresholds(self) -> Array:
         given = self._fields["threshold"].astype(float)
         given = np.where(self._fields["cmp"] == _LESS, np.nextafter(given, -np.inf), given)
         found = np.full(len(given), -np.inf)
-        for step, places in self._places(categorical=False).items():
+        for step, places in self._comparisons().items():
             limits, back = np.unique(given[places], return_inverse=True)
-            seen = self._seen(self._steps.index(step))
-            found[places] = _last_true(lambda x: seen(x) <= limits, len(limits))[back]  # noqa: B023
+            found[places] = _last_at_most(self._seen(step), limits)[back]
         return found
 
     def _categories(self) -> dict[int, list[float]]:
@@ -140,19 +145,6 @@ class Ensemble:
             if is_swapped:
                 left[at], right[at], null_goes_left[at] = right[at], left[at], ~null_goes_left[at]
             categories[at] = sorted(map(float, listed))
-        for at, step in enumerate(self._steps):
-            # An imputer's fill takes the way of any other value.
-            if not np.isnan(fill := step(np.array([np.nan]))[0]) and fill != estimator.missing:
-                own, seen = np.flatnonzero(inputs == at), self._seen(at)(np.array([np.nan]))[0]
-                limits, is_less = (
-                    fields["threshold"][own].astype(float),
-                    fields["cmp"][own] == _LESS,
-                )
-                passes = np.where(is_less, seen < limits, seen <= limits)
-                null_goes_left[own] = [
-                    by_size if categories[node] is None else fill in categories[node]
-                    for node, by_size in zip(own, passes, strict=True)
-                ]
         columns = inputs, thresholds, categories, null_goes_left, left, right
         return dict(zip(NODES.names, columns, strict=True))
 
@@ -185,13 +177,20 @@ class Ensemble:
         inputs = np.unique(self._fields["split_index"][is_categorical]).tolist()
         return tuple(at for at in inputs if at not in self._estimator.categories)
 
-    def as_null(self) -> dict[int, tuple[float, float]]:
-        """Each input's first and last value that reaches the estimator as its missing one."""
+    def fills(self) -> dict[int, float]:
+        """For each input that is imputed, a value that ends up where NULL does."""
+        found = {}
+        for at, step in enumerate(self._steps):
+            if not np.isnan(fill := step(np.array([np.nan]))).any():
+                found[at] = float(_last_at_most(step, fill)[0])
+        return found
+
+    def as_null(self) -> dict[int, tuple[float, ...]]:
+        """The range of each input that reaches the estimator as its missing value."""
         if (missing := self._estimator.missing) is None:
             return {}
         limits, ranges = np.array([np.nextafter(missing, -np.inf), missing]), {}
         for step in dict.fromkeys(self._steps):
-            seen = self._seen(self._steps.index(step))
-            before, last = _last_true(lambda x: seen(x) <= limits, 2)  # noqa: B023
-            ranges[step] = float(np.nextafter(before, np.inf)), float(last)
+            seen = step if self._estimator.is_sparse else self._seen(step)
+            ranges[step] = tuple(_last_at_most(seen, limits).tolist())
         return {at: ranges[step] for at, step in enumerate(self._steps)}

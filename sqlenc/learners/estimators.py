@@ -64,6 +64,8 @@ class Estimator:
     """What it does to each input before comparing it."""
     missing: float | None = None
     """A value that it takes for NaN."""
+    is_sparse: bool = False
+    """Whether that is 0 because a sparse matrix leaves it out, which is before any rounding."""
     takes_null: bool = False
     categories: Mapping[int, Sequence[Any]] = frozendict()
     """For some inputs, all the values that are not missing."""

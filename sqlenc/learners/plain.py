@@ -31,6 +31,7 @@ def entry(learner: Learner) -> Json:
         found |= {"keys": learner.keys, "owners": learner.owners, "best": learner.best}
     if isinstance(learner, Trees):
         found |= {"roots": learner.roots, "required": learner.required, "floored": learner.floored}
+        found["fills"] = list(learner.fills.items())
         found["as_null"] = [[at, *ends] for at, ends in learner.as_null.items()]
     return found
 
@@ -67,6 +68,7 @@ def _trees(entry: Json, common: Json, nodes: pa.Table) -> Trees:
         roots=tuple(_places(own, len(nodes)) for own in entry["roots"]),
         required=_places(entry["required"], width),
         floored=_places(entry["floored"], width),
+        fills={_places([at], width)[0]: _numbers([fill])[0] for at, fill in entry["fills"]},
         as_null={_places([at], width)[0]: _numbers(ends) for at, *ends in entry["as_null"]},
     )
     inputs, values, _, left, right = trees.columns.values()

@@ -40,8 +40,10 @@ class Trees(Learner):
     """The inputs in which NULL makes the outputs NULL, since the library takes none."""
     floored: tuple[int, ...] = ()
     """The inputs that are rounded down to name a category."""
+    fills: Mapping[int, float] = frozendict()
+    """For some inputs, what takes the place of NULL."""
     as_null: Mapping[int, tuple[float, ...]] = frozendict()
-    """For some inputs, the first and last of the values that count as NULL."""
+    """For some, two ends: what is then above the first, and not the second, counts as NULL."""
 
     @cached_property
     def columns(self) -> dict[str, NDArray[Any]]:
@@ -87,8 +89,10 @@ class Trees(Learner):
     def margins(self, rows: Array) -> Array:
         has_null = np.isnan(rows[:, self.required]).any(axis=1, keepdims=True)
         rows = rows.copy()
-        for at, (first, last) in self.as_null.items():
-            rows[(first <= rows[:, at]) & (rows[:, at] <= last), at] = np.nan
+        for at, fill in self.fills.items():
+            rows[np.isnan(rows[:, at]), at] = fill
+        for at, (low, high) in self.as_null.items():
+            rows[(low < rows[:, at]) & (rows[:, at] <= high), at] = np.nan
         rows[:, self.floored] = np.floor(rows[:, self.floored])
         sums = np.column_stack([self._leaves(rows, roots).sum(axis=1) for roots in self.roots])
         return np.where(has_null, np.nan, sums + self.intercepts)

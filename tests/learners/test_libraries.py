@@ -1,5 +1,6 @@
 """Each library's own predictions are the oracle."""
 
+import duckdb
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -61,6 +62,8 @@ def target(name):
 def check(model, estimator, new, x):
     expected = own_prediction(estimator, x)
     assert_predicts(model.transform(new, keep=[]), expected, estimator)
+    table = duckdb.from_df(new)
+    assert_predicts(model.transform(table, keep=[]).df(), expected, estimator)
     some = new[::40].astype(object).where(new.notna(), None).to_dict("records")
     assert_predicts(pd.DataFrame(map(model.encode_row, some)), expected[::40], estimator)
 

@@ -99,5 +99,6 @@ def own_prediction(estimator, x):
 
 
 def assert_predicts(found, expected, estimator):
-    tolerance = 2e-6 if "XGB" in repr(estimator) else 1e-9
+    last = estimator[-1] if hasattr(estimator, "steps") else estimator
+    tolerance = 2e-6 if hasattr(last, "get_booster") else 1e-9
     np.testing.assert_allclose(numbers(found), expected, rtol=tolerance, atol=tolerance)

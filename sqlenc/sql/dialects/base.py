@@ -186,6 +186,8 @@ class Dialect:
     """The same for a column's name."""
     quotes_doubles: bool = False
     """Whether a number with an exponent is still read as a decimal, which has a limited range."""
+    casts_doubles: bool = False
+    """Whether it is read as a decimal of any size, whose arithmetic is slow."""
     rewrites: Sequence[Callable[[Expr], Expr | None]] = ()
     """Each gives the engine's own better way to write a CASE, a cast or a modulo, if it has one."""
     types_literals: bool = True
@@ -213,6 +215,8 @@ class Dialect:
     """Whether it takes a DISTINCT to stop the planner from copying a CTE's expressions."""
     fences_by_offset: bool = False
     """Whether OFFSET 0 does that for a lateral join."""
+    names_in_subquery: bool = False
+    """Whether a subquery in an expression can name values of the row, and computes them once."""
     indexes_materialized: bool = False
     """Whether a CTE must be materialized before a join to it is quick."""
     checks_outside_with: bool = False

@@ -142,6 +142,7 @@ POSTGRES = Dialect(
     no_rows="LIMIT 0",
     lateral="LATERAL",
     fences_by_offset=True,
+    casts_doubles=True,
     once_per_row="LATERAL (SELECT {x} AS value OFFSET 0) AS {alias}",
     map_words=(
         "(SELECT STRING_AGG({value}, '') "

@@ -120,6 +120,7 @@ SQLITE = Dialect(
     escape=by_function("CHAR"),
     loose="x COLLATE NOCASE",
     materializes=True,
+    names_in_subquery=True,
     indexes_materialized=True,
     window_padding=(
         "(SELECT 1 FROM JSON_EACH('[0]'), JSON_EACH('[0]'), JSON_EACH('[0]')) AS one_row"
