@@ -45,8 +45,7 @@ def _by_orbital(pipeline, table, dialect):
     types |= dict.fromkeys(NUMBERS, orbital.types.DoubleColumnType())
     types |= dict.fromkeys(LEVELS, orbital.types.StringColumnType())
     parsed = orbital.parse_pipeline(pipeline, types)
-    kept = orbital.ResultsProjection(["id"])
-    return orbital.export_sql(table, parsed, dialect=dialect, projection=kept, optimize=True)
+    return orbital.export_sql(table, parsed, dialect=dialect, separate_trees=dialect == "duckdb")
 
 
 def _started(name):

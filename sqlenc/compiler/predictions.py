@@ -1,7 +1,8 @@
 """A learner's outputs, on top of the features that it reads."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -22,7 +23,8 @@ from sqlenc.learners.trees import Trees
 from sqlenc.sql import Expr
 from sqlenc.state.layout import FeatureGroup
 
-_TREES_IN_A_SUM = 25
+_MOST_SUMS = 50
+"""Engines plan many small expressions sooner than one large, and some limit the size of each."""
 
 
 class _Steps:
@@ -58,9 +60,17 @@ class _Steps:
             )
             step = sql.aliased_table(c.query.add(f"with_{stem}", select, comment), ALIAS)
             self.rows = Joined(step, [*rows.carried, *items], [], [])
+            if fence := stem != "trees" and c.query.dialect.fence_column:
+                self._add_fence(stem, fence)
         else:
             return {name: sql.grouped(value) for name, value in values.items()}
         return sql.columns(values)
+
+    def _add_fence(self, stem: str, value: str) -> None:
+        name, rows = f"{stem}__fence", self.rows
+        select = sql.select([sql.star(ALIAS), sql.alias(sql.verbatim(value), name)], rows.table)
+        step = self._c.query.add(f"{stem}_once", select, "Keeps them from being computed again")
+        self.rows = Joined(sql.aliased_table(step, ALIAS), [*rows.carried, name], [], [])
 
     def listed(self, stem: str, comment: str, values: Sequence[Expr]) -> list[Expr]:
         return list(
@@ -216,9 +226,9 @@ def _prepared(trees: Trees, at: int, feature: Expr) -> Expr:
     return exp.Floor(this=value) if at in trees.floored else value
 
 
-def _sum_of(trees: Iterable[str]) -> Expr:
+def _sum_of(trees: Sequence[str]) -> Expr:
     """The brackets keep a sum of such sums from being one deep chain."""
-    return sql.verbatim(f"(\n      {'\n    + '.join(trees)}\n  )")
+    return sql.verbatim(f"({'\n    + '.join(trees)})" if len(trees) > 1 else trees[0])
 
 
 def _without_null(
@@ -254,9 +264,9 @@ def _of_trees(c: Context, trees: Trees) -> tuple[_Steps, list[Expr]]:
     comment = "What the trees read. NULL is lowest in lo, and highest in hi"
     columns = sql.columns(items) if is_apart else steps.named("inputs", comment, items)
     texts = TreeText(dialect, trees, {key: columns[name] for key, (name, _) in inputs.items()})
+    size = math.ceil(sum(map(len, trees.roots)) / _MOST_SUMS)
     sums = [
-        list(map(_sum_of, itertools.batched(own, _TREES_IN_A_SUM, strict=False)))
-        for own in texts.of_margins()
+        list(map(_sum_of, itertools.batched(own, size, strict=False))) for own in texts.of_margins()
     ]
     if is_apart:
         row = sql.named(sql.select(items), "inputs__")

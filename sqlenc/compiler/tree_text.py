@@ -48,8 +48,13 @@ class TreeText:
     ) -> None:
         """`inputs` are by their place, and by whether NULL goes left."""
         self._dialect, self._trees = dialect, trees
-        self._names = {key: dialect.one_line(sql.grouped(own)) for key, own in inputs.items()}
-        self._are_named = all(isinstance(own, exp.Column) for own in inputs.values())
+        self._are_named = all(
+            isinstance(own, exp.Column) and not own.table for own in inputs.values()
+        )
+        self._names = {
+            key: own.name if self._are_named else dialect.one_line(sql.grouped(own))
+            for key, own in inputs.items()
+        }
         self._plain = _writer(dialect, sql.literal)
         self._typed = _writer(dialect, sql.double) if dialect.casts_doubles else self._plain
         self._nodes = {name: trees.nodes[name].to_pylist() for name in trees.nodes.column_names}

@@ -101,10 +101,10 @@ def _trial_rows(learner: Learner) -> Array:
     rng, shape = np.random.default_rng(0), (_TRIAL_ROWS, len(learner.inputs))
     if not isinstance(learner, Trees):
         return rng.normal(size=shape) / len(learner.inputs)
-    rows = np.zeros(shape)
+    rows, lists = np.zeros(shape), learner.nodes["categories"].combine_chunks()
     for at in learner.used:
-        own = learner.nodes.filter(learner.columns["input"] == at)
-        edges, listed = own["value"].to_numpy(), own["categories"].combine_chunks().flatten()
+        is_own = learner.columns["input"] == at
+        edges, listed = learner.columns["value"][is_own], lists.filter(is_own).flatten()
         edges = edges[np.abs(edges) < 1e30]
         values = np.concatenate([edges, np.nextafter(edges, np.inf), listed, [0, 1]])
         rows[:, at] = rng.choice(np.where(np.abs(values) < 1e-300, 0, values), _TRIAL_ROWS)

@@ -62,7 +62,7 @@ class Ensemble:
             for at in range(estimator.trees.num_tree)
         ]
         self._fields = {name: self._field(name) for name in _FIELDS}
-        self._sizes = [len(tree("node_type")) for tree in self._trees]
+        self._sizes = [int(tree("num_nodes")[0]) for tree in self._trees]
         self._starts = np.cumsum([0, *self._sizes[:-1]])
         self.classes = int(self._header("num_class")[0])
         if (link := _LINKS.get(self._header("postprocessor"))) is None:
@@ -117,8 +117,9 @@ class Ensemble:
     def _categories(self) -> dict[int, list[float]]:
         """For each categorical split, the values of our input that it lists."""
         estimator, found = self._estimator, {}
-        for tree, start in zip(self._trees, self._starts, strict=True):
-            for at in np.flatnonzero(tree("node_type") == _CATEGORICAL):
+        kinds = np.split(self._fields["node_type"], self._starts[1:])
+        for tree, start, own in zip(self._trees, self._starts, kinds, strict=True):
+            for at in np.flatnonzero(own == _CATEGORICAL):
                 span = slice(tree("category_list_begin")[at], tree("category_list_end")[at])
                 listed = tree("category_list")[span].tolist()
                 known = estimator.categories.get(self._fields["split_index"][start + at])

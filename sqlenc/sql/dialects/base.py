@@ -215,6 +215,8 @@ class Dialect:
     """Whether it takes a DISTINCT to stop the planner from copying a CTE's expressions."""
     fences_by_offset: bool = False
     """Whether OFFSET 0 does that for a lateral join."""
+    fence_column: str | None = None
+    """A value that does so for the rows under it, and lets a filter through."""
     names_in_subquery: bool = False
     """Whether a subquery in an expression can name values of the row, and computes them once."""
     indexes_materialized: bool = False

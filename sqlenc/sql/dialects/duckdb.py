@@ -85,6 +85,7 @@ DUCKDB = Dialect(
     escape=by_function("CHR"),
     loose="x COLLATE NOCASE",
     materializes=True,
+    fence_column="UNNEST([0])",
     star_except="EXCLUDE",
     map_words=(
         "ARRAY_TO_STRING(LIST_TRANSFORM(STRING_SPLIT({text}, {separator}), "
