@@ -21,6 +21,7 @@ from sqlenc.learners.base import Learner, Link
 from sqlenc.learners.linear import REASON_STEP, Card, Linear
 from sqlenc.learners.trees import Trees
 from sqlenc.sql import Expr
+from sqlenc.sql.dialects.tidy import is_indicator
 from sqlenc.state.layout import FeatureGroup
 
 _MOST_SUMS = 50
@@ -86,7 +87,7 @@ def _is_never_null(node: Expr | None) -> bool:
             return True
         case exp.Cast() | exp.Paren() | exp.Neg():
             return _is_never_null(node.this)
-        case exp.Add() | exp.Sub() | exp.Mul() | exp.Div():
+        case exp.Add() | exp.Sub() | exp.Mul() | exp.Div() | exp.EQ():
             return _is_never_null(node.this) and _is_never_null(node.expression)
         case exp.Coalesce():
             return _is_never_null(node.expressions[-1])
@@ -254,6 +255,10 @@ def _of_trees(c: Context, trees: Trees) -> tuple[_Steps, list[Expr]]:
     names = (name for own in c.fitted.names.values() for name in own if name in read)
     features = dict(zip(names, steps.rows.values, strict=True))
     values = {at: _prepared(trees, at, features[trees.inputs[at]]) for at in trees.used}
+    # Engines test a boolean sooner than they compare a number.
+    is_bare = {at for at in trees.used if at not in trees.as_null and dialect.is_true == "x"}
+    flags = {at for at in is_bare if is_indicator(features[trees.inputs[at]])}
+    values |= {at: sql.equal(features[trees.inputs[at]], 1) for at in flags}
     inputs = _without_null(trees, values)
     items, is_apart = dict(inputs.values()), dialect.names_in_subquery and bool(inputs)
     if len(items) + len(c.fitted.columns) > dialect.limits.columns:
@@ -263,7 +268,9 @@ def _of_trees(c: Context, trees: Trees) -> tuple[_Steps, list[Expr]]:
         )
     comment = "What the trees read. NULL is lowest in lo, and highest in hi"
     columns = sql.columns(items) if is_apart else steps.named("inputs", comment, items)
-    texts = TreeText(dialect, trees, {key: columns[name] for key, (name, _) in inputs.items()})
+    texts = TreeText(
+        dialect, trees, {key: columns[name] for key, (name, _) in inputs.items()}, flags
+    )
     size = math.ceil(sum(map(len, trees.roots)) / _MOST_SUMS)
     sums = [
         list(map(_sum_of, itertools.batched(own, size, strict=False))) for own in texts.of_margins()

@@ -6,7 +6,7 @@ No test meets NULL: it reads an input in which NULL is lower than any threshold,
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -44,10 +44,14 @@ def _nesting(trees: Trees) -> Any:
 
 class TreeText:
     def __init__(
-        self, dialect: Dialect, trees: Trees, inputs: Mapping[tuple[int, bool], Expr]
+        self,
+        dialect: Dialect,
+        trees: Trees,
+        inputs: Mapping[tuple[int, bool], Expr],
+        flags: Collection[int],
     ) -> None:
-        """`inputs` are by their place, and by whether NULL goes left."""
-        self._dialect, self._trees = dialect, trees
+        """`inputs` are by their place, and by whether NULL goes left. `flags` are booleans."""
+        self._dialect, self._trees, self._flags = dialect, trees, flags
         self._are_named = all(
             isinstance(own, exp.Column) and not own.table for own in inputs.values()
         )
@@ -65,6 +69,9 @@ class TreeText:
         nodes, null_goes_left = self._nodes, self._nodes["null_goes_left"][node]
         x, null = self._names[nodes["input"][node], null_goes_left], NULL_AS[null_goes_left]
         limit, listed = nodes["value"][node], nodes["categories"][node]
+        if nodes["input"][node] in self._flags:
+            off, on = ((v <= limit if listed is None else v in listed) == is_left for v in (0, 1))
+            return f"1 = {on:d}" if on == off else x if on else f"NOT {x}"
         if listed is not None:
             values = ", ".join(map(self._plain, [*listed, *[null] * null_goes_left] or [-null]))
             return f"{x} {'IN' if is_left else 'NOT IN'} ({values})"
