@@ -37,8 +37,8 @@ def by_optbinning(train, test):
             return float(found["seconds"]), found["train"], found["test"]
 
 
-def scorecard(rows):
-    keys = [se.Bins(name, strategy="target") for name in rows if name != "y"]
+def scorecard(rows, monotonic="auto"):
+    keys = [se.Bins(name, strategy="target", monotonic=monotonic) for name in rows if name != "y"]
     return se.Plan([se.WOE(keys)], target="y")
 
 
@@ -72,16 +72,25 @@ def binning():
             rows, rows.y
         ):
             train, test = (rows.iloc[own] for own in places)
-            model, x = scorecard(train).fit_transform(train)
-            ours = x, model.transform(test, training=False, keep=[])
-            scores.append(
-                [auc(train, test, *own) for own in (ours, by_optbinning(train, test)[1:])]
-            )
-        own, theirs = np.mean(scores, axis=0)
+            fits = (scorecard(train, trend).fit_transform(train) for trend in ("auto", None))
+            each = [(x, model.transform(test, training=False, keep=[])) for model, x in fits]
+            each.append(by_optbinning(train, test)[1:])
+            scores.append([auc(train, test, *own) for own in each])
+        own, _, theirs = means = np.mean(scores, axis=0)
         gap = f"{own - theirs:+.4f}" + " (missed)" * bool(own < theirs - 0.002)
-        table.append([name, len(columns), f"{own:.4f}", f"{theirs:.4f}", gap])
+        table.append([name, len(columns), *(f"{mean:.4f}" for mean in means), gap])
     publish(
-        "numbers.md", "binning", ["Data", "Columns", "sqlenc", "optbinning", "Difference"], table
+        "numbers.md",
+        "binning",
+        [
+            "Data",
+            "Columns",
+            "sqlenc",
+            "With `monotonic=None`",
+            "optbinning",
+            "sqlenc less optbinning",
+        ],
+        table,
     )
 
 

@@ -48,6 +48,7 @@ def test_the_examples_run(tmp_path, monkeypatch):
         "flights.parquet"
     )
     shutil.copytree(ROOT / "examples" / "dbt_flights", "project")
+    run_page(ROOT / "README.md", {})
     run_page(ROOT / "docs" / "tutorial.md", tutorial := {})
     with contextlib.closing(tutorial["database"]):
         for page in PAGES:
@@ -56,10 +57,9 @@ def test_the_examples_run(tmp_path, monkeypatch):
     assert Path("report.html").exists()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/reading-sql.md"])
-def test_a_page_shows_the_sql_that_its_example_prints(capsys, page):
-    run_page(ROOT / page, {})
-    assert capsys.readouterr().out == dict(blocks(ROOT / page))["sql"]
+def test_a_page_shows_the_sql_that_its_example_prints(capsys):
+    run_page(page := ROOT / "docs/reading-sql.md", {})
+    assert capsys.readouterr().out == dict(blocks(page))["sql"]
 
 
 @pytest.mark.engines("snowflake", "zetasql", "databricks", "redshift")

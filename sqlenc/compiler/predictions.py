@@ -1,7 +1,6 @@
 """A learner's outputs, on top of the features that it reads."""
 
 import itertools
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -24,8 +23,7 @@ from sqlenc.sql import Expr
 from sqlenc.sql.dialects.tidy import is_indicator
 from sqlenc.state.layout import FeatureGroup
 
-_MOST_SUMS = 50
-"""Engines plan many small expressions sooner than one large, and some limit the size of each."""
+_FEW_CLASSES = 8
 
 
 class _Steps:
@@ -35,6 +33,7 @@ class _Steps:
         self._c, self.rows, dialect = c, rows, c.query.dialect
         self._can_hide = c.request.keep is not None or bool(dialect.star_except)
         self._is_lateral = bool(dialect.lateral) and not dialect.star_except
+        self.can_name = self._can_hide or self._is_lateral
         self._fenced: exp.Select | None = None
         if rows.carried and not self._can_hide:
             raise UnsupportedError(
@@ -97,9 +96,15 @@ def _is_never_null(node: Expr | None) -> bool:
     return False
 
 
-def _linked(link: Link, margins: Sequence[Expr]) -> list[Expr]:
+def _linked(steps: _Steps, link: Link, margins: Sequence[Expr]) -> list[Expr]:
     """PostgreSQL raises where EXP overflows or underflows, so its argument has bounds."""
-    if link == "softmax":
+    if link == "softmax" and len(margins) > _FEW_CLASSES and steps.can_name:
+        (top,) = steps.listed("top", "The largest", [-sql.least(*(-own for own in margins))])
+        odds: list[Expr] = [exp.Exp(this=sql.greatest(own - top, -100)) for own in margins]
+        odds = steps.listed("odds", "Each class's odds against the likeliest", odds)
+        (total,) = steps.listed("total", "Their sum", [sql.added(odds)])
+        return [sql.divide(own, total) for own in odds]
+    if link == "softmax":  # which takes no more steps, but grows with the square of the classes
         return [
             sql.divide(1, sql.added([sql.literal(1), *_odds_against(own, margins)]))
             for own in margins
@@ -157,10 +162,10 @@ def _of_linear(c: Context, learner: Linear) -> tuple[_Steps, list[Expr]]:
     ]
     may_be_null = [not _is_never_null(margin) for margin in margins]
     if learner.link == "identity" or (count == 1 and not any(may_be_null)):
-        return steps, _linked(learner.link, margins)
+        return steps, _linked(steps, learner.link, margins)
     margins = steps.listed("margin", "The weighted sums", margins)
     needed = list(itertools.compress(margins, may_be_null))
-    return steps, _unless_null(needed, _linked(learner.link, margins))
+    return steps, _unless_null(needed, _linked(steps, learner.link, margins))
 
 
 def _of_card(c: Context, card: Card) -> tuple[_Steps, list[Expr]]:
@@ -227,11 +232,6 @@ def _prepared(trees: Trees, at: int, feature: Expr) -> Expr:
     return exp.Floor(this=value) if at in trees.floored else value
 
 
-def _sum_of(trees: Sequence[str]) -> Expr:
-    """The brackets keep a sum of such sums from being one deep chain."""
-    return sql.verbatim(f"({'\n    + '.join(trees)})" if len(trees) > 1 else trees[0])
-
-
 def _without_null(
     trees: Trees, values: Mapping[int, Expr]
 ) -> dict[tuple[int, bool], tuple[str, Expr]]:
@@ -271,10 +271,7 @@ def _of_trees(c: Context, trees: Trees) -> tuple[_Steps, list[Expr]]:
     texts = TreeText(
         dialect, trees, {key: columns[name] for key, (name, _) in inputs.items()}, flags
     )
-    size = math.ceil(sum(map(len, trees.roots)) / _MOST_SUMS)
-    sums = [
-        list(map(_sum_of, itertools.batched(own, size, strict=False))) for own in texts.of_margins()
-    ]
+    sums = [list(map(sql.verbatim, own)) for own in texts.of_margins()]
     if is_apart:
         row = sql.named(sql.select(items), "inputs__")
         sums = [[exp.Subquery(this=sql.select([sql.added(own)], row))] for own in sums]
@@ -290,7 +287,7 @@ def _of_trees(c: Context, trees: Trees) -> tuple[_Steps, list[Expr]]:
     ]
     if trees.link == "softmax":
         margins = steps.listed("margin", "Each class's sum", margins)
-    return steps, _unless_null(needed, _linked(trees.link, margins))
+    return steps, _unless_null(needed, _linked(steps, trees.link, margins))
 
 
 def outputs(c: Context, learner: Learner) -> Joined:

@@ -5,8 +5,10 @@ down the deeper side of each split and nests only for the other, so 63 leaves ne
 No test meets NULL: it reads an input in which NULL is lower than any threshold, or else higher.
 """
 
+import itertools
+import math
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,8 @@ from sqlenc.sql import Expr
 from sqlenc.sql.dialects import Dialect
 
 _REMEDY = "Fit fewer trees, or trees with fewer leaves."
+_MOST_SUMS = 50
+"""Engines plan many small expressions sooner than one large."""
 NULL_AS = {True: -1.7e308, False: 1.7e308}
 """By whether it is to go left."""
 
@@ -31,15 +35,15 @@ def _writer(dialect: Dialect, build: Callable[[float], Expr]) -> Callable[[float
     return lambda value: f"{before}{sql.number_text(value)}{after}"
 
 
-def _nesting(trees: Trees) -> Any:
-    """For each node, how deep its CASE expressions nest: its Strahler number."""
+def _from_leaves(trees: Trees, of_split: Callable[[Any, Any], Any]) -> Any:
+    """A number for each node: 0 for a leaf, and else some function of its children's."""
     inputs, left, right = (trees.columns[name] for name in ("input", "left", "right"))
-    depths = np.zeros(len(inputs), int)
+    found = np.zeros(len(inputs), int)
     while True:
-        ours = np.maximum(depths[left], depths[right]) + (depths[left] == depths[right])
-        if np.array_equal(ours := np.where(inputs == LEAF, 0, ours), depths):
-            return depths
-        depths = ours
+        new = np.where(inputs == LEAF, 0, of_split(found[left], found[right]))
+        if np.array_equal(new, found):
+            return found
+        found = new
 
 
 class TreeText:
@@ -62,7 +66,8 @@ class TreeText:
         self._plain = _writer(dialect, sql.literal)
         self._typed = _writer(dialect, sql.double) if dialect.casts_doubles else self._plain
         self._nodes = {name: trees.nodes[name].to_pylist() for name in trees.nodes.column_names}
-        self._depths = _nesting(trees).tolist()
+        self._depths = _from_leaves(trees, lambda a, b: np.maximum(a, b) + (a == b)).tolist()
+        """How deep each node's CASE expressions nest: its Strahler number."""
 
     def _test(self, node: int, *, is_left: bool) -> str:
         """Whether a row takes that side."""
@@ -95,26 +100,48 @@ class TreeText:
         last = self._typed(nodes["value"][node])
         return f"CASE {' '.join(branches)} ELSE {last} END" if branches else last
 
-    def of_margins(self) -> list[list[str]]:
-        """Each margin's trees."""
-        trees, dialect, limits = self._trees, self._dialect, self._dialect.limits
+    def _check(self, largest: int) -> None:
+        trees, name, limits = self._trees, self._dialect.name, self._dialect.limits
         if limits.splits and trees.splits > limits.splits:
             raise UnsupportedError(
-                f"{trees.name} has {trees.size}, and {dialect.name} takes {limits.splits:,} splits "
-                f"in a query. {_REMEDY}"
+                f"{trees.name} has {trees.size}, and {name} takes {limits.splits:,} splits in a "
+                f"query. {_REMEDY}"
+            )
+        if limits.splits_in_a_sum and largest > limits.splits_in_a_sum:
+            raise UnsupportedError(
+                f"A tree of {trees.name} has {largest + 1:,} leaves, and {name} takes "
+                f"{limits.splits_in_a_sum + 1}. Fit trees with fewer leaves."
             )
         if limits.nested_cases and max(self._depths) >= limits.nested_cases:
             raise UnsupportedError(
                 f"A tree of {trees.name} nests deeper than the {limits.nested_cases} CASE "
-                f"expressions that {dialect.name} takes. Fit trees of under 512 leaves."
+                f"expressions that {name} takes. Fit trees of under 512 leaves."
             )
-        texts = [list(map(self._tree, roots)) for roots in trees.roots]
-        remedy = _REMEDY + " Naming the columns with keep= also shortens it." * (
-            not self._are_named
-        )
+
+    def _terms(self, roots: Sequence[int], count: int) -> list[str]:
+        """Sums of `count` trees each. Their brackets keep the whole from being one deep chain."""
+        dialect, added = self._dialect, "\n    + ".join
+        batches = itertools.batched(map(self._tree, roots), count, strict=False)
+        sums = [f"({added(some)})" if count > 1 else some[0] for some in batches]
+        if not dialect.uncompiled or self._trees.splits <= dialect.limits.compiled_splits:
+            return sums
+        parts = sums if dialect.limits.splits_in_a_sum else [added(sums)]
+        return [dialect.uncompiled.format(x=part) for part in parts]
+
+    def of_margins(self) -> list[list[str]]:
+        """The terms of each margin, which are sums of a few trees."""
+        trees, dialect, limits = self._trees, self._dialect, self._dialect.limits
+        roots = np.concatenate(trees.roots)
+        largest = int(_from_leaves(trees, lambda left, right: left + right + 1)[roots].max())
+        self._check(largest)
+        count = math.ceil(len(roots) / _MOST_SUMS)
+        if limits.splits_in_a_sum:
+            count = min(count, limits.splits_in_a_sum // max(largest, 1))
+        texts = [self._terms(own, count) for own in trees.roots]
         if (size := sum(len(text) for own in texts for text in own)) > limits.sql_bytes:
+            hint = " Naming the columns with keep= also shortens it." * (not self._are_named)
             raise UnsupportedError(
                 f"{trees.name} has {trees.size}, which make {size:,} bytes of SQL, and "
-                f"{dialect.name} takes {limits.sql_bytes:,}. {remedy}"
+                f"{dialect.name} takes {limits.sql_bytes:,}. {_REMEDY}{hint}"
             )
         return texts

@@ -83,7 +83,7 @@ def on_flights(trees, leaves):
 
 @everywhere
 def test_real_rows(engine):
-    model, estimator, new, expected = on_flights(30, 15)
+    model, estimator, new, expected = on_flights(17, 63)
     found = run(engine, model, engine.load(new), keep=["id"])
     assert_predicts(found[["probability"]], expected, estimator)
 
@@ -92,10 +92,18 @@ def test_real_rows(engine):
 def test_500_trees_of_63_leaves(engine):
     model, estimator, new, expected = on_flights(500, 63)
     assert "500 trees with 31,000 splits" in model.learner
-    assert_predicts(run(engine, model, engine.load(new))[["probability"]], expected, estimator)
+    table = engine.load(new)
+    assert_predicts(run(engine, model, table)[["probability"]], expected, estimator)
+    if engine.dialect == "postgres":  # its JIT, which goes by this cost, would take minutes
+        _, [[[plan]]] = engine.fetch(
+            f"EXPLAIN (FORMAT JSON) {model.sql(table, dialect='postgres')}"
+        )
+        assert plan["Plan"]["Total Cost"] < 10 * len(new)
 
 
-@pytest.mark.parametrize("dialect", ["athena", "bigquery", "clickhouse", "snowflake", "trino"])
+@pytest.mark.parametrize(
+    "dialect", ["athena", "bigquery", "clickhouse", "snowflake", "spark", "trino"]
+)
 @pytest.mark.xdist_group("duckdb")
 def test_trees_past_a_limit_are_refused(dialect):
     with pytest.raises(se.UnsupportedError, match=f"31,000 splits.* {dialect} takes .* fewer"):
@@ -171,3 +179,13 @@ def test_a_code_wider_than_the_engine_is_one_lookup(engine):
     estimator = linear_model.Ridge().fit(x, given.id % 7)
     found = run(engine, features.with_learner(estimator), engine.load(given))
     assert_predicts(found[["prediction"]], own_prediction(estimator, x), estimator)
+
+
+@pytest.mark.engines("duckdb", "postgres", "sqlite", "clickhouse")
+def test_many_classes(engine):
+    features, x = learners.fitted()
+    estimator = linear_model.LogisticRegression(max_iter=5).fit(x.fillna(0), rows().city)
+    new = rows()[rows().x.notna()]
+    found = run(engine, model := features.with_learner(estimator), engine.load(new), keep=["id"])
+    expected = own_prediction(estimator, features.transform(new, training=False, keep=[]))
+    assert_predicts(found[model.feature_names], expected, estimator)

@@ -45,6 +45,9 @@ class Limits:
     nested_cases: int | None = None
     splits: int | None = None
     """Of a learner's trees, where the statement's size does not set the limit."""
+    splits_in_a_sum: int | None = None
+    compiled_splits: int = 0
+    """Past this many, the trees are written as `uncompiled`."""
     rereads: int | None = None
     """Where a CTE may be computed anew for each use, how many keys may each read the source."""
 
@@ -215,6 +218,8 @@ class Dialect:
     """Whether it takes a DISTINCT to stop the planner from copying a CTE's expressions."""
     fences_by_offset: bool = False
     """Whether OFFSET 0 does that for a lateral join."""
+    uncompiled: str | None = None
+    """A long expression `{x}`, kept out of the code made for the query."""
     fence_column: str | None = None
     """A value that does so for the rows under it, and lets a filter through."""
     names_in_subquery: bool = False

@@ -84,7 +84,7 @@ WHERE refobjid = CAST({table} AS REGCLASS) AND ev_class <> refobjid""",
 POSTGRES = Dialect(
     name="postgres",
     sqlglot_name="postgres",
-    limits=Limits(columns=1600, name_bytes=63, table_name_bytes=63),
+    limits=Limits(columns=1600, name_bytes=63, table_name_bytes=63, compiled_splits=1000),
     loading=Loading(
         types={"TEXT": 'TEXT COLLATE "C"', "DOUBLE": "DOUBLE PRECISION"},
         copy=("{create}", "\\copy {table} FROM {file} WITH (FORMAT csv, HEADER, ENCODING 'UTF8')"),
@@ -143,6 +143,11 @@ POSTGRES = Dialect(
     lateral="LATERAL",
     fences_by_offset=True,
     casts_doubles=True,
+    # JIT takes minutes over large trees. It passes over the rows of VALUES, and prepares a row
+    # only once if that has a subquery.
+    uncompiled=(
+        "(SELECT MAX(column1) FROM (VALUES (CASE WHEN 1 IN (SELECT 1) THEN {x} END), (NULL)) AS v)"
+    ),
     once_per_row="LATERAL (SELECT {x} AS value OFFSET 0) AS {alias}",
     map_words=(
         "(SELECT STRING_AGG({value}, '') "

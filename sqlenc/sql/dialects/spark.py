@@ -19,7 +19,7 @@ SPARK_DEPLOYING = Deploying(
 SPARK = Dialect(
     name="spark",
     sqlglot_name="spark",
-    limits=Limits(columns=4000, inline_rows=20_000, rereads=8),
+    limits=Limits(columns=4000, inline_rows=20_000, rereads=8, splits=15_000),
     loading=Loading(
         types={"TEXT": "STRING"},
         create="CREATE TABLE {table} ({columns}) USING parquet",

@@ -34,7 +34,14 @@ TRINO = Dialect(
     name="trino",
     sqlglot_name="trino",
     # A query may have 150 stages, and each key that is not stacked takes seven.
-    limits=Limits(columns=4000, sql_bytes=1_000_000, inline_rows=20_000, rereads=8),
+    limits=Limits(
+        columns=4000,
+        sql_bytes=1_000_000,
+        inline_rows=20_000,
+        rereads=8,
+        splits=6500,
+        splits_in_a_sum=255,
+    ),
     loading=Loading(
         types={"TEXT": "VARCHAR"},
         rename="ALTER TABLE {table} RENAME TO {qualified}",
@@ -72,5 +79,6 @@ TRINO = Dialect(
     numbers="UNNEST(SEQUENCE({}, {})) AS v(place)",
     escape=unicode_escaped(NAMED_PARAMETER),
     lateral="LATERAL",
+    uncompiled="TRY({x})",  # which gets a method of its own, since one holds only 64 kB
     map_words="ARRAY_JOIN(TRANSFORM(SPLIT({text}, {separator}), word__ -> {value}), '')",
 )
