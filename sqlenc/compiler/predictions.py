@@ -8,12 +8,11 @@ import numpy as np
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.columns.source import ALIAS
 from sqlenc.compiler import codes
 from sqlenc.compiler.context import Context, Encoded
 from sqlenc.compiler.groups import naming, wide
 from sqlenc.compiler.joining import Joined, joined
-from sqlenc.compiler.prepared_rows import lateral, lateral_select
+from sqlenc.compiler.row_steps import RowSteps
 from sqlenc.compiler.tree_text import NULL_AS, TreeText
 from sqlenc.errors import UnsupportedError
 from sqlenc.learners.base import Learner, Link
@@ -23,61 +22,7 @@ from sqlenc.sql import Expr
 from sqlenc.sql.dialects.tidy import is_indicator
 from sqlenc.state.layout import FeatureGroup
 
-_FEW_CLASSES = 8
-
-
-class _Steps:
-    """Names values of the row, in a way that keeps them out of a result that has `src.*`."""
-
-    def __init__(self, c: Context, rows: Joined) -> None:
-        self._c, self.rows, dialect = c, rows, c.query.dialect
-        self._can_hide = c.request.keep is not None or bool(dialect.star_except)
-        self._is_lateral = bool(dialect.lateral) and not dialect.star_except
-        self.can_name = self._can_hide or self._is_lateral
-        self._fenced: exp.Select | None = None
-        if rows.carried and not self._can_hide:
-            raise UnsupportedError(
-                f"With so many keys, {dialect.name} needs the columns. Name them with keep=."
-            )
-
-    def named(self, stem: str, comment: str, values: Mapping[str, Expr]) -> dict[str, Expr]:
-        c, rows, items = self._c, self.rows, values
-        if c.query.dialect.fences_by_offset and items:
-            # Nested, since PostgreSQL fails where a lateral join reads its left 32,768 times.
-            joins, inner = rows.joins, self._fenced
-            if inner is not None:
-                joins, items = joins[:-1], {**sql.columns(inner.named_selects), **items}
-            self._fenced = sql.select(items, inner and sql.named(inner, "earlier__"))
-            self._fenced.set("offset", exp.Offset(expression=sql.literal(0)))
-            join = lateral_select(c.query.dialect, "learner__", self._fenced)
-            self.rows = replace(rows, joins=[*joins, join])
-        elif self._is_lateral and items:
-            join = lateral(c.query.dialect, f"{stem}__", items)
-            self.rows = replace(rows, joins=[*rows.joins, join])
-        elif self._can_hide and items:
-            select = c.rows.select(
-                [sql.star(ALIAS), *sql.aliased(items)], rows.joins, table=rows.table
-            )
-            step = sql.aliased_table(c.query.add(f"with_{stem}", select, comment), ALIAS)
-            self.rows = Joined(step, [*rows.carried, *items], [], [])
-            if fence := stem != "trees" and c.query.dialect.fence_column:
-                self._add_fence(stem, fence)
-        else:
-            return {name: sql.grouped(value) for name, value in values.items()}
-        return sql.columns(values)
-
-    def _add_fence(self, stem: str, value: str) -> None:
-        name, rows = f"{stem}__fence", self.rows
-        select = sql.select([sql.star(ALIAS), sql.alias(sql.verbatim(value), name)], rows.table)
-        step = self._c.query.add(f"{stem}_once", select, "Keeps them from being computed again")
-        self.rows = Joined(sql.aliased_table(step, ALIAS), [*rows.carried, name], [], [])
-
-    def listed(self, stem: str, comment: str, values: Sequence[Expr]) -> list[Expr]:
-        return list(
-            self.named(
-                stem, comment, {f"{stem}__{at}": own for at, own in enumerate(values)}
-            ).values()
-        )
+_FEW_CLASSES, _FEW_KEYS = 5, 20
 
 
 def _is_never_null(node: Expr | None) -> bool:
@@ -96,9 +41,9 @@ def _is_never_null(node: Expr | None) -> bool:
     return False
 
 
-def _linked(steps: _Steps, link: Link, margins: Sequence[Expr]) -> list[Expr]:
+def _linked(steps: RowSteps, link: Link, margins: Sequence[Expr]) -> list[Expr]:
     """PostgreSQL raises where EXP overflows or underflows, so its argument has bounds."""
-    if link == "softmax" and len(margins) > _FEW_CLASSES and steps.can_name:
+    if link == "softmax" and len(margins) > _FEW_CLASSES:
         (top,) = steps.listed("top", "The largest", [-sql.least(*(-own for own in margins))])
         odds: list[Expr] = [exp.Exp(this=sql.greatest(own - top, -100)) for own in margins]
         odds = steps.listed("odds", "Each class's odds against the likeliest", odds)
@@ -153,8 +98,8 @@ def _terms(c: Context, learner: Linear) -> Iterator[Encoded]:
         yield Encoded(own.joins, sums)
 
 
-def _of_linear(c: Context, learner: Linear) -> tuple[_Steps, list[Expr]]:
-    steps, count = _Steps(c, joined(c, _terms(c, learner))), len(learner.intercepts)
+def _of_linear(c: Context, learner: Linear) -> tuple[RowSteps, list[Expr]]:
+    steps, count = RowSteps(c, joined(c, _terms(c, learner))), len(learner.intercepts)
     terms = steps.rows.values
     margins = [
         sql.added([sql.double(intercept), *terms[at::count]])
@@ -163,19 +108,23 @@ def _of_linear(c: Context, learner: Linear) -> tuple[_Steps, list[Expr]]:
     may_be_null = [not _is_never_null(margin) for margin in margins]
     if learner.link == "identity" or (count == 1 and not any(may_be_null)):
         return steps, _linked(steps, learner.link, margins)
+    if count > _FEW_CLASSES:
+        steps.forbid_copies("classes")
     margins = steps.listed("margin", "The weighted sums", margins)
     needed = list(itertools.compress(margins, may_be_null))
     return steps, _unless_null(needed, _linked(steps, learner.link, margins))
 
 
-def _of_card(c: Context, card: Card) -> tuple[_Steps, list[Expr]]:
+def _of_card(c: Context, card: Card) -> tuple[RowSteps, list[Expr]]:
     steps, owner = (
-        _Steps(c, joined(c, _terms(c, card))),
+        RowSteps(c, joined(c, _terms(c, card))),
         dict(zip(card.inputs, card.owners, strict=True)),
     )
     terms: list[list[Expr]] = [[] for _ in card.keys]
     for names, term in zip(c.fitted.names.values(), steps.rows.values, strict=True):
         terms[next(owner[name] for name in names if name in owner)].append(term)
+    if len(card.keys) > _FEW_KEYS:
+        steps.forbid_copies("keys")
     comment = "What each key adds to the log-odds"
     parts = steps.listed("term", comment, [sql.added(own or [sql.double(0)]) for own in terms])
     needed = [
@@ -249,9 +198,9 @@ def _without_null(
     return found
 
 
-def _of_trees(c: Context, trees: Trees) -> tuple[_Steps, list[Expr]]:
+def _of_trees(c: Context, trees: Trees) -> tuple[RowSteps, list[Expr]]:
     dialect, read = c.query.dialect, {trees.inputs[at] for at in trees.used}
-    steps = _Steps(c, joined(c, _tree_inputs(c, read)))
+    steps = RowSteps(c, joined(c, _tree_inputs(c, read)))
     names = (name for own in c.fitted.names.values() for name in own if name in read)
     features = dict(zip(names, steps.rows.values, strict=True))
     values = {at: _prepared(trees, at, features[trees.inputs[at]]) for at in trees.used}
@@ -286,6 +235,8 @@ def _of_trees(c: Context, trees: Trees) -> tuple[_Steps, list[Expr]]:
         for intercept, own in zip(trees.intercepts, sums, strict=True)
     ]
     if trees.link == "softmax":
+        if len(margins) > _FEW_CLASSES:
+            steps.forbid_copies("classes")
         margins = steps.listed("margin", "Each class's sum", margins)
     return steps, _unless_null(needed, _linked(steps, trees.link, margins))
 

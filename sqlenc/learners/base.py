@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from sqlenc.errors import brief, listing
+from sqlenc.errors import brief
 
 Array = NDArray[np.float64]
 Link = Literal["identity", "log", "logistic", "softmax"]
@@ -40,8 +40,11 @@ class Learner:
         raise NotImplementedError
 
     def __str__(self) -> str:
-        whose = f" of {brief(self.classes[0])}" if self.outputs == ("probability",) else ""
-        return f"{self.name} of {self.size}, which gives {listing(self.outputs, 4)}{whose}"
+        shown = ", ".join(self.outputs[:4]) + ", ..." * (len(self.outputs) > 4)
+        whose = (
+            f" of the class {brief(self.classes[0])}" if self.outputs == ("probability",) else ""
+        )
+        return f"{self.name} of {self.size}, which gives {shown}{whose}"
 
     def margins(self, rows: Array) -> Array:
         """Each row has the inputs, with NaN for NULL."""

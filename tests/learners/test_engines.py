@@ -181,7 +181,7 @@ def test_a_code_wider_than_the_engine_is_one_lookup(engine):
     assert_predicts(found[["prediction"]], own_prediction(estimator, x), estimator)
 
 
-@pytest.mark.engines("duckdb", "postgres", "sqlite", "clickhouse")
+@pytest.mark.engines("duckdb", "postgres", "sqlite", "clickhouse", "mysql")
 def test_many_classes(engine):
     features, x = learners.fitted()
     estimator = linear_model.LogisticRegression(max_iter=5).fit(x.fillna(0), rows().city)
