@@ -23,6 +23,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+# Each worker has a core. Threads that spin while they wait would take the other's.
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
 # Snowflake's connector would otherwise ask each cloud's metadata service where it runs.
 os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
 
