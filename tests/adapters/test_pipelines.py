@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn import preprocessing as sk
 from sklearn.compose import ColumnTransformer, make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 import sqlenc as se
@@ -123,8 +123,8 @@ def test_what_the_original_refuses_or_would_leak_is_refused():
     ("original", "message"),
     [
         (
-            make_pipeline(on(["distance"], sk.StandardScaler()), LogisticRegression()),
-            r"LogisticRegression.*pipeline\[:-1\]",
+            make_pipeline(on(["distance"], sk.StandardScaler()), GaussianNB()),
+            "GaussianNB cannot be compiled",
         ),
         (on(TEXTS, named()), "'origin' comes out as text"),
         (on(["distance"], sk.StandardScaler(), sk.KBinsDiscretizer()), "before any scaler"),

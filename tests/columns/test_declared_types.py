@@ -128,6 +128,7 @@ def test_suggest_by_either_route_with_tags_and_no_constant_feature(tmp_path):
     rows.to_csv(path := tmp_path / "a.csv", index=False)
     assert se.suggest(path) == se.suggest(pd.read_csv(path))
     assert se.suggest(path).encoders == (
+        se.Numeric("amount", impute="median", scale="standard", indicator=True),
         se.MultiHot("tags", separator=",", trim=True, max_levels=40),
         se.OneHot("place"),
         se.Count("rare", log=True),

@@ -51,7 +51,7 @@ def test_a_batch_in_which_no_level_is_known():
         ],
         3 / 8,
     )
-    for encoder in catalog.PLAIN:
+    for encoder in (own for own in catalog.PLAIN if not isinstance(own, se.Numeric | se.Aggregate)):
         model = se.Plan([encoder], target="late").fit(train)
         found = model.transform(
             pd.DataFrame({"city": ["emu", None], "tags": ["emu", None]}), training=False, keep=[]
@@ -207,7 +207,7 @@ def test_fractions_are_refused_only_by_hashes():
         se.Count(se.Bucket("x", 4)),
         se.Count("x", sketch=se.CountMin()),
     ):
-        with pytest.raises(se.DataError, match="'x' holds fractions such as 1.5.*Round"):
+        with pytest.raises(se.DataError, match="'x' holds fractions such as 1.5.*round it"):
             se.Plan([encoder]).fit(frame([1.5, 2]))
         with pytest.raises(se.DataError, match="'x' holds '1.5'.*Round"):
             se.Plan([encoder]).fit(frame([1, 2])).transform(frame([1.5]))
