@@ -46,13 +46,8 @@ def catalog():
     rows = rows.assign(route=rows.origin + "," + rows.carrier)
     table = []
     for cls, example in zip(ENCODERS, known.PLAIN, strict=True):
-        key = (
-            "route"
-            if cls is se.MultiHot
-            else "carrier"
-            if "order" in example.options()
-            else "tailnum"
-        )
+        usual = "carrier" if "order" in example.options() else "tailnum"
+        key = {se.MultiHot: "route", se.Numeric: "distance"}.get(cls, usual)
         target = "arr_delay" if known.first_task(example) == "regression" else "late"
         plan = se.Plan([example.replace(columns=key)], target=target, row_id="id")
         table.append([f"{cls.__name__}({key})", *three_times(plan, rows)])

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import yaml
 from click.testing import CliRunner
+from sklearn.linear_model import LogisticRegression
 
 import sqlenc as se
 from sqlenc.cli import main
@@ -418,3 +419,17 @@ def test_refusals(project, options, message):
         se.Plan([se.OneHot("origin")]).fit(flights()).to_dbt(
             options.pop("project", project), **OPTIONS | options
         )
+
+
+@pytest.mark.engines("postgres")
+def test_a_scorecard_with_its_points_in_a_seed(engine, tmp_path):
+    warehouse, rows = Warehouse(engine, tmp_path / "project"), flights(count=600)
+    plan = se.Plan([se.OneHot("tailnum"), se.WOE("origin", "dest")], target="late", row_id="id")
+    features, x = plan.fit_transform(rows)
+    card = se.Scorecard(features, LogisticRegression().fit(x, rows.late))
+    warehouse.add(rows)
+    card.to_dbt(warehouse.folder, **OPTIONS, materialize="incremental")
+    assert warehouse.dbt("build") == set()
+    warehouse.check("features", card, rows)
+    described = (warehouse.folder / "models/sqlenc/features/features.yml").read_text()
+    assert "1 is tailnum, 2 is origin, 3 is dest" in described

@@ -9,6 +9,7 @@ import xgboost
 from sklearn import ensemble, linear_model, tree
 
 import sqlenc as se
+from tests.sql.test_parsed_dialects import parse_errors
 from tests.support import data, learners
 from tests.support.compare import assert_sql_matches
 from tests.support.engines import ENGINES
@@ -81,7 +82,7 @@ def on_flights(trees, leaves):
     return features.with_learner(estimator), estimator, new, expected
 
 
-@everywhere
+@pytest.mark.engines(*ENGINES, "redshift", "snowflake", "athena", "databricks")
 def test_real_rows(engine):
     model, estimator, new, expected = on_flights(17, 63)
     found = run(engine, model, engine.load(new), keep=["id"])
@@ -189,3 +190,17 @@ def test_many_classes(engine):
     found = run(engine, model := features.with_learner(estimator), engine.load(new), keep=["id"])
     expected = own_prediction(estimator, features.transform(new, training=False, keep=[]))
     assert_predicts(found[model.feature_names], expected, estimator)
+
+
+@pytest.mark.engines("duckdb", "postgres", "sqlite")
+def test_a_learner_that_reads_nothing(engine):
+    (features, x), table = learners.fitted(), engine.load(rows())
+    for estimator in (tree.DecisionTreeRegressor(ccp_alpha=1e9), linear_model.Lasso(alpha=1e9)):
+        model = features.with_learner(estimator.fit(x.fillna(0), rows().amount))
+        for found in (run(engine, model, table), model.transform(rows())):
+            assert_predicts(found[["prediction"]], rows().amount.mean(), estimator)
+
+
+def test_sql_server_parses_them():
+    for model in (attached("xgboost")[0], scorecard()):
+        assert parse_errors(model.sql("t", dialect="tsql"), "tsql") == []
