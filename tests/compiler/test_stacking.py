@@ -100,7 +100,8 @@ def test_a_join_for_each_key_would_not():
     assert inlined(model.sql("t", dialect="postgres", training=True), "postgres")[0] == 61
 
 
-@pytest.mark.engines("duckdb", "clickhouse")
+# Not ClickHouse, which never stacks: its 0 for a level without sums would hide the pool's.
+@pytest.mark.engines("duckdb", "sqlite")
 @pytest.mark.parametrize("seed", range(100, 110))
 def test_random_plans(stacking, seed):
     model, train, _ = random_case(seed)
