@@ -39,13 +39,29 @@ def only_loopback():
         yield
 
 
+_started = {}
+
+
+def _group(item):
+    mark = item and item.get_closest_marker("xdist_group")
+    return mark and mark.args[0]
+
+
+def pytest_runtest_teardown(item, nextitem):
+    """An idle Trino takes a third of a core, so it stops once its worker moves on."""
+    is_grouped = "PYTEST_XDIST_WORKER" in os.environ
+    if is_grouped and _group(item) == "trino" and _group(nextitem) != "trino":
+        for name in ("athena", "trino"):
+            if not isinstance(engine := _started.pop(name, ""), str):
+                engine.stack.close()
+
+
 @pytest.fixture(scope="session")
 def engines():
     """Starts each engine on first use. In CI one that is missing fails; elsewhere it is named."""
-    started = {}
 
     def get(name):
-        if name not in started:
+        if name not in _started:
             engine = (ENGINES | STAND_INS)[name]()
             try:
                 engine.join(get(engine.host)) if isinstance(engine, Guest) else engine.start()
@@ -55,13 +71,13 @@ def engines():
                 engine = str(error)
             except ModuleNotFoundError as error:
                 engine = f"install {error.name}: pip install -e '.[engines]'"
-            started[name] = engine
-        if isinstance(started[name], str):
-            skip_or_fail(name, started[name])
-        return started[name]
+            _started[name] = engine
+        if isinstance(_started[name], str):
+            skip_or_fail(name, _started[name])
+        return _started[name]
 
     yield get
-    for engine in started.values():
+    for engine in _started.values():
         if not isinstance(engine, str):
             engine.stack.close()
 

@@ -13,7 +13,7 @@ from sqlenc.encoders.statistic import Statistic
 from sqlenc.sql.dialects import get_dialect
 from tests.support import catalog, data
 from tests.support.compare import assert_same, assert_sql_matches
-from tests.support.engines import ENGINES, QUICK_ENGINES
+from tests.support.engines import ENGINES
 
 SLOW_STAND_INS = ["databricks", "athena"] if os.environ.get("SQLENC_ALL_STAND_INS") else []
 pytestmark = pytest.mark.engines(*ENGINES, "redshift", "redshift_old", "snowflake", *SLOW_STAND_INS)
@@ -92,7 +92,7 @@ def test_training(engine, encoders, task, scheme):
     check_training(engine, encoders, task, scheme)
 
 
-@pytest.mark.engines(*QUICK_ENGINES)
+@pytest.mark.engines("duckdb", "postgres", "clickhouse")
 @pytest.mark.parametrize(
     ("encoders", "task", "scheme"),
     list(training_cases(catalog.VARIANTS, list(catalog.SCHEMES)[1:])),

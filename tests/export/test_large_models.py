@@ -11,7 +11,7 @@ import sqlenc as se
 from sqlenc.sql.dialects import DIALECTS
 from tests.support import catalog, data
 from tests.support.compare import assert_sql_matches
-from tests.support.engines import ENGINES
+from tests.support.engines import ENGINES, QUICK_ENGINES
 
 
 @functools.cache
@@ -80,6 +80,7 @@ CHECKED = [
 CHECKED += [se.MultiHot("tags", separator=","), se.WOE("size", scheme=catalog.SCHEMES["window"])]
 
 
+@pytest.mark.engines(*QUICK_ENGINES, "datafusion", "zetasql")  # verify --full runs it on the others
 def test_the_self_check_passes_and_can_fail(engine):
     model = catalog.plan(CHECKED).fit(data.table())
     serving, training = (

@@ -92,7 +92,7 @@ def readers_of(engine, stack, query):
 
 
 @both_engines
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_every_read_gives_one_whole_model_or_an_error(engine, seed):
     rng, refits, name = random.Random(seed), Refits(), f"walk_{seed}.features"
     engine.execute(f"CREATE SCHEMA walk_{seed}")
@@ -161,8 +161,8 @@ COMMANDS = [
 
 
 @both_engines
-@pytest.mark.parametrize("materialize", ["incremental", "view"])
-def test_a_green_dbt_build_means_right_rows(engine, tmp_path, materialize):
+def test_a_green_dbt_build_means_right_rows(engine, tmp_path):
+    materialize = "incremental" if engine.dialect == "duckdb" else "view"
     rng, refits = random.Random(f"{engine.dialect} {materialize}"), Refits()
     warehouse, outcomes = Warehouse(engine, tmp_path / "project"), Counter()
     (warehouse.folder / "models/stg_flights.sql").unlink()

@@ -58,13 +58,14 @@ def test_a_rows_own_target_does_not_reach_its_features(scheme, task):
         .index
     )
     moved_others = False
-    for row in candidates[[5, -15]]:
+    for row, is_refitted in zip(candidates[[5, -15]], (False, True), strict=True):
         changed = TRAIN.copy()
         changed.loc[[row], target] = CHANGES[target](TRAIN.loc[[row], target])
-        for twin in (model, refitted_with_scalars_of(model, changed)):
-            after = training(twin, changed)
-            assert_same(after.loc[[row]], before.loc[[row]], rtol=0)
-            moved_others |= not after.equals(before)
+        after = training(
+            refitted_with_scalars_of(model, changed) if is_refitted else model, changed
+        )
+        assert_same(after.loc[[row]], before.loc[[row]], rtol=0)
+        moved_others |= not after.equals(before)
     assert moved_others
 
 

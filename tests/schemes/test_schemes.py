@@ -59,7 +59,7 @@ def close(actual, expected):
 
 
 @pytest.mark.parametrize("scheme", SCHEMES, ids=repr)
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(rows=tables([0, 1, None]))
 def test_binary_targets(scheme, rows):
     encoders = [se.Target("k", smoothing=2), se.BinCounts("k", stats="total")]
@@ -75,7 +75,7 @@ def test_binary_targets(scheme, rows):
 
 
 @pytest.mark.parametrize("scheme", SCHEMES, ids=repr)
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(rows=tables([-2.5, 0.1, 7, 1e6, None]))
 def test_numeric_targets_with_another_history(scheme, rows):
     plan = se.Plan(

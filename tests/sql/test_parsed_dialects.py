@@ -93,17 +93,14 @@ def test_snapshot(dialect, tmp_path):
     assert parse_errors(text.replace(" NULL_IF = ()", ""), dialect) == []
 
 
-@pytest.mark.parametrize("dialect", PARSED_ONLY)
+@pytest.mark.parametrize("dialect", ["athena", "databricks", "tsql"])  # the others run them all
 def test_every_encoder_and_scheme_parses(dialect):
     rows = data.table(30, levels=["a", "b", None])
-    encoders = [
-        e for e in catalog.PLAIN if not (dialect == "redshift" and isinstance(e, se.MultiHot))
-    ]
     schemes = [
         se.MEstimate("shop", scheme=catalog.SCHEMES[name])
         for name in ("nested", "ordered", "other_rows", "holdout")
     ]
-    for some in (encoders, schemes):  # together they pass the parser's limit on nodes
+    for some in (catalog.PLAIN, schemes):  # together they pass the parser's limit on nodes
         text = catalog.plan(some).fit(rows).sql("t", dialect=dialect, training=True)
         assert parse_errors(text, dialect) == []
 
