@@ -9,6 +9,7 @@ import xgboost
 from sklearn import ensemble, linear_model, tree
 
 import sqlenc as se
+from sqlenc.sql.dialects import DIALECTS
 from tests.sql.test_parsed_dialects import parse_errors
 from tests.support import data, learners
 from tests.support.compare import assert_sql_matches
@@ -204,3 +205,10 @@ def test_a_learner_that_reads_nothing(engine):
 def test_sql_server_parses_them():
     for model in (attached("xgboost")[0], scorecard()):
         assert parse_errors(model.sql("t", dialect="tsql"), "tsql") == []
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_the_trees_are_written_once(dialect):
+    model, *_ = attached("xgboost")
+    leaf = repr(model._fitted.learner.nodes["value"][-1].as_py())
+    assert model.sql("t", dialect=dialect).count(leaf) == 1

@@ -339,8 +339,8 @@ class Dialect:
             elif isinstance(
                 node, exp.Least | exp.Greatest
             ):  # so that sqlglot leaves them as they are
-                ignores = self._sqlglot.LEAST_GREATEST_IGNORES_NULLS and self.name != "sqlite"
-                node.set("ignore_nulls", ignores)
+                ignores = self._sqlglot.LEAST_GREATEST_IGNORES_NULLS
+                node.set("ignore_nulls", False if self.name == "sqlite" else ignores)
             elif isinstance(node, exp.Ordered) and node.args.get("nulls_first") is None:
                 first = "nulls_are_large" if node.args.get("desc") else "nulls_are_small"
                 node.set("nulls_first", first == self._sqlglot.NULL_ORDERING)
