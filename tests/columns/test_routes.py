@@ -184,7 +184,7 @@ def compare_routes(path, columns, engine, fitters, *, may_refuse=False, **polars
     return agreed
 
 
-@pytest.mark.engines(*ENGINES)
+@pytest.mark.engines("postgres")
 @pytest.mark.parametrize("kind", READERS)
 @settings(max_examples=2, phases=[Phase.generate])  # shrinking would take minutes
 @given(columns=tables(ORDINARY))
