@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -225,9 +226,16 @@ def _reader(given: Any) -> Callable[[Any], Estimator] | None:
     return None
 
 
+def _lightgbm_booster(text: str) -> Any:
+    """LightGBM aborts the process if a file was cut, or no longer has the sizes that it lists."""
+    if "\nend of trees" not in text:
+        raise ValueError("it lacks the end of its trees")
+    return lightgbm.Booster(model_str=re.sub("(?m)^tree_sizes=.*\n", "", text))
+
+
 def _from_file(path: Path) -> Any:
-    if not path.is_file():
-        raise PlanError(f"There is no file {brief(str(path))}.")
+    if not path.is_file() or not path.stat().st_size:  # XGBoost would abort the process
+        raise PlanError(f"The file {brief(str(path))} is missing or empty. Save the learner again.")
     if path.suffix.lower() not in (".txt", ".json", ".ubj"):
         raise PlanError(
             f"{brief(str(path))} must end in .txt for LightGBM, or in .json or .ubj for XGBoost, "
@@ -236,7 +244,7 @@ def _from_file(path: Path) -> Any:
     library = lightgbm if path.suffix.lower() == ".txt" else xgboost
     try:
         if library is lightgbm:
-            return lightgbm.Booster(model_str=path.read_text(encoding="utf-8-sig"))
+            return _lightgbm_booster(path.read_text(encoding="utf-8-sig"))
         return xgboost.Booster(model_file=bytearray(path.read_bytes()))
     except Exception as error:  # LightGBM's has no base of its own
         raise PlanError(

@@ -234,7 +234,7 @@ def test_what_is_not_supported_is_refused_by_name(name, estimator, message):
 
 
 def test_what_is_no_fitted_learner_is_refused(tmp_path):
-    features, _ = learners.fitted()
+    features, x = learners.fitted()
     for estimator in (linear_model.Ridge(), lightgbm.LGBMRegressor(), xgboost.XGBRegressor()):
         with pytest.raises(se.PlanError, match="not fitted yet"):
             features.with_learner(estimator)
@@ -242,3 +242,10 @@ def test_what_is_no_fitted_learner_is_refused(tmp_path):
         (tmp_path / name).write_text("{}")
         with pytest.raises(se.PlanError, match=message):
             features.with_learner(tmp_path / name)
+    text = lightgbm.LGBMRegressor(**LIGHT).fit(x, rows().amount).booster_.model_to_string()
+    (tmp_path / "a.txt").write_text(text[: text.index("Tree=3")])
+    with pytest.raises(se.PlanError, match="lacks the end of its trees"):
+        features.with_learner(tmp_path / "a.txt")
+    (tmp_path / "a.ubj").touch()
+    with pytest.raises(se.PlanError, match="missing or empty"):
+        features.with_learner(tmp_path / "a.ubj")
