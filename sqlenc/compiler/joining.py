@@ -11,7 +11,6 @@ from sqlenc.compiler import codes, serving
 from sqlenc.compiler.context import Context, Encoded
 from sqlenc.compiler.lookups import Lookup
 from sqlenc.sql import Expr
-from sqlenc.state.layout import CodeGroup, StatisticGroup
 
 
 @dataclass(frozen=True)
@@ -25,14 +24,14 @@ class Joined:
 
 
 def _joined_lookups(c: Context) -> Iterator[Lookup]:
-    groups = [group for group, names in c.fitted.names.items() if names]
-    for group in groups:
-        is_code = isinstance(group, CodeGroup) and not group.encoder.takes_words
-        if isinstance(group, CodeGroup) and is_code and codes.levels_by_value(c, group) is None:
-            yield c.lookups.numbers[group]
-    for group in groups:
-        if isinstance(group, StatisticGroup) and group in c.lookups.features:
-            yield serving.marked(c.lookups.features[group], group)
+    names = c.fitted.names
+    for code in c.layout.codes:
+        is_read = names.get(code) and not code.encoder.takes_words
+        if is_read and codes.levels_by_value(c, code) is None:
+            yield c.lookups.numbers[code]
+    for statistic in c.layout.statistics:
+        if names.get(statistic) and statistic in c.lookups.features:
+            yield serving.marked(c.lookups.features[statistic], statistic)
 
 
 def _batches(c: Context, each: Iterable[Encoded]) -> Iterator[tuple[list[exp.Join], list[Expr]]]:

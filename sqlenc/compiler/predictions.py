@@ -41,6 +41,12 @@ def _is_never_null(node: Expr | None) -> bool:
     return False
 
 
+def _named_margins(steps: RowSteps, comment: str, margins: Sequence[Expr]) -> list[Expr]:
+    if len(margins) > _FEW_CLASSES:
+        steps.forbid_copies("classes")
+    return steps.listed("margin", comment, margins)
+
+
 def _linked(steps: RowSteps, link: Link, margins: Sequence[Expr]) -> list[Expr]:
     """PostgreSQL raises where EXP overflows or underflows, so its argument has bounds."""
     if link == "softmax" and len(margins) > _FEW_CLASSES:
@@ -108,9 +114,7 @@ def _of_linear(c: Context, learner: Linear) -> tuple[RowSteps, list[Expr]]:
     may_be_null = [not _is_never_null(margin) for margin in margins]
     if learner.link == "identity" or (count == 1 and not any(may_be_null)):
         return steps, _linked(steps, learner.link, margins)
-    if count > _FEW_CLASSES:
-        steps.forbid_copies("classes")
-    margins = steps.listed("margin", "The weighted sums", margins)
+    margins = _named_margins(steps, "The weighted sums", margins)
     needed = list(itertools.compress(margins, may_be_null))
     return steps, _unless_null(needed, _linked(steps, learner.link, margins))
 
@@ -235,9 +239,7 @@ def _of_trees(c: Context, trees: Trees) -> tuple[RowSteps, list[Expr]]:
         for intercept, own in zip(trees.intercepts, sums, strict=True)
     ]
     if trees.link == "softmax":
-        if len(margins) > _FEW_CLASSES:
-            steps.forbid_copies("classes")
-        margins = steps.listed("margin", "Each class's sum", margins)
+        margins = _named_margins(steps, "Each class's sum", margins)
     return steps, _unless_null(needed, _linked(steps, trees.link, margins))
 
 

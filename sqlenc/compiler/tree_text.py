@@ -89,10 +89,8 @@ class TreeText:
         while nodes["input"][node] != LEAF:
             left, right = nodes["left"][node], nodes["right"][node]
             is_left = self._depths[left] <= self._depths[right]
-            test, (nested, node) = (
-                self._test(node, is_left=is_left),
-                (left, right)[:: is_left or -1],
-            )
+            test = self._test(node, is_left=is_left)
+            nested, node = (left, right) if is_left else (right, left)
             is_leaf = nodes["input"][nested] == LEAF
             result = self._plain(nodes["value"][nested]) if is_leaf else self._tree(nested)
             branches.append(f"WHEN {test} THEN {result}")

@@ -24,11 +24,8 @@ _LINKS: dict[str, Link] = {
     "multiclass_ova": "logistic",
     "softmax": "softmax",
 }
-_NUMERICAL, _CATEGORICAL, _LESS = (
-    1,
-    2,
-    2,
-)  # treelite's numbers for a type of node and for a comparison
+_NUMERICAL, _CATEGORICAL = 1, 2  # treelite's numbers for the types of node
+_LESS = 2  # and for a comparison
 _FIELDS = ("node_type", "split_index", "threshold", "cmp", "default_left", "cleft", "cright")
 _TINY = np.finfo(float).tiny
 _INFINITY = int(np.array(np.inf).view(np.int64))

@@ -218,10 +218,10 @@ class Dialect:
     """Whether it takes a DISTINCT to stop the planner from copying a CTE's expressions."""
     fences_by_offset: bool = False
     """Whether OFFSET 0 does that for a lateral join."""
-    uncompiled: str | None = None
-    """A long expression `{x}`, kept out of the code made for the query."""
     fence_column: str | None = None
     """A value that does so for the rows under it, and lets a filter through."""
+    uncompiled: str | None = None
+    """A long expression `{x}`, kept out of the code made for the query."""
     names_in_subquery: bool = False
     """Whether a subquery in an expression can name values of the row, and computes them once."""
     indexes_materialized: bool = False
@@ -339,8 +339,7 @@ class Dialect:
             elif isinstance(
                 node, exp.Least | exp.Greatest
             ):  # so that sqlglot leaves them as they are
-                ignores = self._sqlglot.LEAST_GREATEST_IGNORES_NULLS
-                node.set("ignore_nulls", False if self.name == "sqlite" else ignores)
+                node.set("ignore_nulls", bool(self._sqlglot.LEAST_GREATEST_IGNORES_NULLS))
             elif isinstance(node, exp.Ordered) and node.args.get("nulls_first") is None:
                 first = "nulls_are_large" if node.args.get("desc") else "nulls_are_small"
                 node.set("nulls_first", first == self._sqlglot.NULL_ORDERING)
