@@ -10,10 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from sqlenc.backends import slots
 from sqlenc.backends.local import side_by_side
 from sqlenc.backends.sorting import level_order, sorted_numbers
 
 Codes = NDArray[np.intp]
+_SAMPLE = 10_000
 
 
 def places_in(order: Codes) -> Codes:
@@ -40,7 +42,7 @@ class Coded:
             return cls(own.codes, values)
         if pa.types.is_signed_integer(column.type) and not column.null_count:
             return cls.of_integers(column.to_numpy())
-        return cls._hashed(column)
+        return cls._by_hash(column)
 
     @classmethod
     def of_integers(cls, numbers: NDArray[Any], *, in_order: bool = False) -> Coded:
@@ -50,7 +52,7 @@ class Coded:
         """
         low, high = int(numbers.min()), int(numbers.max())
         if high - low > 4 * len(numbers):
-            return cls._sorted(numbers) if in_order else cls._hashed(pa.chunked_array([numbers]))
+            return cls._sorted(numbers) if in_order else cls._by_hash(pa.chunked_array([numbers]))
         offsets = numbers.astype(np.intp, copy=False)
         offsets, occurs = offsets - low if low else offsets, np.zeros(high - low + 1, bool)
         occurs[offsets] = True
@@ -69,7 +71,18 @@ class Coded:
         return cls(codes, pa.array(ordered[is_new]))
 
     @classmethod
-    def _hashed(cls, column: pa.ChunkedArray) -> Coded:
+    def _by_hash(cls, column: pa.ChunkedArray) -> Coded:
+        if not (slots.can_have_slots(column) and _is_varied(column)):
+            return cls._by_arrow(column)
+        codes, values, wrong = slots.encode(column)
+        if not len(wrong):
+            return cls(codes, values)
+        rest = cls._by_arrow(column.take(wrong))
+        codes[wrong] = rest.codes + len(values)
+        return cls(codes, pa.concat_arrays([values, rest.values]))
+
+    @classmethod
+    def _by_arrow(cls, column: pa.ChunkedArray) -> Coded:
         if pa.types.is_floating(column.type):  # so that -0.0 is 0.0
             column = pc.add(column, pa.scalar(0, column.type))
         try:
@@ -84,6 +97,10 @@ class Coded:
         """The same, with the values in the order of their bytes and NULL last."""
         order = level_order(self.values)
         return Coded(places_in(order).take(self.codes), self.values.take(order))
+
+
+def _is_varied(column: pa.ChunkedArray) -> bool:
+    return bool(len(pc.unique(column[:_SAMPLE].drop_null())) > 0.8 * _SAMPLE)
 
 
 def crossed(columns: Sequence[Coded]) -> tuple[Codes, list[pa.Array]]:
@@ -116,7 +133,12 @@ def index_in(values: pa.Array | pa.ChunkedArray, among: pa.Array, otherwise: int
         values = values.cast(among.type)
     else:
         among = among.cast(values.type)
-    return np.asarray(pc.index_in(values, among).fill_null(otherwise), np.intp)
+    if not (slots.can_have_slots(values) and slots.can_have_slots(among)):
+        return np.asarray(pc.index_in(values, among).fill_null(otherwise), np.intp)
+    places, wrong, others = slots.find(values, among)
+    found = pc.index_in(values.take(wrong), among.take(others)).fill_null(len(others))
+    places[wrong] = np.append(others, otherwise).take(found)
+    return places
 
 
 def matched(columns: Sequence[Coded], keys: Sequence[pa.Array]) -> tuple[Codes, Codes]:

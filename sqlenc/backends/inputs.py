@@ -22,12 +22,14 @@ from sqlenc.backends.driver_types import enum_labels
 from sqlenc.backends.files import File
 from sqlenc.backends.frames import Frame, as_frame
 from sqlenc.backends.local import (
+    BATCH_ROWS,
     MANY_ROWS,
     Connection,
     Local,
     Relation,
     cursor,
     explained,
+    in_batches,
     is_database_file,
     open_database,
     side_by_side,
@@ -45,8 +47,6 @@ from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
 from sqlenc.sql.relations import parse_source
-
-_BATCH_ROWS = 122_880  # DuckDB gives each thread whole batches
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ class Input(Rows):
         return self.is_at_hand and self.count() >= MANY_ROWS
 
     def fetch_sorted(self, query: Query, select: Expr, keys: Sequence[str]) -> pa.Table:
-        if (self.is_at_hand and len(self.frame or ()) <= _BATCH_ROWS) or not keys:
+        if (self.is_at_hand and len(self.frame or ()) <= BATCH_ROWS) or not keys:
             return super().fetch_sorted(query, select, keys)
         order = list(sql.columns(keys).values())
         return self.fetch(
@@ -200,7 +200,8 @@ class Input(Rows):
         return codes, replace(self._holding(table), fields=fields, given=())
 
     def values_of(self, name: str) -> Input:
-        return self.distinct([name])[1] if self.repeats(name) else self
+        is_flag = self.is_large and self.variety(name) <= 3
+        return self.distinct([name])[1] if is_flag or self.repeats(name) else self
 
     def repeats(self, name: str) -> bool:
         """Whether work on a column is quicker on its distinct values."""
@@ -374,10 +375,7 @@ def _described(opened: Input, wanted: Sequence[str], given: Sequence[str]) -> In
 def positioned(arrays: Mapping[str, Any], count: int | None = None) -> pa.Table:
     """A table for DuckDB, with each row's position."""
     count = len(next(iter(arrays.values()))) if count is None else count
-    table = pa.table({**arrays, POSITION: np.arange(count)})
-    return (
-        pa.Table.from_batches(table.to_batches(_BATCH_ROWS)) if len(table) > _BATCH_ROWS else table
-    )
+    return in_batches(pa.table({**arrays, POSITION: np.arange(count)}))
 
 
 def in_position(found: pa.Table) -> pa.Table:

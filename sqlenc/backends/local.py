@@ -26,6 +26,7 @@ Connection = duckdb.DuckDBPyConnection
 Relation = duckdb.DuckDBPyRelation
 MANY_ROWS = 50_000
 """From here on, going through the rows takes longer than starting a query or a thread."""
+BATCH_ROWS = 122_880
 _MOST_THREADS = 8  # each holds some arrays as long as the rows
 
 
@@ -185,6 +186,11 @@ def _interruptible[T](job: Callable[[], T], connection: Connection | None) -> T:
             while not running.done():
                 connection.interrupt()
                 wait([running], timeout=0.05)
+
+
+def in_batches(table: pa.Table) -> pa.Table:
+    """DuckDB gives each thread whole batches."""
+    return pa.Table.from_batches(table.to_batches(BATCH_ROWS)) if len(table) > BATCH_ROWS else table
 
 
 def temporary_name() -> str:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.backends.dictionaries import Codes
 from sqlenc.backends.inputs import Input
 from sqlenc.columns.local_source import POSITION
 from sqlenc.compiler.counting import aggregator, amounts
@@ -39,6 +40,14 @@ def exact_pieces(term: Array) -> list[tuple[Array, float]]:
     return [*pieces, (term, unit)]
 
 
+def _distinct_amounts(layout: Layout, rows: Input, of: str | None) -> tuple[Codes | slice, Input]:
+    """Without weights, all rows of a class add the same."""
+    label = layout.label_of(of)
+    if rows.is_large and layout.weights is None and label and label.classes and not label.edges:
+        return rows.distinct([label.column])
+    return slice(None), rows
+
+
 class Terms:
     def __init__(
         self,
@@ -60,9 +69,10 @@ class Terms:
             if limb.limb is None and not term.find(exp.Column):
                 known[term] = _ONES
         if pending := [term for term in dict.fromkeys(terms.values()) if term not in known]:
-            found = rows.each_row(query, pending, self.aggregator.rows)
+            codes, distinct = _distinct_amounts(layout, rows, of)
+            found = distinct.each_row(query, pending, self.aggregator.rows)
             for term, column in zip(pending, map(np.asarray, found), strict=True):
-                known[term] = _ONES if (column == 1).all() else exact_pieces(column)
+                known[term] = _ONES if (column == 1).all() else exact_pieces(column[codes])
         self._pieces = {limb: known[term] for limb, term in terms.items()}
 
     def totals(self, terms: Iterable[Term]) -> list[Array]:

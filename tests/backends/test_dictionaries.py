@@ -1,0 +1,51 @@
+"""Columns with too many values for the cache, against a dict."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from sqlenc.backends import slots
+from sqlenc.backends.dictionaries import Coded, index_in
+
+ROWS = 150_000
+KINDS = {
+    "text": (pa.string(), lambda number: f"é{number}" if number % 9000 else ""),
+    "long text": (pa.large_string(), lambda number: f"https://example.org/{number}/index.html"),
+    "integers": (pa.int64(), lambda number: (number - 1000) * 2**40),
+}
+
+
+def drawn(kind, seed, nulls):
+    rng, (arrow_type, value) = np.random.default_rng(seed), KINDS[kind]
+    values = [value(number) for number in rng.integers(0, 2 * ROWS, ROWS).tolist()]
+    for at in rng.integers(0, ROWS, nulls):
+        values[at] = None
+    return values, pa.chunked_array([values[:70_001], [], values[70_001:]], arrow_type)
+
+
+@pytest.fixture
+def sizes(monkeypatch):
+    """Of the columns that were given slots, so that a test knows that it took that route."""
+    found, original = [], slots._slots
+    monkeypatch.setattr(slots, "_slots", lambda c, bits: found.append(len(c)) or original(c, bits))
+    return found
+
+
+@pytest.mark.parametrize("nulls", [0, 500])
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_value_gets_one_code(kind, nulls, sizes):
+    values, column = drawn(kind, 0, nulls)
+    coded = Coded.of(column)
+    assert sizes == [ROWS]
+    assert coded.values.take(coded.codes).to_pylist() == values
+    assert len(coded.values) == len(set(values))
+
+
+@pytest.mark.parametrize("nulls", [0, 500])
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_value_is_found_or_unseen(kind, nulls, sizes):
+    values, column = drawn(kind, 1, 500)
+    places = {value: at for at, value in enumerate(dict.fromkeys(drawn(kind, 2, nulls)[0]))}
+    found = index_in(column, pa.array(list(places), column.type), -1)
+    assert sizes == [len(places), ROWS]
+    assert found.tolist() == [places.get(value, -1) for value in values]
