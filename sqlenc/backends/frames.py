@@ -1,13 +1,16 @@
 """Frames in memory. Only the columns that a plan reads go to DuckDB, through Arrow."""
 
+import functools
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 lazy import pandas as pd
 
+from sqlenc.backends.local import side_by_side
 from sqlenc.columns.types import value_text
 from sqlenc.errors import DataError, brief
 from sqlenc.sql.identifiers import unique
@@ -104,6 +107,13 @@ def _for_pandas(values: Any) -> Any:
     return np.require(values, requirements="W")
 
 
+def _doubles(values: NDArray[np.float64]) -> pa.Array:
+    """NaN is NULL. Arrow takes six times as long to mark it."""
+    is_valid = np.packbits(values == values, bitorder="little")
+    buffers = [pa.py_buffer(is_valid), pa.py_buffer(values)]
+    return pa.Array.from_buffers(pa.float64(), len(values), buffers)
+
+
 class _Pandas(Frame):
     merges_markers = True
 
@@ -117,6 +127,8 @@ class _Pandas(Frame):
             ("interval", "period")
         ):
             series = series.cat.rename_categories(str)
+        if series.dtype == np.float64:
+            return _doubles(np.ascontiguousarray(series))
         try:
             return pa.array(series, from_pandas=True)
         except pa.ArrowException, OverflowError:  # objects of several types
@@ -143,7 +155,8 @@ class _Pandas(Frame):
         return found
 
     def joined(self, keep: Sequence[int], features: Mapping[str, Any]) -> Any:
-        arrays = {name: _for_pandas(values) for name, values in features.items()}
+        jobs = [functools.partial(_for_pandas, values) for values in features.values()]
+        arrays = dict(zip(features, side_by_side(jobs, rows=len(self)), strict=True))
         result = (
             sys.modules["pandas"].DataFrame(arrays, self.frame.index, copy=False)
             if arrays

@@ -1,5 +1,6 @@
 """Sorts by a number first, which NumPy does ten times as quickly as rows can be compared."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 _FEW_TEXTS = 5000
+_BLOCK = 4096
 
 
 def sorted_numbers(numbers: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any]]:
@@ -30,6 +32,16 @@ def sort_order(numbers: NDArray[Any], *others: pa.Array | pa.ChunkedArray) -> ND
     table = pa.table({str(at): column for at, column in enumerate(columns)})
     order[tied] = rows[pc.sort_indices(table, [(name, "ascending") for name in table.column_names])]
     return order
+
+
+def count_below(numbers: NDArray[Any], limits: NDArray[Any]) -> NDArray[np.intp]:
+    """How many numbers are less than each limit. Both rise, so a block of limits needs only a
+    stretch of the numbers, which stays in the cache."""
+    ends, found = numbers.searchsorted(limits[::_BLOCK]).tolist(), np.empty(len(limits), np.intp)
+    for at, (first, last) in enumerate(itertools.pairwise([*ends, len(numbers)])):
+        block = slice(at * _BLOCK, (at + 1) * _BLOCK)
+        np.add(numbers[first:last].searchsorted(limits[block]), first, out=found[block])
+    return found
 
 
 def level_order(levels: pa.Array) -> NDArray[np.intp]:

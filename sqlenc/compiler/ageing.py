@@ -96,6 +96,7 @@ class Ledger:
         items = sql.columns(self.layout.aliases(self.grouping.parts), table)
         items |= {name: sql.column(f"new_{name}", table) for name in dates}
         now = items.pop("now", None)
+        keeps_levels = self.layout.refuses_unseen(self.grouping)
         for measure in self.measures:
             value = sql.column(measure.name, table)
             own = "target_share" if is_known and measure.kind != "weight" else "share"
@@ -104,10 +105,10 @@ class Ledger:
             if measure == AGE and now is not None:
                 kind = self.layout.types.times[str(self.layout.time_column(self.grouping))]
                 value = time_since(now, value, kind)
-            if self._keeps_levels and not measure.is_sum:
+            if keeps_levels and not measure.is_sum:
                 value = sql.case((sql.column("share", table) > 0, value))
             items[measure.name] = value
-        where = None if self._keeps_levels else sql.column("share", table) > 0
+        where = None if keeps_levels else sql.column("share", table) > 0
         return sql.select(items, table, where=where)
 
     def _share(self, counts: Expr | None, age: Expr | None) -> Expr:
@@ -120,11 +121,3 @@ class Ledger:
             weight = sql.column(WEIGHT.name, self.table)
             conditions += [halvings < _FADED, weight * share > sql.literal(0.5**_FADED)]
         return sql.case((sql.all_of(conditions), share), otherwise=0) if conditions else share
-
-    @property
-    def _keeps_levels(self) -> bool:
-        """Under unseen="error" a level that counts no rows for now must not become an error."""
-        return any(
-            self.grouping in group.groupings and group.encoder.unseen == "error"
-            for group in self.layout.groups
-        )

@@ -14,6 +14,7 @@ lazy import pandas as pd
 
 from sqlenc.backends.dictionaries import Codes, places_in
 from sqlenc.backends.local import side_by_side
+from sqlenc.backends.sorting import count_below
 from sqlenc.fitting.terms import Array, Term, by_code
 from sqlenc.stats.horizon import Horizon
 
@@ -82,7 +83,7 @@ class InTime:
             for own in (times, times if now is None else now)
         )
         waits = [horizons[0].delay, *(own.delay + own.window for own in horizons if own.window)]
-        jobs = [functools.partial(np.searchsorted, times + wait, now) for wait in waits]
+        jobs = [functools.partial(count_below, times + wait, now) for wait in waits]
         self.passed: list[Codes] = side_by_side(jobs, rows=len(times))
         """For each row in the order of time, how many of all rows have begun to count, and how
         many have left each window."""
@@ -102,7 +103,7 @@ class PastOfKey:
 
         def reached(passed: Codes | None) -> Codes:
             sought: Codes = starts if passed is None else starts + passed.take(ranks)
-            return packed.searchsorted(sought)
+            return count_below(packed, sought)
 
         each = time.passed if len(time.passed) > 1 else [*time.passed, None]
         jobs = [functools.partial(reached, own) for own in each]

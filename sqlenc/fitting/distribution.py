@@ -13,7 +13,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 from sqlglot import exp
 
@@ -184,10 +183,15 @@ class Distribution:
         return list(map(float, below + (above - below) * parts))
 
     def ends(self) -> tuple[float, float]:
+        return self._ends
+
+    @functools.cached_property
+    def _ends(self) -> tuple[float, float]:
         if self._values is None:
             found = self._sums([LEAST, GREATEST], y=lambda x: x).to_pylist()[0].values()
-        else:
-            found = pc.min_max(self._values).as_py().values()
+        else:  # NULL becomes NaN, which these pass over
+            values = self._values.to_numpy()
+            found = (float(own.reduce(values, initial=math.nan)) for own in (np.fmin, np.fmax))
         low, high = (math.nan if end is None else end + 0.0 for end in found)
         return low, high
 

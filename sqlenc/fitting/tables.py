@@ -1,7 +1,7 @@
 """Tables of stats: counting them, adding them together, and ageing them."""
 
 import functools
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -43,11 +43,13 @@ def count_all(
 ) -> Tables:
     """Each table's sums, by time if it has a ledger. One kept `elsewhere` stays empty."""
     data = replace(data, checked=layout.plan.summarised_columns)
+    longer = _longest_windows(layout, [g for g in layout.measures if g not in elsewhere])
     jobs: dict[Grouping, Callable[[], pa.Table]] = {
         g: layout.schema(g).empty_table
         if g in elsewhere
         else functools.partial(count_one, layout, data, bounds, clocks, g)
         for g in layout.measures
+        if longer.get(g, g) == g
     }
     found = {}
     if can_be_coded(data):
@@ -59,7 +61,17 @@ def count_all(
         found = {g: _typed(layout, g, table) for g, table in coded.items()}
     queries = {g: job for g, job in jobs.items() if g not in found}
     found |= zip(queries, run_all(data, list(queries.values())), strict=True)
-    return {grouping: found[grouping] for grouping in jobs}
+    return {g: found[longer.get(g, g)] for g in layout.measures}
+
+
+def _longest_windows(layout: Layout, groupings: Sequence[Grouping]) -> Mapping[Grouping, Grouping]:
+    """Of tables that differ in their window alone, one is counted. The others drop its old rows."""
+    alike: dict[Hashable, list[tuple[float, Grouping]]] = {}
+    for g in groupings:
+        if g.horizon and g.horizon.window and not layout.refuses_unseen(g):
+            rest = replace(g, horizon=replace(g.horizon, window=None)), *layout.measures[g]
+            alike.setdefault(rest, []).append((g.horizon.window, g))
+    return {g: max(own, key=lambda pair: pair[0])[1] for own in alike.values() for _, g in own}
 
 
 def count_select(
@@ -138,8 +150,9 @@ def undated(layout: Layout, grouping: Grouping, table: pa.Table) -> pa.Table:
 
 def digest(layout: Layout, row_summary: RowSummary, sums: Tables) -> str:
     """Of a batch. Its times are left out, since they are merged as the model's clock says."""
-    whole = _for_ledgers(sums, lambda grouping: undated(layout, grouping, sums[grouping]))
-    return batch_digest(layout, row_summary, {**sums, **whole})
+    sharing = {id(table): grouping for grouping, table in sums.items()}
+    whole = {own: undated(layout, grouping, sums[grouping]) for own, grouping in sharing.items()}
+    return batch_digest(layout, row_summary, {g: whole[id(table)] for g, table in sums.items()})
 
 
 def added(layout: Layout, grouping: Grouping, clocks: Clocks, sums: Sequence[pa.Table]) -> pa.Table:

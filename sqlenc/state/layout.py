@@ -209,6 +209,12 @@ class Layout:
     def time_column(self, grouping: Grouping) -> str | None:
         return grouping.horizon.column if grouping.horizon else self.period_column
 
+    def refuses_unseen(self, grouping: Grouping) -> bool:
+        """If so, a level that counts no rows for now has to stay, or it would become an error."""
+        return any(
+            grouping in group.groupings and group.encoder.unseen == "error" for group in self.groups
+        )
+
     def has_ledger(self, grouping: Grouping, clocks: Mapping[str, Clock]) -> bool:
         """Whether a table's rows must be kept apart by their time."""
         column, horizon = self.time_column(grouping), grouping.horizon

@@ -1,4 +1,4 @@
-"""Columns with too many values for the cache, against a dict."""
+"""Work on columns that are too large for the cache, against the plain way of doing it."""
 
 import numpy as np
 import pyarrow as pa
@@ -6,6 +6,7 @@ import pytest
 
 from sqlenc.backends import slots
 from sqlenc.backends.dictionaries import Coded, index_in
+from sqlenc.backends.sorting import count_below
 
 ROWS = 150_000
 KINDS = {
@@ -49,3 +50,12 @@ def test_each_value_is_found_or_unseen(kind, nulls, sizes):
     found = index_in(column, pa.array(list(places), column.type), -1)
     assert sizes == [len(places), ROWS]
     assert found.tolist() == [places.get(value, -1) for value in values]
+
+
+@pytest.mark.parametrize("size", [1, 4096, 4097, 30_000])
+@pytest.mark.parametrize("spread", [3, 10**9])
+def test_counting_below_rising_limits(size, spread):
+    rng = np.random.default_rng(size)
+    numbers, limits = np.sort(rng.integers(0, spread, (2, size)))
+    for shift in (-spread, -1, 0, 1, spread):
+        assert (count_below(numbers, limits + shift) == numbers.searchsorted(limits + shift)).all()

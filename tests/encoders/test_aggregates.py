@@ -133,6 +133,22 @@ def test_several_windows_equal_a_plan_for_each_and_sort_once(half_life):
     assert model.sql("t", dialect="postgres", training=True).count("shop_events AS") == 1
 
 
+@pytest.mark.parametrize("unseen", [{}, {"unseen": "error"}], ids=str)
+def test_each_window_of_an_updated_model_counts_its_own_rows(unseen):
+    rows = data.table().dropna(subset="shop").sort_values("ts")
+    scheme = se.PointInTime("ts", window=["1d", "1w", "12h"])
+    plan = se.Plan([se.Count("shop", **unseen)], row_id="id", scheme=scheme)
+    model = plan.fit(rows[:-20]).update(rows[-20:])
+    shops = rows[["shop"]].drop_duplicates()
+    expected = [
+        [((rows.shop == shop) & (rows.ts > rows.ts.max() - pd.Timedelta(w))).sum() for w in each]
+        for shop, each in ((shop, ["1D", "7D", "12h"]) for shop in shops.shop)
+    ]
+    close(model.transform(shops, training=False, keep=[]), expected)
+    with pytest.raises(se.DataError, match="allow_repeat"):
+        model.update(rows[-20:])
+
+
 @pytest.mark.parametrize(
     "scheme", [se.KFold(3, by="customer"), se.OtherRows(), se.PointInTime("ts")], ids=repr
 )
