@@ -14,6 +14,17 @@ from pathlib import Path
 INSTALLED = Path(os.environ.get("SQLENC_ENGINES", Path(__file__).parents[2] / ".engines"))
 IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
 
+# Each query makes new classes that run once, so checking and optimising them costs the most.
+SHORT_RUN = [
+    "-XX:TieredStopAtLevel=1",
+    "-XX:ReservedCodeCacheSize=512m",
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-BytecodeVerificationRemote",
+    "-XX:+UseParallelGC",
+    "-XX:+UseTransparentHugePages",
+    "-Xms2g",
+]
+
 
 class Missing(Exception):
     """An engine is not installed; the message says how to get it."""
@@ -192,6 +203,7 @@ def trino():
             "node.bind-ip": "127.0.0.1",
             "node.internal-address": "127.0.0.1",
             "plugin.dir": "plugin",
+            "task.concurrency": 1,
         }
         Path(folder, "etc/config.properties").write_text(
             "".join(f"{k}={v}\n" for k, v in settings.items())
@@ -199,8 +211,7 @@ def trino():
         command = [
             home / "bin/java",
             "-Xmx3g",
-            "-XX:TieredStopAtLevel=1",
-            "-XX:ReservedCodeCacheSize=512m",
+            *SHORT_RUN,
             "-Djdk.attach.allowAttachSelf=true",
         ]
         command += [
@@ -245,6 +256,7 @@ def spark(master="local[2]", **settings):
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.driver.host": "127.0.0.1",
             "spark.driver.memory": "3g",
+            "spark.driver.extraJavaOptions": " ".join(SHORT_RUN),
             "spark.ui.enabled": "false",
             "spark.ui.showConsoleProgress": "false",
             "spark.sql.shuffle.partitions": "2",
