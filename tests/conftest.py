@@ -10,7 +10,7 @@ from tests.support.servers import Missing
 from tests.support.stand_ins import STAND_INS, Guest
 
 # Syntax trees are many small objects, and the collector would spend a tenth of the time on them.
-gc.set_threshold(50_000, 20, 20)
+gc.set_threshold(500_000, 10, 10)
 
 settings.register_profile(
     "seeded",

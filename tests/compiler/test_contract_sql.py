@@ -20,6 +20,7 @@ pytestmark = pytest.mark.engines(*ENGINES, "redshift", "redshift_old", "snowflak
 TRAIN = data.table()
 NEW = data.new_rows()
 ENCODERS_IN_A_QUERY = 13
+FEATURES = {}
 
 
 def batches(encoders, size=ENCODERS_IN_A_QUERY):
@@ -35,6 +36,15 @@ def fitted(encoders, task, scheme="k_fold"):
 def loaded(engine, training):
     """Where the engine has a case-insensitive collation, all text is stored under it."""
     return engine.load(TRAIN if training else NEW, loose=engine.loose_text is not None)
+
+
+def check(engine, model, *, training, rtol=1e-9):
+    """All engines are held to the same features, which are computed once."""
+    rows, table = TRAIN if training else NEW, loaded(engine, training)
+    if (key := (id(model), training)) not in FEATURES:
+        FEATURES[key] = model.transform(rows, training=training)
+    options = {"table": table, "rtol": rtol, "expected": FEATURES[key]}
+    assert_sql_matches(engine, model, rows, training=training, **options)
 
 
 def can_run(engine, encoder):
@@ -54,13 +64,8 @@ def test_serving_gives_the_same_bits(engine, task):
     chosen = [encoder for encoder in chosen if can_run(engine, encoder)]
     stored = [encoder for encoder in chosen if not is_computed_in_serving(encoder)]
     for encoders in batches(stored, 20):
-        assert_sql_matches(
-            engine, fitted(encoders, task), NEW, training=False, table=loaded(engine, False), rtol=0
-        )
-    computed = tuple(filter(is_computed_in_serving, chosen))
-    assert_sql_matches(
-        engine, fitted(computed, task), NEW, training=False, table=loaded(engine, False)
-    )
+        check(engine, fitted(encoders, task), training=False, rtol=0)
+    check(engine, fitted(tuple(filter(is_computed_in_serving, chosen)), task), training=False)
 
 
 def training_cases(encoders, schemes):
@@ -76,9 +81,7 @@ def training_cases(encoders, schemes):
 
 
 def check_training(engine, encoders, task, scheme):
-    assert_sql_matches(
-        engine, fitted(encoders, task, scheme), TRAIN, training=True, table=loaded(engine, True)
-    )
+    check(engine, fitted(encoders, task, scheme), training=True)
 
 
 @pytest.mark.parametrize(
@@ -106,10 +109,18 @@ def test_dialects_that_differ_little_from_their_slow_hosts(engine):
     """In quoting, collation, modulo, and how they leave columns out of a star."""
     encoders = (se.Ordinal("city"), se.OneHot("shop"), se.Target("city", catalog.ROUTE))
     encoders += (se.Hashing("city", "tags", buckets=3, separator=","), se.Binary("size"))
-    model = fitted(encoders, "binary")
-    assert_sql_matches(engine, model, NEW, training=False, table=loaded(engine, False), rtol=0)
+    check(engine, fitted(encoders, "binary"), training=False, rtol=0)
     for scheme in ("k_fold", "decay"):
         check_training(engine, encoders, "regression", scheme)
+
+
+@pytest.mark.engines("spark")
+def test_spark_with_its_usual_optimisations(engine):
+    encoders = (se.OneHot("shop"), se.Target("city"), se.Hashing("tags", buckets=3, separator=","))
+    with engine.optimising():
+        check(engine, fitted(encoders, "binary"), training=False, rtol=0)
+        for scheme in ("k_fold", "window"):
+            check_training(engine, encoders, "regression", scheme)
 
 
 def test_text_ids_and_history(engine):

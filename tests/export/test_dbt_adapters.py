@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 import sqlenc as se
+from tests.support import servers
 from tests.support.compare import assert_same
 from tests.support.dbt import EXAMPLE, OPTIONS, PLAN, flights, installed, run_dbt
 
@@ -74,6 +75,7 @@ def test_a_refit_on_spark_replaces_the_rows(tmp_path):
         plan.fit(own).to_dbt(folder, **OPTIONS | options)
     command = [python, "-P", Path(__file__).parents[1] / "support/dbt_spark.py", *steps]
     settings = {"DO_NOT_TRACK": "1", "SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": str(python)}
+    settings["JDK_JAVA_OPTIONS"] = " ".join(servers.SHORT_RUN)
     environment = {name: own for name, own in os.environ.items() if "SPARK" not in name} | settings
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-2000:]

@@ -26,11 +26,14 @@ def assert_same(actual, expected, *, rtol=1e-9):
     )
 
 
-def assert_sql_matches(engine, model, data, *, training, table=None, rtol=1e-9, **options):
+def assert_sql_matches(
+    engine, model, data, *, training, table=None, rtol=1e-9, expected=None, **options
+):
     """Runs the model's SQL on an engine, with every input column kept, against `transform`."""
     table = table or engine.load(data)
     result = engine.query(model.sql(table, dialect=engine.dialect, training=training, **options))
-    expected = model.transform(data, training=training)
+    if expected is None:
+        expected = model.transform(data, training=training)
     assert [name.lower() for name in result.columns] == [name.lower() for name in expected.columns]
     result.columns = expected.columns
     result, expected = (

@@ -18,6 +18,7 @@ settings = {
     "spark.driver.memory": "2g",
     "spark.ui.enabled": "false",
     "spark.sql.shuffle.partitions": "1",
+    "spark.sql.adaptive.enabled": "false",
     "spark.sql.codegen.wholeStage": "false",
     "spark.sql.warehouse.dir": str(folders[0].parent / "warehouse"),
 }

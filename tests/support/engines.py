@@ -8,7 +8,7 @@ import os
 import sqlite3
 import subprocess
 import tempfile
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from decimal import Decimal
 
 import duckdb
@@ -268,6 +268,16 @@ class Spark(ThroughParquet):
 
     def start(self):
         self.con = self.stack.enter_context(servers.spark())
+
+    @contextmanager
+    def optimising(self):
+        for name in servers.SPARK_OPTIMISATIONS:
+            self.con.conf.set(name, "true")
+        try:
+            yield
+        finally:
+            for name in servers.SPARK_OPTIMISATIONS:
+                self.con.conf.set(name, "false")
 
     def attach(self, name, path, table, types):
         casts = (

@@ -24,6 +24,8 @@ SHORT_RUN = [
     "-XX:+UseTransparentHugePages",
     "-Xms2g",
 ]
+SPARK_OPTIMISATIONS = ["spark.sql.adaptive.enabled", "spark.sql.codegen.wholeStage"]
+"""On by default, and slow on small tables, so only a few tests have them."""
 
 
 class Missing(Exception):
@@ -204,6 +206,9 @@ def trino():
             "node.internal-address": "127.0.0.1",
             "plugin.dir": "plugin",
             "task.concurrency": 1,
+            "enable-dynamic-filtering": "false",
+            "join-distribution-type": "BROADCAST",
+            "optimizer.join-reordering-strategy": "ELIMINATE_CROSS_JOINS",
         }
         Path(folder, "etc/config.properties").write_text(
             "".join(f"{k}={v}\n" for k, v in settings.items())
@@ -260,6 +265,7 @@ def spark(master="local[2]", **settings):
             "spark.ui.enabled": "false",
             "spark.ui.showConsoleProgress": "false",
             "spark.sql.shuffle.partitions": "2",
+            **dict.fromkeys(SPARK_OPTIMISATIONS, "false"),
             "spark.sql.session.timeZone": "America/New_York",
             "spark.sql.warehouse.dir": folder,
         }
