@@ -57,11 +57,22 @@ class Original:
             else np.asarray(result, float).reshape(len(values), -1)
         )
 
-    def ask_or_none(self, column: str, value: Any) -> Any:
+    def _ask_or_none(self, column: str, values: Sequence[Any]) -> Any:
         try:
-            return self.ask(column, [value])
+            return self.ask(column, values)
         except ValueError, TypeError:
             return None
+
+    def ask_all(
+        self, column: str, levels: Sequence[Any], others: Mapping[str, Any]
+    ) -> tuple[Any, dict[str, Any]]:
+        """The outputs for some levels, and for each of the `others` None if it is refused."""
+        is_text = all(isinstance(level, str) for level in levels)  # NaN would change other types
+        whole = self._ask_or_none(column, [*levels, *others.values()]) if is_text else None
+        if whole is not None:
+            return whole[: len(levels)], {n: whole[at] for at, n in enumerate(others, len(levels))}
+        each = {name: self._ask_or_none(column, [value]) for name, value in others.items()}
+        return self.ask(column, levels), each
 
     def owner(self, output: str) -> str | None:
         starts = [
@@ -160,15 +171,12 @@ def _answers(original: Original, column: str, source: Flow) -> tuple[Block, Any]
         return next(iter(missing), np.nan) if (own := source.of(value)) is None else own
 
     named = [at for at, level in enumerate(levels) if level is not None]
-    rows = [original.ask(column, [arriving(given[at]) for at in named])]
-    of_null = (
-        original.ask_or_none(column, arriving(given[levels.index(None)]))
-        if None in levels
-        else None
-    )
-    of_unseen = original.ask_or_none(column, arriving(stranger)) if has_stranger else None
-    rows += [] if of_null is None else [of_null]
-    matrix = sparse.vstack([*rows, rows[0][:1] if of_unseen is None else of_unseen], "csr")
+    others = {"null": arriving(given[levels.index(None)])} if None in levels else {}
+    others |= {"unseen": arriving(stranger)} if has_stranger else {}
+    known, answers = original.ask_all(column, [arriving(given[at]) for at in named], others)
+    of_null, of_unseen = answers.get("null"), answers.get("unseen")
+    rows = [known] if of_null is None else [known, of_null]
+    matrix = sparse.vstack([*rows, known[:1] if of_unseen is None else of_unseen], "csr")
     matrix.eliminate_zeros()
     encoder = block.encoder.replace(
         table=[

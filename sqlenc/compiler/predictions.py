@@ -1,7 +1,7 @@
 """A learner's outputs, on top of the features that it reads."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,32 +13,17 @@ from sqlenc.compiler.context import Context, Encoded
 from sqlenc.compiler.groups import naming, wide
 from sqlenc.compiler.joining import Joined, joined
 from sqlenc.compiler.row_steps import RowSteps
-from sqlenc.compiler.tree_text import NULL_AS, TreeText
+from sqlenc.compiler.tree_inputs import TreeInputs
+from sqlenc.compiler.tree_text import TreeText
 from sqlenc.errors import UnsupportedError
 from sqlenc.learners.base import Learner, Link
 from sqlenc.learners.linear import REASON_STEP, Card, Linear
 from sqlenc.learners.trees import Trees
 from sqlenc.sql import Expr
-from sqlenc.sql.dialects.tidy import is_indicator
+from sqlenc.sql.dialects.tidy import is_never_null
 from sqlenc.state.layout import FeatureGroup
 
 _FEW_CLASSES, _FEW_KEYS = 5, 20
-
-
-def _is_never_null(node: Expr | None) -> bool:
-    match node:
-        case exp.Literal():
-            return True
-        case exp.Cast() | exp.Paren() | exp.Neg():
-            return _is_never_null(node.this)
-        case exp.Add() | exp.Sub() | exp.Mul() | exp.Div() | exp.EQ():
-            return _is_never_null(node.this) and _is_never_null(node.expression)
-        case exp.Coalesce():
-            return _is_never_null(node.expressions[-1])
-        case exp.Case():
-            results = (branch.args["true"] for branch in node.args["ifs"])
-            return all(map(_is_never_null, [node.args.get("default"), *results]))
-    return False
 
 
 def _named_margins(steps: RowSteps, comment: str, margins: Sequence[Expr]) -> list[Expr]:
@@ -111,7 +96,7 @@ def _of_linear(c: Context, learner: Linear) -> tuple[RowSteps, list[Expr]]:
         sql.added([sql.double(intercept), *terms[at::count]])
         for at, intercept in enumerate(learner.intercepts)
     ]
-    may_be_null = [not _is_never_null(margin) for margin in margins]
+    may_be_null = [not is_never_null(margin) for margin in margins]
     if learner.link == "identity" or (count == 1 and not any(may_be_null)):
         return steps, _linked(steps, learner.link, margins)
     margins = _named_margins(steps, "The weighted sums", margins)
@@ -132,7 +117,7 @@ def _of_card(c: Context, card: Card) -> tuple[RowSteps, list[Expr]]:
     comment = "What each key adds to the log-odds"
     parts = steps.listed("term", comment, [sql.added(own or [sql.double(0)]) for own in terms])
     needed = [
-        part for part, own in zip(parts, terms, strict=True) if not all(map(_is_never_null, own))
+        part for part, own in zip(parts, terms, strict=True) if not all(map(is_never_null, own))
     ]
     points = [part * sql.double(card.factor) + sql.double(card.share) for part in parts]
     losses = (
@@ -159,61 +144,18 @@ def _of_card(c: Context, card: Card) -> tuple[RowSteps, list[Expr]]:
     return steps, [sql.added(points), probability, *points, *reasons]
 
 
-def _tree_inputs(c: Context, read: set[str]) -> Iterator[Encoded]:
+def _features_among(c: Context, read: set[str]) -> Iterator[Encoded]:
     for group, names in c.fitted.names.items():
         own = _features(c, group)
         yield Encoded(own.joins, [*itertools.compress(own.features, map(read.__contains__, names))])
 
 
-def _is_double(node: Expr) -> bool:
-    """Whether it is plain to see. PostgreSQL would compare an integer as a slow decimal."""
-    match node:
-        case exp.Coalesce():
-            return _is_double(node.expressions[-1])
-        case exp.Case():
-            return _is_double(node.args["ifs"][0].args["true"])
-    return isinstance(node, exp.Cast) and node.is_type("double")
-
-
-def _prepared(trees: Trees, at: int, feature: Expr) -> Expr:
-    value = feature if _is_double(feature) else sql.double(feature)
-    if at in trees.fills:
-        value = sql.coalesce(value, sql.double(trees.fills[at]))
-    if at in trees.as_null:
-        low, high = map(sql.literal, trees.as_null[at])
-        value = sql.case((sql.any_of([value <= low, value > high]), value))
-    return exp.Floor(this=value) if at in trees.floored else value
-
-
-def _without_null(
-    trees: Trees, values: Mapping[int, Expr]
-) -> dict[tuple[int, bool], tuple[str, Expr]]:
-    """For each input and each way that NULL goes in its splits, a name and a value."""
-    found = {}
-    for at, value in values.items():
-        sides = np.unique(trees.columns["null_goes_left"][trees.columns["input"] == at]).tolist()
-        for is_left in sides:
-            name, filled = (
-                "lo" if is_left else "hi",
-                sql.coalesce(value, sql.double(NULL_AS[is_left])),
-            )
-            is_plain = _is_never_null(value) or at in trees.required
-            found[at, is_left] = (f"x__{at}", value) if is_plain else (f"{name}__{at}", filled)
-    return found
-
-
 def _of_trees(c: Context, trees: Trees) -> tuple[RowSteps, list[Expr]]:
     dialect, read = c.query.dialect, {trees.inputs[at] for at in trees.used}
-    steps = RowSteps(c, joined(c, _tree_inputs(c, read)))
+    steps = RowSteps(c, joined(c, _features_among(c, read)))
     names = (name for own in c.fitted.names.values() for name in own if name in read)
-    features = dict(zip(names, steps.rows.values, strict=True))
-    values = {at: _prepared(trees, at, features[trees.inputs[at]]) for at in trees.used}
-    # Engines test a boolean sooner than they compare a number.
-    is_bare = {at for at in trees.used if at not in trees.as_null and dialect.is_true == "x"}
-    flags = {at for at in is_bare if is_indicator(features[trees.inputs[at]])}
-    values |= {at: sql.equal(features[trees.inputs[at]], 1) for at in flags}
-    inputs = _without_null(trees, values)
-    items, is_apart = dict(inputs.values()), dialect.names_in_subquery and bool(inputs)
+    inputs = TreeInputs(dialect, trees, dict(zip(names, steps.rows.values, strict=True)))
+    items, is_apart = inputs.values, dialect.names_in_subquery and bool(inputs.values)
     if len(items) + len(c.fitted.columns) > dialect.limits.columns:
         raise UnsupportedError(
             f"{trees.name} reads {len(read):,} features, which take more than the "
@@ -221,19 +163,14 @@ def _of_trees(c: Context, trees: Trees) -> tuple[RowSteps, list[Expr]]:
         )
     comment = "What the trees read. NULL is lowest in lo, and highest in hi"
     columns = sql.columns(items) if is_apart else steps.named("inputs", comment, items)
-    texts = TreeText(
-        dialect, trees, {key: columns[name] for key, (name, _) in inputs.items()}, flags
-    )
+    texts = TreeText(dialect, trees, inputs, columns)
     sums = [list(map(sql.verbatim, own)) for own in texts.of_margins()]
     if is_apart:
         row = sql.named(sql.select(items), "inputs__")
         sums = [[exp.Subquery(this=sql.select([sql.added(own)], row))] for own in sums]
-    needed = [
-        (items if is_apart else columns)[f"x__{at}"]
-        for at in trees.required
-        if not _is_never_null(values[at])
-    ]
-    each = iter(steps.listed("trees", "The sums of their leaves", [*own for own in sums]))
+    needed = [(items if is_apart else columns)[name] for name in inputs.required]
+    terms = [*own for own in sums]
+    each = iter(steps.listed("trees", "The sums of their leaves", terms, are_reread=False))
     margins = [
         sql.added([sql.double(intercept), *itertools.islice(each, len(own))])
         for intercept, own in zip(trees.intercepts, sums, strict=True)
@@ -252,9 +189,4 @@ def outputs(c: Context, learner: Learner) -> Joined:
         case _:
             assert isinstance(learner, Trees)
             steps, values = _of_trees(c, learner)
-    kinds = map(c.request.types.get, learner.outputs)
-    typed = [
-        sql.cast(own, "INT") if kind == "INT" else own
-        for own, kind in zip(values, kinds, strict=True)
-    ]
-    return replace(steps.rows, values=typed)
+    return replace(steps.rows, values=values)

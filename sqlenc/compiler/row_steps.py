@@ -40,7 +40,9 @@ class RowSteps:
         self._require_keep(not (self._can_hide or self._is_lateral), what)
         self._materializes = self._c.query.dialect.indexes_materialized
 
-    def named(self, stem: str, comment: str, values: Mapping[str, Expr]) -> dict[str, Expr]:
+    def named(
+        self, stem: str, comment: str, values: Mapping[str, Expr], *, are_reread: bool = True
+    ) -> dict[str, Expr]:
         """Each step may read the values of those before it."""
         c, rows, items = self._c, self.rows, values
         if c.query.dialect.fences_by_offset and items:
@@ -66,7 +68,7 @@ class RowSteps:
                 ALIAS,
             )
             self.rows = Joined(step, [*rows.carried, *items], [], [])
-            if fence := stem != "trees" and c.query.dialect.fence_column:
+            if fence := are_reread and c.query.dialect.fence_column:
                 self._add_fence(stem, fence)
         else:
             return {name: sql.grouped(value) for name, value in values.items()}
@@ -78,6 +80,8 @@ class RowSteps:
         step = self._c.query.add(f"{stem}_once", select, "Keeps them from being computed again")
         self.rows = Joined(sql.aliased_table(step, ALIAS), [*rows.carried, name], [], [])
 
-    def listed(self, stem: str, comment: str, values: Sequence[Expr]) -> list[Expr]:
+    def listed(
+        self, stem: str, comment: str, values: Sequence[Expr], *, are_reread: bool = True
+    ) -> list[Expr]:
         items = {f"{stem}__{at}": own for at, own in enumerate(values)}
-        return list(self.named(stem, comment, items).values())
+        return list(self.named(stem, comment, items, are_reread=are_reread).values())

@@ -94,6 +94,8 @@ def _wide_select(c: Context, trained: Trained) -> exp.Select:
         in_star, hidden = len(rows.carried), []
     else:
         rows = predictions.outputs(c, c.fitted.learner)
+        kinds = map(c.request.types.get, names)
+        rows = replace(rows, values=list(map(_typed, rows.values, kinds, strict=True)))
         in_star, hidden = 0, rows.carried
     named = list(map(sql.alias, rows.values, map(dialect.column_name, names), strict=True))
     star = sql.star(ALIAS)
@@ -102,6 +104,7 @@ def _wide_select(c: Context, trained: Trained) -> exp.Select:
     )
     select = c.rows.select(items, rows.joins, table=rows.table)
     hidden = [*c.rows.finish(), *hidden]
-    if left_out := ", ".join(dialect.render(sql.identifier(name)) for name in hidden):
-        star.set("this", sql.verbatim(f"* {dialect.star_except} ({left_out})"))
+    if hidden:
+        left_out = dialect.one_line(exp.Tuple(expressions=list(map(sql.identifier, hidden))))
+        star.set("this", sql.verbatim(f"* {dialect.star_except} {left_out}"))
     return select

@@ -8,13 +8,14 @@ No test meets NULL: it reads an input in which NULL is lower than any threshold,
 import itertools
 import math
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.compiler.tree_inputs import NULL_AS, TreeInputs
 from sqlenc.errors import UnsupportedError
 from sqlenc.learners.trees import LEAF, Trees
 from sqlenc.sql import Expr
@@ -23,8 +24,6 @@ from sqlenc.sql.dialects import Dialect
 _REMEDY = "Fit fewer trees, or trees with fewer leaves."
 _MOST_SUMS = 50
 """Engines plan many small expressions sooner than one large."""
-NULL_AS = {True: -1.7e308, False: 1.7e308}
-"""By whether it is to go left."""
 
 
 def _writer(dialect: Dialect, build: Callable[[float], Expr]) -> Callable[[float], str]:
@@ -48,21 +47,18 @@ def _from_leaves(trees: Trees, of_split: Callable[[Any, Any], Any]) -> Any:
 
 class TreeText:
     def __init__(
-        self,
-        dialect: Dialect,
-        trees: Trees,
-        inputs: Mapping[tuple[int, bool], Expr],
-        flags: Collection[int],
+        self, dialect: Dialect, trees: Trees, inputs: TreeInputs, columns: Mapping[str, Expr]
     ) -> None:
-        """`inputs` are by their place, and by whether NULL goes left. `flags` are booleans."""
-        self._dialect, self._trees, self._flags = dialect, trees, flags
+        """`columns` say how to read each of the inputs' values."""
+        self._dialect, self._trees, self._indicators = dialect, trees, inputs.indicators
         self._are_named = all(
-            isinstance(own, exp.Column) and not own.table for own in inputs.values()
+            isinstance(own, exp.Column) and not own.table for own in columns.values()
         )
-        self._names = {
-            key: own.name if self._are_named else dialect.one_line(sql.grouped(own))
-            for key, own in inputs.items()
+        texts = {
+            name: own.name if self._are_named else dialect.one_line(sql.grouped(own))
+            for name, own in columns.items()
         }
+        self._names = {key: texts[name] for key, name in inputs.names.items()}
         self._plain = _writer(dialect, sql.literal)
         self._typed = _writer(dialect, sql.double) if dialect.casts_doubles else self._plain
         self._nodes = {name: trees.nodes[name].to_pylist() for name in trees.nodes.column_names}
@@ -74,9 +70,9 @@ class TreeText:
         nodes, null_goes_left = self._nodes, self._nodes["null_goes_left"][node]
         x, null = self._names[nodes["input"][node], null_goes_left], NULL_AS[null_goes_left]
         limit, listed = nodes["value"][node], nodes["categories"][node]
-        if nodes["input"][node] in self._flags:
+        if tests := self._indicators.get(nodes["input"][node]):
             off, on = ((v <= limit if listed is None else v in listed) == is_left for v in (0, 1))
-            return f"1 = {on:d}" if on == off else x if on else f"NOT {x}"
+            return f"1 = {on:d}" if on == off else tests[on].format(x)
         if listed is not None:
             values = ", ".join(map(self._plain, [*listed, *[null] * null_goes_left] or [-null]))
             return f"{x} {'IN' if is_left else 'NOT IN'} ({values})"

@@ -56,6 +56,23 @@ def test_each_row_has_the_librarys_prediction(engine, kind):
 
 
 @functools.cache
+def on_many_indicators():
+    given = rows().assign(city=rows().city.mask(rows().x.isna()))
+    features, x = se.Plan([se.OneHot("city", "shop")]).fit_transform(given)
+    estimator = tree.DecisionTreeRegressor(max_leaf_nodes=40, random_state=0).fit(x, given.amount)
+    new = given.assign(city=given.city.mask(given.id % 9 == 0, "new"))[["id", "city", "shop"]]
+    expected = own_prediction(estimator, features.transform(new, keep=[]))
+    return features.with_learner(estimator), estimator, new, expected
+
+
+@everywhere
+def test_the_indicators_of_a_lookup_read_one_number(engine):
+    model, estimator, new, expected = on_many_indicators()
+    assert "level__0" in model.sql("t", dialect=engine.dialect, keep=["id"])
+    assert_predicts(run(engine, model, engine.load(new))[["prediction"]], expected, estimator)
+
+
+@functools.cache
 def scorecard():
     plan = se.Plan(
         [se.WOE(se.Bins("x", 4), "size"), se.Dummy("shop"), se.OneHot(se.Bins("paid", 3))],

@@ -22,7 +22,6 @@ SHORT_RUN = [
     "-XX:-BytecodeVerificationRemote",
     "-XX:+UseParallelGC",
     "-XX:+UseTransparentHugePages",
-    "-Xms2g",
 ]
 SPARK_OPTIMISATIONS = ["spark.sql.adaptive.enabled", "spark.sql.codegen.wholeStage"]
 """On by default, and slow on small tables, so only a few tests have them."""
@@ -215,6 +214,7 @@ def trino():
         )
         command = [
             home / "bin/java",
+            "-Xms2g",
             "-Xmx3g",
             *SHORT_RUN,
             "-Djdk.attach.allowAttachSelf=true",

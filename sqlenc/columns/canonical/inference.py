@@ -57,8 +57,9 @@ def _like(texts: pa.Array, pattern: str) -> pa.Array:
 
 
 def _all_like(texts: pa.Array, pattern: str) -> bool:
-    """False if there are none. The first text mostly settles it."""
-    return all(pc.all(_matches(some, pattern)).as_py() for some in (texts[:1], texts))
+    """False if there are none. The first text mostly settles it, by a pattern that re keeps."""
+    is_possible = len(texts) and re.search(pattern, texts[0].as_py())
+    return bool(is_possible and pc.all(_matches(texts, pattern)).as_py())
 
 
 def _among(texts: pa.Array, wanted: Sequence[str]) -> list[str]:

@@ -108,6 +108,22 @@ def modulo_as_function(node: Expr) -> Expr | None:
     return sql.call("MOD", node.this.unnest(), node.expression.unnest())
 
 
+def is_never_null(node: Expr | None) -> bool:
+    match node:
+        case exp.Literal() | exp.Boolean():
+            return True
+        case exp.Cast() | exp.Paren() | exp.Neg():
+            return is_never_null(node.this)
+        case exp.Add() | exp.Sub() | exp.Mul() | exp.Div() | exp.EQ():
+            return is_never_null(node.this) and is_never_null(node.expression)
+        case exp.Coalesce():
+            return is_never_null(node.expressions[-1])
+        case exp.Case():
+            results = (branch.args["true"] for branch in node.args["ifs"])
+            return all(map(is_never_null, [node.args.get("default"), *results]))
+    return False
+
+
 def is_indicator(node: Expr) -> bool:
     if not isinstance(node, exp.Case) or node.this or len(node.args["ifs"]) != 1:
         return False
