@@ -12,15 +12,24 @@ DOCS = Path(__file__).parents[1] / "docs"
 LEVELS = (5, 40, 5000, 50_000, 300_000)
 
 
-def timed(job, *, budget=4.0, most=7):
-    """The best of several runs, and the last result. A job slower than the budget runs once."""
-    times = []
-    while sum(times) < budget and len(times) < most:
-        gc.collect()
-        start = time.perf_counter()
-        result = job()
-        times.append(time.perf_counter() - start)
-    return min(times), result
+def in_turns(jobs, *, budget=4.0, most=7):
+    """Each job's best time and last result. One that is slower than the budget runs once.
+
+    They take turns, so that a slow spell of the machine falls on all alike.
+    """
+    times, results = [[] for _ in jobs], [None] * len(jobs)
+    for _ in range(most):
+        for at, job in enumerate(jobs):
+            if sum(times[at]) < budget:
+                gc.collect()
+                start = time.perf_counter()
+                results[at] = job()
+                times[at].append(time.perf_counter() - start)
+    return list(zip(map(min, times), results, strict=True))
+
+
+def timed(job, **limits):
+    return in_turns([job], **limits)[0]
 
 
 def skewed(rows, levels=LEVELS, seed=0):

@@ -18,7 +18,7 @@ from sklearn import feature_extraction, linear_model, model_selection, preproces
 from sklearn.pipeline import make_pipeline
 
 import sqlenc as se
-from benchmarks.harness import DOCS, LEVELS, publish, seconds, skewed, timed
+from benchmarks.harness import DOCS, LEVELS, in_turns, publish, seconds, skewed, timed
 from tests.support.brute import shuffled
 
 KEYS = [f"c{count}" for count in LEVELS]
@@ -52,9 +52,8 @@ def equal(ours, theirs):
 
 def race(job, ours, *peers):
     """Each peer is its name, its job, the goal, and a check that it computes what sqlenc does."""
-    own, result = timed(ours)
-    for name, theirs, goal, check in peers:
-        time, other = timed(theirs)
+    (own, result), *others = in_turns([ours, *(theirs for _, theirs, _, _ in peers)])
+    for (name, _, goal, check), (time, other) in zip(peers, others, strict=True):
         check(result, other)
         yield Race(job, name, own, time, goal)
 

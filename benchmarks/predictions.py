@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import sqlenc as se
-from benchmarks.harness import publish, seconds, timed
+from benchmarks.harness import in_turns, publish, seconds, timed
 from benchmarks.peers import import_orbital
 from tests.support.data import flights
 from tests.support.engines import ENGINES
@@ -56,11 +56,13 @@ def _started(name):
     return engine
 
 
-def _run(engine, query, column):
-    """The time to compute every row, and the values."""
-    taken, _ = timed(lambda: engine.fetch(f'SELECT SUM("{column}") FROM ({query}) AS scores'))
-    _, found = engine.fetch(f'SELECT "{column}" FROM ({query}) AS scores ORDER BY id')
-    return taken, np.array(found, float)[:, 0]
+def _run(engine, queries):
+    """For each output and its query, the time to compute every row, and the values."""
+    totals = (f'SELECT SUM("{column}") FROM ({own}) AS scores' for column, own in queries.items())
+    runs = in_turns([functools.partial(engine.fetch, total) for total in totals])
+    for (taken, _), (column, query) in zip(runs, queries.items(), strict=True):
+        _, found = engine.fetch(f'SELECT "{column}" FROM ({query}) AS scores ORDER BY id')
+        yield taken, np.array(found, float)[:, 0]
 
 
 def orbital():
@@ -78,12 +80,10 @@ def orbital():
                         _by_orbital, pipeline, source, dialect
                     ),
                 }
-                compiling, running, wrong = [], [], []
-                for column, job in jobs.items():
-                    taken, query = timed(job)
-                    ran, found = _run(engine, query, column)
-                    compiling, running = [*compiling, taken], [*running, ran]
-                    wrong.append(np.abs(found - expected))
+                compiling, queries = zip(*in_turns(list(jobs.values())), strict=True)
+                runs = _run(engine, dict(zip(jobs, queries, strict=True)))
+                running, found = zip(*runs, strict=True)
+                wrong = np.abs(np.array(found) - expected)
                 assert wrong[0].max() < 1e-9
                 pairs = (
                     f"{seconds(a)}, {seconds(b)}: {b / a:.3g}" for a, b in (compiling, running)
@@ -121,6 +121,7 @@ def large_ensemble():
             source = engine.load(some)
             taken, query = timed(functools.partial(model.sql, source, dialect=dialect))
             table.append([f"sql for {dialect}, {len(query) / 1e6:.1f} MB", seconds(taken), ""])
-            add(f"That query, {len(some):,} rows", *_run(engine, query, "probability"), *theirs)
+            (run,) = _run(engine, {"probability": query})
+            add(f"That query, {len(some):,} rows", *run, *theirs)
     headings = ["Job", "Time", "Times as fast as the features and LightGBM's own predict"]
     publish("benchmarks.md", "large_ensemble", headings, table)

@@ -98,6 +98,8 @@ class Local:
 
     connection: Connection | None = None
     anchor: tuple[str, Relation] | None = None
+    is_brief: bool = False
+    """Whether its queries end too soon to need interrupting, which takes a thread for each."""
 
     @classmethod
     def behind(cls, name: str, relation: Relation, given: Connection | None) -> Local:
@@ -130,7 +132,7 @@ class Local:
             start = functools.partial(connection.sql, text)
         run = types.FunctionType(_start.__code__, {**tables, "__builtins__": builtins})
         with explained():
-            return _interruptible(lambda: run(start, fetch), connection)
+            return _interruptible(lambda: run(start, fetch), None if self.is_brief else connection)
 
     def _run_registered(
         self, connection: Connection, text: str, tables: Mapping[str, Any], *, fetch: bool
@@ -210,4 +212,5 @@ def side_by_side[T](jobs: Sequence[Callable[[], T]], *, rows: int = MANY_ROWS) -
 
 def evaluate(query: Query, select: Expr) -> pa.Table:
     """Run a query that reads only fitted tables."""
-    return Local().fetch(query.render(select), query.tables)
+    is_brief = all(len(table) < MANY_ROWS for table in query.tables.values())
+    return Local(is_brief=is_brief).fetch(query.render(select), query.tables)

@@ -90,8 +90,9 @@ class Request:
     stem: str
     suffixes: Sequence[Suffix] | Numbered
     ending: str
-    variants: Sequence[str]
-    """Words that tell it from another encoder that wants the same names, the best first."""
+    variants: Sequence[Callable[[], str]]
+    """Words that tell it from another encoder that wants the same names, the best first. They
+    are seldom needed, and may spell out a whole table."""
     identity: str
     """Differs between any two encoders that give different features."""
 
@@ -111,7 +112,7 @@ class _Claim:
 
     def fallbacks(self) -> Iterator[str]:
         for variant in self.request.variants:
-            name = f"{self.name}_{slug(variant)}"
+            name = f"{self.name}_{slug(variant())}"
             fits = len(name.encode()) <= self.size
             yield name if fits else _tagged(self.name, self.identity, self.size)
         yield _tagged(self.name, self.identity, self.size)

@@ -52,14 +52,17 @@ def _stem(group: FeatureGroup) -> str:
 
 
 def _request(plan: Spec, group: FeatureGroup, suffixes: Suffixes, plain: _Options) -> Request:
-    encoder, options = group.encoder, list(_words(plain(group)))
+    encoder = group.encoder
     has_ending = group.window is not None or (encoder.scheme and encoder.name is None)
     scheme = plan.scheme_for(encoder) if has_ending else None
     return Request(
         _stem(group),
         suffixes,
         ending=scheme.name_ending(group.window or 0) if scheme else "",
-        variants=[" ".join(options or ["default"]), " ".join([encoder.tag, *options])],
+        variants=[
+            lambda: " ".join([*_words(plain(group))] or ["default"]),
+            lambda: " ".join([encoder.tag, *_words(plain(group))]),
+        ],
         identity=_identity(group, plain),
     )
 
