@@ -12,7 +12,7 @@ from sqlenc.adapters.flow import Flow, Raw, Step, blocks, refusal
 from sqlenc.adapters.last_step import is_learner, with_last_step
 from sqlenc.adapters.own_models import from_sql_encoder
 from sqlenc.errors import PlanError, listing
-from sqlenc.learners.estimators import read_estimator
+from sqlenc.learners.estimators import Estimator, read_estimator
 from sqlenc.model import Model
 from sqlenc.plan import Plan
 
@@ -111,6 +111,17 @@ def _model_of(estimator: Any, columns: Sequence[Flow]) -> Model:
     return plan.fit(pa.table({name: [value] for name, (_, value) in inputs.items()}))
 
 
+def _first_inputs(
+    steps: Sequence[Any], last: Any, learner: Estimator | None, given: Sequence[str] | None
+) -> list[str]:
+    """The columns that the first step reads, or else the learner."""
+    if learner is not None and not steps:
+        return _input_names(last, given, learner.features or (), learner.width)
+    _step(first := steps[0])
+    own = getattr(first, "feature_names_in_", ())
+    return _input_names(first, given, own, getattr(first, "n_features_in_", len(own) or 1))
+
+
 def _is_sparse(step: Any) -> bool:
     is_one_hot = getattr(step, "encode", None) == "onehot"
     return is_one_hot or any(getattr(step, n, False) for n in ("sparse_output", "sparse_output_"))
@@ -127,24 +138,18 @@ def from_fitted(estimator: Any, *, columns: Sequence[str] | None = None) -> Mode
     >>> se.from_fitted(OrdinalEncoder().fit(rows)).transform(rows).iloc[:, -1].tolist()
     [0, 0, 1]
     """
-    steps, given = (
-        _steps(estimator) or [estimator],
-        [columns] if isinstance(columns, str) else columns,
-    )
+    steps = _steps(estimator) or [estimator]
     last = steps.pop() if is_learner(steps[-1]) else None
     learner = None if last is None else read_estimator(last)
-    if learner is not None and not steps:
-        names = _input_names(last, given, learner.features or (), learner.width)
-    else:
-        _step(first := steps[0])
-        own = getattr(first, "feature_names_in_", ())
-        names = _input_names(first, given, own, getattr(first, "n_features_in_", len(own) or 1))
+    names = _first_inputs(steps, last, learner, [columns] if isinstance(columns, str) else columns)
     is_sparse = any(map(_is_sparse, steps))
-    if [type(step).__name__ for step in steps] == ["SQLEncoder"] and names == first._input_names():
-        model: Model = first.model_
+    if [type(step).__name__ for step in steps] == ["SQLEncoder"] and names == steps[
+        0
+    ]._input_names():
+        model: Model = steps[0].model_
         if last is None:
             return model
-        if not first.kept_:
+        if not steps[0].kept_:
             return model.with_learner(last, sparse=is_sparse)
     flows: list[Flow] = [Raw(name) for name in names]
     for step in steps:

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 lazy import pandas as pd
 
-from sqlenc.backends.local import side_by_side
+from sqlenc.backends.local import MANY_ROWS, side_by_side
 from sqlenc.columns.types import value_text
 from sqlenc.errors import DataError, brief
 from sqlenc.sql.identifiers import unique
@@ -48,6 +49,11 @@ class Frame:
                 f"Column {brief(self.columns[place])} holds text that is not valid Unicode: "
                 f"{brief(error.args[1])}. Read its file with the right encoding."
             ) from None
+
+    def may_hold_nan(self, place: int, column: pa.ChunkedArray) -> bool:
+        """Of a readable column. Looking once is quicker than a test in every query."""
+        is_worth_it = len(column) >= MANY_ROWS and pa.types.is_floating(column.type)
+        return not is_worth_it or bool(pc.any(pc.is_nan(column)).as_py())
 
     def index(self) -> dict[str, Any]:
         """Columns that label the rows without being among `columns`."""
@@ -136,6 +142,10 @@ class _Pandas(Frame):
             return pa.array(
                 [None if missing else value_text(value) for value, missing in pairs], pa.string()
             )
+
+    def may_hold_nan(self, place: int, column: pa.ChunkedArray) -> bool:
+        is_marked = self.frame.iloc[:, place].dtype == np.float64
+        return not is_marked and super().may_hold_nan(place, column)
 
     def index(self) -> dict[str, Any]:
         """Whole numbers without a name are only pandas' own row numbers."""

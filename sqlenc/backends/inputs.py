@@ -12,7 +12,6 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlenc import sql
@@ -395,7 +394,7 @@ def _open_frame(frame: Frame, wanted: Sequence[str], engine: Local, handle: str)
     table = positioned(arrays, len(frame))
     types = dict(zip(table.column_names, _duckdb_types(table.schema), strict=True))
     fields = {
-        name: Field(f"c{at}", types[f"c{at}"], _may_hold_nan(table[f"c{at}"]))
+        name: Field(f"c{at}", types[f"c{at}"], frame.may_hold_nan(at, table[f"c{at}"]))
         for name, at in places.items()
     }
     collated = engine.connection is not None and _collates(engine)
@@ -410,12 +409,6 @@ def _open_frame(frame: Frame, wanted: Sequence[str], engine: Local, handle: str)
         is_stored=True,
         may_be_collated=collated,
     )
-
-
-def _may_hold_nan(column: pa.ChunkedArray) -> bool:
-    """Looking once is quicker than a test in every query."""
-    is_worth_it = len(column) >= MANY_ROWS and pa.types.is_floating(column.type)
-    return not is_worth_it or bool(pc.any(pc.is_nan(column)).as_py())
 
 
 @functools.lru_cache(maxsize=256)

@@ -125,12 +125,12 @@ class CodedFrames:
         if not rows.is_large:
             return [functools.partial(on_rows, some) for some in _some_at_a_time(groups)]
         alike, layout = by_columns(groups), self._fitted.layout
-        order = sorted(alike, key=lambda names: -sum(map(rows.variety, names)))
+        coded = [names for names in alike if are_levels(layout, rows, names)]
+        coded.sort(key=lambda names: -sum(map(rows.variety, names)))
+        others = [*own for names, own in alike.items() if not are_levels(layout, rows, names)]
         return [
-            functools.partial(on_values, names, alike[names])
-            if are_levels(layout, rows, names)
-            else functools.partial(on_rows, alike[names])
-            for names in order
+            *(functools.partial(on_rows, some) for some in _some_at_a_time(others)),
+            *(functools.partial(on_values, names, alike[names]) for names in coded),
         ]
 
     def _training_jobs(

@@ -1,6 +1,7 @@
 """A frame's levels as codes. Values are checked and made canonical once each, not once a row."""
 
 import functools
+import itertools
 from collections.abc import Collection, Iterable, Sequence
 from typing import TypeGuard
 
@@ -16,7 +17,7 @@ from sqlenc.columns.keys import Part, Words
 from sqlenc.sql import Expr
 from sqlenc.state.layout import Layout
 
-_PARTS_IN_A_QUERY = 50
+_PARTS_IN_A_QUERY, _LARGE_PARTS_IN_A_QUERY = 50, 8
 _AS_THEY_ARE = (pa.string(), pa.large_string(), pa.int64())
 
 
@@ -51,17 +52,24 @@ def encode_columns(rows: Input, names: Collection[str]) -> None:
 
 
 def encode_parts(layout: Layout, rows: Input, parts: Iterable[Part]) -> None:
-    """With few rows, one query reads many keys sooner than each could be read from its values."""
-    wanted = () if rows.is_large else dict.fromkeys(p for p in parts if not isinstance(p, Words))
+    """One query reads many keys, unless each is read sooner from its distinct values."""
+    wanted = dict.fromkeys(
+        part
+        for part in parts
+        if not (
+            isinstance(part, Words) or (rows.is_large and are_levels(layout, rows, part.columns))
+        )
+    )
     values = dict.fromkeys(_value(layout, rows, part) for part in wanted)
     pending = [value for value in values if value is not None and value not in rows.dictionaries]
-    for start in range(0, len(pending), _PARTS_IN_A_QUERY):
-        found = _read(rows, some := pending[start : start + _PARTS_IN_A_QUERY])
-        rows.dictionaries.update(zip(some, found, strict=True))
+    size = _LARGE_PARTS_IN_A_QUERY if rows.is_large else _PARTS_IN_A_QUERY
+    for some in itertools.batched(pending, size, strict=False):
+        rows.dictionaries.update(zip(some, _read(rows, some), strict=True))
 
 
 def _read(rows: Input, values: Sequence[Expr]) -> list[Coded]:
-    return [Coded.of(column) for column in rows.read(values)]
+    jobs = [functools.partial(Coded.of, column) for column in rows.read(values)]
+    return side_by_side(jobs, rows=rows.count())
 
 
 def part_codes(layout: Layout, rows: Input, part: Part) -> Coded:

@@ -172,15 +172,14 @@ def _xgboost(given: Any) -> Estimator:
     is_wrapped = hasattr(given, "get_booster")
     name = type(given).__name__ if is_wrapped else "XGBoost"
     booster = given.get_booster() if is_wrapped else given
-    document = json.loads(booster.save_raw("json"))
-    if (kind := document["learner"]["gradient_booster"])["name"] == "gblinear":
+    if json.loads(booster.save_config())["learner"]["gradient_booster"]["name"] == "gblinear":
         raise refusal(name, "booster='gblinear' has no trees. Use a linear model of scikit-learn.")
     listed = booster.get_categories(export_to_arrow=True).to_arrow()
     # As in XGBoost, only a scikit-learn estimator, or a file saved from one, stops at its best.
     if (is_wrapped or booster.attr("scikit_learn")) and (best := booster.attr("best_iteration")):
         booster = booster[: int(best) + 1]
-        document = json.loads(booster.save_raw("json"))
-        kind = document["learner"]["gradient_booster"]
+    document = json.loads(booster.save_raw("json"))
+    kind = document["learner"]["gradient_booster"]
     kind.get("gbtree", kind)["model"].pop("cats", None)  # which treelite refuses to pass over
     objective, missing = document["learner"]["objective"]["name"], getattr(given, "missing", np.nan)
 
