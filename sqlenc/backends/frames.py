@@ -72,6 +72,17 @@ class Frame:
         return table
 
 
+def _dictionary(series: Any) -> pa.Array:
+    """Of a Polars categorical, whose own `to_arrow` would hash each row's text again."""
+    values = series.unique().drop_nulls()
+    numbers = values.to_physical().to_numpy()
+    places = np.zeros(int(numbers.max(initial=0)) + 1, np.int32)
+    places[numbers] = np.arange(len(numbers))
+    texts = pa.chunked_array(values.cast(str)).cast(pa.large_string()).combine_chunks()
+    indices = pa.array(places).take(series.to_physical().to_arrow())
+    return pa.DictionaryArray.from_arrays(indices, texts, safe=False)
+
+
 class _Polars(Frame):
     @property
     def columns(self) -> list[str]:
@@ -81,6 +92,8 @@ class _Polars(Frame):
         series = self.frame.to_series(place)
         if str(series.dtype) in ("Int128", "UInt128"):  # which Arrow lacks
             series = series.cast(sys.modules["polars"].Decimal(38, 0))
+        if str(series.dtype).startswith("Categorical"):
+            return _dictionary(series)
         # Arrow turns a view of text into its own form while other threads run, and Polars does not.
         return pa.chunked_array(series) if str(series.dtype) == "String" else series.to_arrow()
 

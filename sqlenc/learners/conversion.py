@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from sqlenc.columns.names import Request, Suffix, choose_names
 from sqlenc.errors import PlanError, brief, listing, quantity
@@ -102,12 +103,13 @@ def _trial_rows(learner: Learner) -> Array:
     if not isinstance(learner, Trees):
         return rng.normal(size=shape) / len(learner.inputs)
     rows, lists = np.zeros(shape), learner.nodes["categories"].combine_chunks()
-    for at in learner.used:
-        is_own = learner.columns["input"] == at
-        edges, listed = learner.columns["value"][is_own], lists.filter(is_own).flatten()
+    inputs, listed = learner.columns["input"], lists.flatten().to_numpy()
+    owners = inputs[pc.list_parent_indices(lists).to_numpy()]
+    for at, draws in zip(learner.used, rng.integers(2**31, size=shape).T, strict=False):
+        edges = learner.columns["value"][inputs == at]
         edges = edges[np.abs(edges) < 1e30]
-        values = np.concatenate([edges, np.nextafter(edges, np.inf), listed, [0, 1]])
-        rows[:, at] = rng.choice(np.where(np.abs(values) < 1e-300, 0, values), _TRIAL_ROWS)
+        values = np.concatenate([edges, np.nextafter(edges, np.inf), listed[owners == at], [0, 1]])
+        rows[:, at] = np.where(np.abs(values) < 1e-300, 0, values)[draws % len(values)]
     may_be_null = np.isin(range(shape[1]), [*{*learner.used} - {*learner.required}])
     return np.where((rng.random(shape) < 0.1) & may_be_null, np.nan, rows)
 

@@ -58,8 +58,9 @@ class Ensemble:
             estimator.trees.get_tree_accessor(at).get_field
             for at in range(estimator.trees.num_tree)
         ]
-        self._fields = {name: self._field(name) for name in _FIELDS}
-        self._sizes = [int(tree("num_nodes")[0]) for tree in self._trees]
+        each = {name: [tree(name) for tree in self._trees] for name in _FIELDS}
+        self._fields = {name: np.concatenate(own) for name, own in each.items()}
+        self._sizes = list(map(len, each["node_type"]))
         self._starts = np.cumsum([0, *self._sizes[:-1]])
         self.classes = int(self._header("num_class")[0])
         if (link := _LINKS.get(self._header("postprocessor"))) is None:
@@ -114,15 +115,15 @@ class Ensemble:
     def _categories(self) -> dict[int, list[float]]:
         """For each categorical split, the values of our input that it lists."""
         estimator, found = self._estimator, {}
-        kinds = np.split(self._fields["node_type"], self._starts[1:])
-        for tree, start, own in zip(self._trees, self._starts, kinds, strict=True):
-            for at in np.flatnonzero(own == _CATEGORICAL):
-                span = slice(tree("category_list_begin")[at], tree("category_list_end")[at])
-                listed = tree("category_list")[span].tolist()
-                known = estimator.categories.get(self._fields["split_index"][start + at])
-                if known is not None and estimator.numbers_categories:
-                    listed = [known[code] for code in listed]
-                found[int(start + at)] = listed
+        for node in np.flatnonzero(self._fields["node_type"] == _CATEGORICAL).tolist():
+            number = self._starts.searchsorted(node, "right") - 1
+            tree, at = self._trees[number], node - self._starts[number]
+            span = slice(tree("category_list_begin")[at], tree("category_list_end")[at])
+            listed = tree("category_list")[span].tolist()
+            known = estimator.categories.get(self._fields["split_index"][node])
+            if known is not None and estimator.numbers_categories:
+                listed = [known[code] for code in listed]
+            found[node] = listed
         return found
 
     def _splits(self) -> dict[str, Any]:
@@ -133,9 +134,10 @@ class Ensemble:
             np.where(inputs == LEAF, 0, fields[n] + offsets) for n in ("cleft", "cright")
         )
         null_goes_left, thresholds = fields["default_left"].astype(bool), self._thresholds()
-        lists_right = self._field("category_list_right_child")
+        lists = self._categories()
+        lists_right = self._field("category_list_right_child") if lists else ()
         categories: list[Any] = [None] * len(inputs)
-        for at, listed in self._categories().items():
+        for at, listed in lists.items():
             known, is_swapped = estimator.categories.get(inputs[at]), bool(lists_right[at])
             if known is not None and null_goes_left[at] != is_swapped:
                 # A value that it does not know is missing, so the others are what must be listed.

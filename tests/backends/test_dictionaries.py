@@ -1,11 +1,13 @@
 """Work on columns that are too large for the cache, against the plain way of doing it."""
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pytest
 
 from sqlenc.backends import slots
 from sqlenc.backends.dictionaries import Coded, index_in
+from sqlenc.backends.frames import as_frame
 from sqlenc.backends.sorting import count_below
 
 ROWS = 150_000
@@ -59,3 +61,13 @@ def test_counting_below_rising_limits(size, spread):
     numbers, limits = np.sort(rng.integers(0, spread, (2, size)))
     for shift in (-spread, -1, 0, 1, spread):
         assert (count_below(numbers, limits + shift) == numbers.searchsorted(limits + shift)).all()
+
+
+@pytest.mark.parametrize("texts", [["b", None, "é", "b"], [None, None], []], ids=str)
+def test_a_polars_categorical_has_its_own_values_only(texts):
+    """Polars numbers the categories of all columns together."""
+    others = pl.Series(["z", "é", "y"], dtype=pl.Categorical)
+    rows = pl.DataFrame({"k": pl.Series(texts, dtype=pl.Categorical)})
+    column = as_frame(pl.concat([rows, rows], rechunk=False)).readable(0)
+    assert column.to_pylist() == texts * 2
+    assert set(column.dictionary.to_pylist()) == set(texts) - {None} != set(others)

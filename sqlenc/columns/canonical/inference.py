@@ -106,18 +106,19 @@ def _is_printed(texts: pa.Array) -> bool:
 def _readings(texts: pa.Array, mark: str, date_format: str | None, indent: str) -> Spelling:
     plain = pc.utf8_slice_codeunits(texts, 1) if indent else texts
     candidates = plain.filter(pc.less(plain, ":"))
+    known, is_upper = _among(plain, WORDS), _all_like(plain, _UPPER_UUID)
+    if not (len(candidates) or known or is_upper):
+        return Spelling()
     point = re.escape(mark)
     is_number = _matches(candidates, rf"^ *[-+]?(\d+{point}?\d*|{point}\d+)([eE][-+]?\d\d?)? *$")
     numbers = candidates.filter(is_number)
     long = numbers.filter(pc.greater(pc.binary_length(numbers), 15))
     times = _like(candidates.filter(pc.invert(is_number)), _TIME_LIKE)
     number, aliases = _number_format(numbers, mark, len(texts))
-    known = _among(plain, WORDS)
     words = [word for word in known if word not in MARKERS]
     aliases |= _truth_aliases(words, numbers, mark, others=len(plain) - len(known))
     patterns = _time_patterns(times, date_format)
     orders = {re.sub("[^Yymd]", "", pattern) for pattern in patterns}
-    is_upper = _all_like(plain, _UPPER_UUID)
     return Spelling(
         has_readings=bool(len(numbers) or len(times) or words or is_upper),
         number=number,
