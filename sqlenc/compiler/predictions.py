@@ -164,6 +164,9 @@ def _of_trees(c: Context, trees: Trees) -> tuple[RowSteps, list[Expr]]:
     comment = "What the trees read. NULL is lowest in lo, and highest in hi"
     columns = sql.columns(items) if is_apart else steps.named("inputs", comment, items)
     texts = TreeText(dialect, trees, inputs, columns)
+    if dialect.shares_tests:
+        tests = {name: sql.verbatim(test) for name, test in texts.share_tests().items()}
+        steps.named("tests", "What many trees ask", tests, are_reread=False)
     sums = [list(map(sql.verbatim, own)) for own in texts.of_margins()]
     if is_apart:
         row = sql.named(sql.select(items), "inputs__")

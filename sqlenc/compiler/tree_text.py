@@ -8,6 +8,7 @@ No test meets NULL: it reads an input in which NULL is lower than any threshold,
 import itertools
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -22,6 +23,7 @@ from sqlenc.sql import Expr
 from sqlenc.sql.dialects import Dialect
 
 _REMEDY = "Fit fewer trees, or trees with fewer leaves."
+_MOST_SHARED = 200
 _MOST_SUMS = 50
 """Engines plan many small expressions sooner than one large."""
 
@@ -59,6 +61,7 @@ class TreeText:
             for name, own in columns.items()
         }
         self._names = {key: texts[name] for key, name in inputs.names.items()}
+        self._shared: dict[str, str] = {}
         self._plain = _writer(dialect, sql.literal)
         self._typed = _writer(dialect, sql.double) if dialect.casts_doubles else self._plain
         self._nodes = {name: trees.nodes[name].to_pylist() for name in trees.nodes.column_names}
@@ -80,16 +83,37 @@ class TreeText:
             return f"{x} {'<>' if is_left else '='} {self._plain(abs(null))}"
         return f"{x} {'<=' if is_left else '>'} {self._plain(max(limit, -abs(null)))}"
 
+    def _split(self, node: int) -> tuple[str, int, int]:
+        """A test, the child for rows that pass it, which nests less deep, and the other."""
+        left, right = self._nodes["left"][node], self._nodes["right"][node]
+        is_left = self._depths[left] <= self._depths[right]
+        return self._test(node, is_left=is_left), *((left, right) if is_left else (right, left))
+
+    def share_tests(self) -> dict[str, str]:
+        """Names the tests that a row is likely to meet several times, for the caller to compute.
+
+        Half of a split's rows are taken to go each way.
+        """
+        meetings, reached = (
+            Counter[str](),
+            [(root, 16) for own in self._trees.roots for root in own],
+        )
+        for node, sixteenths in reached:
+            if self._nodes["input"][node] != LEAF and sixteenths:
+                test, *children = self._split(node)
+                meetings[test] += sixteenths
+                reached += [(child, sixteenths // 2) for child in children]
+        common = (test for test, times in meetings.most_common(_MOST_SHARED) if times > 16)
+        self._shared = {test: f"test__{at}" for at, test in enumerate(common)}
+        return {name: test for test, name in self._shared.items()}
+
     def _tree(self, node: int) -> str:
         nodes, branches = self._nodes, []
         while nodes["input"][node] != LEAF:
-            left, right = nodes["left"][node], nodes["right"][node]
-            is_left = self._depths[left] <= self._depths[right]
-            test = self._test(node, is_left=is_left)
-            nested, node = (left, right) if is_left else (right, left)
+            test, nested, node = self._split(node)
             is_leaf = nodes["input"][nested] == LEAF
             result = self._plain(nodes["value"][nested]) if is_leaf else self._tree(nested)
-            branches.append(f"WHEN {test} THEN {result}")
+            branches.append(f"WHEN {self._shared.get(test, test)} THEN {result}")
         # One double makes all of a CASE's results doubles, where literals would be decimals.
         last = self._typed(nodes["value"][node])
         return f"CASE {' '.join(branches)} ELSE {last} END" if branches else last

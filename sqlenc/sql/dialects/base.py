@@ -222,6 +222,8 @@ class Dialect:
     """A value that does so for the rows under it, and lets a filter through."""
     uncompiled: str | None = None
     """A long expression `{x}`, kept out of the code made for the query."""
+    shares_tests: bool = False
+    """Whether trees run sooner if their commonest tests are first computed for all rows."""
     names_in_subquery: bool = False
     """Whether a subquery in an expression can name values of the row, and computes them once."""
     indexes_materialized: bool = False

@@ -86,6 +86,7 @@ DUCKDB = Dialect(
     loose="x COLLATE NOCASE",
     materializes=True,
     fence_column="UNNEST([0])",
+    shares_tests=True,
     star_except="EXCLUDE",
     map_words=(
         "ARRAY_TO_STRING(LIST_TRANSFORM(STRING_SPLIT({text}, {separator}), "
