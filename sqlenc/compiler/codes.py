@@ -15,7 +15,6 @@ from sqlenc.compiler.lookups import SEEN, Lookup
 from sqlenc.encoders.codes import Numbers
 from sqlenc.encoders.levels import INDEX
 from sqlenc.sql import Expr
-from sqlenc.sql.query import Query
 from sqlenc.state.fitted import Fitted
 from sqlenc.state.layout import CodeGroup, FeatureGroup
 
@@ -44,20 +43,9 @@ def code_numbers(fitted: Fitted, group: CodeGroup) -> Lookup:
     return Lookup(f"{fitted.layout.labels[group]}_codes", group.key.parts, table, others)
 
 
-def code_features(query: Query, fitted: Fitted, group: CodeGroup, numbers: Lookup) -> exp.Select:
-    """The features of each level in `numbers`, and of an unseen one, which has SEEN 0."""
-    keys = fitted.layout.aliases(group.key.parts)
-    known = query.add_table("known", numbers.table)
-    unseen = {
-        **dict.fromkeys(keys),
-        **{n: sql.constant(v) for n, v in numbers.unseen.items()},
-        SEEN: 0,
-    }
-    rows = sql.select({**sql.columns([*keys, *numbers.unseen], known), SEEN: 1}, known)
-    levels = query.add("levels", sql.union_all([rows, sql.select(unseen)]))
-    features = _features(fitted, group, sql.columns(numbers.unseen), sql.equal(sql.column(SEEN), 1))
-    numbered = {f"f{at}": feature for at, feature in enumerate(features)}
-    return sql.select({**sql.columns([*keys, SEEN]), **numbered}, levels)
+def code_features(fitted: Fitted, group: CodeGroup, numbers: Lookup) -> list[Expr]:
+    """Over the columns of `numbers`, and SEEN, which is 0 for an unseen level."""
+    return _features(fitted, group, sql.columns(numbers.unseen), sql.equal(sql.column(SEEN), 1))
 
 
 def _features(fitted: Fitted, group: CodeGroup, numbers: Numbers, found: Expr) -> list[Expr]:

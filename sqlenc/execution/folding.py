@@ -6,30 +6,22 @@ import numpy as np
 import pyarrow as pa
 
 from sqlenc import sql
-from sqlenc.backends.inputs import in_position, positioned
-from sqlenc.backends.local import evaluate
-from sqlenc.columns.local_source import POSITION
 from sqlenc.compiler.codes import TERM, code_numbers
 from sqlenc.compiler.lookups import Lookup
+from sqlenc.execution.level_rows import of_each_level
 from sqlenc.learners.base import Array
 from sqlenc.learners.linear import Linear
-from sqlenc.sql.dialects import DUCKDB
-from sqlenc.sql.query import Query
 from sqlenc.state.fitted import Fitted
 from sqlenc.state.layout import CodeGroup
 
 
 def _terms(fitted: Fitted, group: CodeGroup, lookup: Lookup, weights: Array) -> Array:
     """A row for each level, and a last one for any other."""
-    query, numbers = Query(DUCKDB), sql.columns(lookup.unseen)
-    given = {
-        name: np.append(lookup.table[name], other or 0) for name, other in lookup.unseen.items()
-    }
-    entry = group.encoder.entry(numbers)
-    items = map(sql.double, entry or group.encoder.features(numbers, fitted.levels[group]))
-    named = {f"f{at}": item for at, item in enumerate(items)} | sql.columns([POSITION])
-    select = sql.select(named, query.add_table("numbers", positioned(given)))
-    found = np.column_stack(in_position(evaluate(query, select)).columns)
+    entry = group.encoder.entry(numbers := sql.columns(lookup.unseen))
+    items = entry or group.encoder.features(numbers, fitted.levels[group])
+    found = np.column_stack(
+        [np.asarray(own, float) for own in of_each_level(lookup, items).columns]
+    )
     if entry is None:
         return np.asarray(found @ weights)
     places, values = found.T

@@ -15,10 +15,10 @@ from sqlenc.backends.local import evaluate
 from sqlenc.columns.keys import Bucket, Words
 from sqlenc.columns.local_source import LocalSource
 from sqlenc.columns.types import LIST_SEPARATOR, ColumnType
-from sqlenc.compiler.codes import code_features
 from sqlenc.compiler.lookups import Lookup
 from sqlenc.encoders.levels import INDEX, with_labels
 from sqlenc.errors import UnsupportedError, listing
+from sqlenc.execution.level_rows import code_table
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
@@ -98,7 +98,7 @@ def _code_book(fitted: Fitted, group: CodeGroup) -> pa.Table:
         table,
         {name: values[-1].item() for name, values in numbers.items()},
     )
-    book = query.add("book", code_features(query, fitted, group, lookup))
+    book = query.add_table("book", code_table(fitted, group, lookup))
     features = sql.columns(f"f{at}" for at in range(len(fitted.names[group]))).values()
     # Where a level has the features of an unseen one, as Dummy's reference does, the level wins.
     select = sql.select([exp.Star()], book, order=[exp.Ordered(this=sql.column("seen"), desc=True)])

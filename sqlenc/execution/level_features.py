@@ -12,6 +12,7 @@ from sqlenc.compiler.formulas import Formulas, fitted_totals
 from sqlenc.compiler.lookups import SEEN, Lookup
 from sqlenc.execution.batches import batches, formula_of, split
 from sqlenc.execution.formula_rows import SUMS, evaluated
+from sqlenc.execution.level_rows import code_table
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
 from sqlenc.state.fitted import Fitted
@@ -25,15 +26,14 @@ def _lookup(fitted: Fitted, group: FeatureGroup, levels: pa.Table, unseen: pa.Ta
     return Lookup(name, parts, levels, unseen.to_pylist()[0])
 
 
-def _by_query(fitted: Fitted, group: FeatureGroup) -> Made:
-    query = Query(DUCKDB)
+def _by_itself(fitted: Fitted, group: FeatureGroup) -> Made:
     if isinstance(group, CodeGroup):
-        select = codes.code_features(query, fitted, group, codes.code_numbers(fitted, group))
+        found = code_table(fitted, group, codes.code_numbers(fitted, group))
     else:
         assert isinstance(group, StatisticGroup)
-        formulas = Formulas(fitted)
+        query, formulas = Query(DUCKDB), Formulas(fitted)
         select = serving.level_select(query, fitted, group, formulas, formulas.features(group))
-    found = evaluate(query, select)
+        found = evaluate(query, select)
     seen, table = pc.equal(found[SEEN], pa.scalar(1)), found.drop_columns([SEEN])
     features = table.select(range(len(group.groupings[0].parts), table.num_columns))
     return {group: _lookup(fitted, group, table.filter(seen), features.filter(pc.invert(seen)))}
@@ -65,6 +65,6 @@ def level_features(fitted: Fitted, groups: Sequence[FeatureGroup]) -> Made:
     alike = batches((group, formula_of(fitted, group), rows) for group, rows in plain.items())
     jobs = [
         *(functools.partial(_by_formula, fitted, batch) for batch in alike),
-        *(functools.partial(_by_query, fitted, group) for group in groups if group not in plain),
+        *(functools.partial(_by_itself, fitted, group) for group in groups if group not in plain),
     ]
     return {group: lookup for made in side_by_side(jobs) for group, lookup in made.items()}
