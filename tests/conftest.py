@@ -101,6 +101,14 @@ def pytest_generate_tests(metafunc):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "engines(*names): run on these engines only")
+    config.addinivalue_line("markers", "many_cases: outside CI, only every other case runs")
+
+
+def pytest_collection_modifyitems(config, items):
+    marked = [item for item in items if item.get_closest_marker("many_cases")]
+    if not os.environ.get("CI"):
+        config.hook.pytest_deselected(items=(left_out := marked[1::2]))
+        items[:] = [item for item in items if item not in left_out]
 
 
 def pytest_terminal_summary(terminalreporter):

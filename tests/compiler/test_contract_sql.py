@@ -91,6 +91,7 @@ def check_training(engine, encoders, task, scheme):
         *training_cases(catalog.VARIANTS, ["k_fold"]),
     ],
 )
+@pytest.mark.many_cases
 def test_training(engine, encoders, task, scheme):
     check_training(engine, encoders, task, scheme)
 
@@ -100,6 +101,7 @@ def test_training(engine, encoders, task, scheme):
     ("encoders", "task", "scheme"),
     list(training_cases(catalog.VARIANTS, list(catalog.SCHEMES)[1:])),
 )
+@pytest.mark.many_cases
 def test_training_with_every_option(engine, encoders, task, scheme):
     check_training(engine, encoders, task, scheme)
 

@@ -53,6 +53,7 @@ def random_case(seed):
 
 @pytest.mark.engines("duckdb", "sqlite", "clickhouse", "datafusion")
 @pytest.mark.parametrize("seed", range(10))
+@pytest.mark.many_cases
 def test_random_plans(engine, seed):
     model, train, new = random_case(seed)
     assert_sql_matches(engine, model, train, training=True)

@@ -56,6 +56,7 @@ PLANS = {
 
 @pytest.mark.parametrize("name", PLANS)
 @pytest.mark.parametrize("count", [1, 12])
+@pytest.mark.many_cases
 def test_bigquery_reads_the_source_at_most_four_times(name, count):
     task = "regression" if name == "medians" else "binary"
     model = catalog.plan(PLANS[name](KEYS[:count]), task).fit(WIDE)

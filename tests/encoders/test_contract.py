@@ -59,6 +59,7 @@ def test_a_row_gets_the_same_features_alone_as_in_a_batch(encoder):
 
 
 @every_encoder
+@pytest.mark.many_cases
 def test_saving_pickling_and_yaml_keep_everything(encoder, tmp_path):
     model = fitted(encoder)
     model.save(tmp_path)
@@ -76,6 +77,7 @@ def test_saving_pickling_and_yaml_keep_everything(encoder, tmp_path):
 @pytest.mark.parametrize(
     "levels", [["one"] * 12, [None] * 12, list("abcdefghijkl")], ids=["one", "null", "unique"]
 )
+@pytest.mark.many_cases
 def test_degenerate_columns(encoder, levels):
     if encoder.options().get("mapping"):
         levels = [level and "north" for level in levels]
@@ -132,6 +134,7 @@ def test_threads_and_row_order_change_nothing():
 
 
 @every_encoder
+@pytest.mark.many_cases
 def test_sparse_and_long_forms_equal_the_wide_one(encoder):
     model = fitted(encoder)
     wide = features(model, NEW).to_numpy(float)

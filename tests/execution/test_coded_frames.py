@@ -53,6 +53,7 @@ def assert_routes_agree(plan, train, new):
 
 
 @pytest.mark.parametrize("seed", range(200, 220))
+@pytest.mark.many_cases
 def test_random_plans(seed):
     model, train, new = random_case(seed)
     assert_routes_agree(model.plan, train, new)
@@ -61,6 +62,7 @@ def test_random_plans(seed):
 @pytest.mark.parametrize(
     ("task", "scheme"), [("binary", "k_fold"), ("regression", "holdout"), ("multiclass", "ordered")]
 )
+@pytest.mark.many_cases
 def test_every_encoder(task, scheme):
     scheme = catalog.SCHEMES[scheme]
     encoders = [e for e in catalog.EVERY if catalog.suits(e, task, scheme)]
@@ -236,6 +238,7 @@ def test_few_rows_and_many_find_their_levels_in_a_large_lookup(count):
 
 @pytest.mark.parametrize("ids", ["{}", "r{}"])
 @pytest.mark.parametrize("scheme", ["k_fold", "by_group", "ordered", "window"])
+@pytest.mark.many_cases
 def test_a_file_in_memory_gives_what_a_streamed_one_does(tmp_path, scheme, ids):
     rows = TRAIN.drop(columns="tags").assign(id=TRAIN.id.map(ids.format), city=TRAIN.shop)
     rows.to_csv(path := tmp_path / "rows.csv", index=False)

@@ -91,6 +91,7 @@ class Story:
 
 
 @pytest.mark.parametrize("seed", range(30))
+@pytest.mark.many_cases
 def test_serving_equals_brute_force_and_training(seed, tmp_path):
     story, model = Story(seed), None
     for batch, options, rows in story.steps():
@@ -109,6 +110,7 @@ def test_serving_equals_brute_force_and_training(seed, tmp_path):
 
 @pytest.mark.engines(*QUICK_ENGINES)
 @pytest.mark.parametrize("seed", range(100, 109))
+@pytest.mark.many_cases
 def test_every_engine_counts_and_serves_the_same(engine, seed):
     story, model = Story(seed), None
     place = {"stats_in": SCHEMAS.get(engine.dialect, "default")} if seed % 3 else {}
@@ -134,6 +136,7 @@ def test_every_engine_counts_and_serves_the_same(engine, seed):
         ("late_targets", "binary"),
     ],
 )
+@pytest.mark.many_cases
 def test_every_encoder_serves_what_it_would_train(name, task):
     scheme, rows = catalog.SCHEMES[name], data.table()
     encoders = [

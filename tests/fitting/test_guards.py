@@ -125,6 +125,7 @@ def test_a_scheme_with_nothing_to_count_is_refused(rows, scheme, message):
 
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize(("groups", "folds"), [(2, 2), (5, 5), (3, 10), (12, 4)])
+@pytest.mark.many_cases
 def test_few_groups_are_spread_evenly(groups, folds, seed):
     rows = pd.DataFrame(
         {"g": [f"site {at}" for at in range(groups)], "k": "a", "y": 2.0 ** np.arange(groups)}

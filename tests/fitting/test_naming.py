@@ -66,6 +66,7 @@ RIVALS = [
 
 
 @pytest.mark.parametrize("with_base", [False, True])
+@pytest.mark.many_cases
 def test_no_name_goes_to_another_feature(with_base):
     def served(encoders, base=None):
         model = catalog.plan(encoders).fit(ROWS, base=base)

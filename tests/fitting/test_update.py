@@ -30,6 +30,7 @@ def serving(model, rows=NEW):
     ],
     ids=repr,
 )
+@pytest.mark.many_cases
 def test_updating_and_merging_equal_one_fit(task, scheme, tmp_path):
     encoders = [
         e

@@ -21,6 +21,7 @@ def features(plan, rows, training):
 
 @pytest.mark.parametrize("task", ["binary", "regression"])
 @pytest.mark.parametrize("training", [False, True])
+@pytest.mark.many_cases
 def test_the_unit_never_matters(task, training):
     encoders = [e for e in catalog.EVERY if catalog.suits(e, task) and not isinstance(e, se.GLMM)]
     plan = catalog.plan(encoders, task, weight="times")

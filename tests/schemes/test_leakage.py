@@ -48,6 +48,7 @@ def training(model, rows):
 
 
 @pytest.mark.parametrize(("scheme", "task"), CASES)
+@pytest.mark.many_cases
 def test_a_rows_own_target_does_not_reach_its_features(scheme, task):
     model = supervised_plan(scheme, task).fit(TRAIN)
     target, before = model.plan.target, training(model, TRAIN)
@@ -71,6 +72,7 @@ def test_a_rows_own_target_does_not_reach_its_features(scheme, task):
 
 @pytest.mark.parametrize("name", ["past", "window", "decay"])
 @pytest.mark.parametrize("task", ["binary", "regression"])
+@pytest.mark.many_cases
 def test_later_rows_do_not_reach_earlier_features(name, task):
     plan = supervised_plan(catalog.SCHEMES[name], task)
     model = plan.replace(encoders=[*plan.encoders, se.Count("shop", normalize=True)]).fit(TRAIN)

@@ -61,6 +61,7 @@ def close(actual, expected):
 @pytest.mark.parametrize("scheme", SCHEMES, ids=repr)
 @settings(max_examples=5)
 @given(rows=tables([0, 1, None]))
+@pytest.mark.many_cases
 def test_binary_targets(scheme, rows):
     encoders = [se.Target("k", smoothing=2), se.BinCounts("k", stats="total")]
     model = se.Plan(encoders, target="y", weight="w", row_id="id", scheme=scheme).fit(rows)
@@ -77,6 +78,7 @@ def test_binary_targets(scheme, rows):
 @pytest.mark.parametrize("scheme", SCHEMES, ids=repr)
 @settings(max_examples=5)
 @given(rows=tables([-2.5, 0.1, 7, 1e6, None]))
+@pytest.mark.many_cases
 def test_numeric_targets_with_another_history(scheme, rows):
     plan = se.Plan(
         [se.Target("k", smoothing=0)],
@@ -102,6 +104,7 @@ def test_numeric_targets_with_another_history(scheme, rows):
 
 @pytest.mark.parametrize("scheme", [se.KFold(3), se.Holdout("ts", 1)], ids=repr)
 @given(rows=tables([-2.5, 0.1, 7, 30, None]))
+@pytest.mark.many_cases
 def test_order_statistics(scheme, rows):
     rows = rows.assign(w=np.ceil(rows.w))
     assume(not brute.has_nothing_to_count(scheme, rows, rows))

@@ -67,6 +67,7 @@ def test_stats_in_a_database_still_serve(load, database):
 
 
 @pytest.mark.parametrize("name", TABLE_NAMES)
+@pytest.mark.many_cases
 def test_table_names_stay(load, name, tmp_path):
     model = load(name)
     empty_project(tmp_path)
