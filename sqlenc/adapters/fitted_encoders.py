@@ -143,9 +143,8 @@ def from_fitted(estimator: Any, *, columns: Sequence[str] | None = None) -> Mode
     learner = None if last is None else read_estimator(last)
     names = _first_inputs(steps, last, learner, [columns] if isinstance(columns, str) else columns)
     is_sparse = any(map(_is_sparse, steps))
-    if [type(step).__name__ for step in steps] == ["SQLEncoder"] and names == steps[
-        0
-    ]._input_names():
+    is_ours = [type(step).__name__ for step in steps] == ["SQLEncoder"]
+    if is_ours and names == steps[0]._input_names():
         model: Model = steps[0].model_
         if last is None:
             return model

@@ -118,7 +118,7 @@ class Input(Rows):
 
     def fetch(self, query: Query, select: Expr) -> pa.Table:
         is_brief = self.is_at_hand and not self.is_large and self.history is None
-        engine = Local(is_brief=True) if is_brief and not self.engine.anchor else self.engine
+        engine = Local(is_brief=True) if is_brief else self.engine
         return engine.fetch(query.render(select), self.all_tables | query.tables)
 
     def each_row(self, query: Query, values: Sequence[Expr], table: str | Expr) -> list[Any]:

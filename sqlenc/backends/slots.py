@@ -24,6 +24,7 @@ def can_have_slots(column: Column) -> bool:
 
 
 def _slots(column: Column, bits: int) -> NDArray[np.int32]:
+    """They come in the rows' order, since the query has no join and no IN list."""
     text = f"SELECT CAST(HASH(value) >> {64 - bits} AS INT) FROM sqlenc_values"
     found = Local().fetch(text, {"sqlenc_values": in_batches(pa.table({"value": column}))})
     return np.asarray(found[0])

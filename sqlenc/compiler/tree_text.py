@@ -94,10 +94,8 @@ class TreeText:
 
         Half of a split's rows are taken to go each way.
         """
-        meetings, reached = (
-            Counter[str](),
-            [(root, 16) for own in self._trees.roots for root in own],
-        )
+        meetings = Counter[str]()
+        reached = [(root, 16) for own in self._trees.roots for root in own]
         for node, sixteenths in reached:
             if self._nodes["input"][node] != LEAF and sixteenths:
                 test, *children = self._split(node)

@@ -29,7 +29,7 @@ def _without_query(item: Expr, given: Mapping[str, NDArray[Any]]) -> NDArray[Any
         return np.asarray(given[test.this.name] == test.expression.to_py(), np.int32)
     if isinstance(item, exp.Column):
         return given[item.name]
-    return np.full(len(given[SEEN]), item.to_py(), np.int32) if item == sql.literal(1) else None
+    return np.ones(len(given[SEEN]), np.int32) if item == sql.literal(1) else None
 
 
 def _seen(numbers: Lookup) -> NDArray[Any]:
