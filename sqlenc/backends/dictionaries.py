@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sqlenc.backends import slots
-from sqlenc.backends.local import side_by_side
 from sqlenc.backends.sorting import level_order, sorted_numbers
+from sqlenc.backends.threads import side_by_side
 
 Codes = NDArray[np.intp]
 _SAMPLE = 10_000

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 lazy import pandas as pd
 
-from sqlenc.backends.local import MANY_ROWS, side_by_side
+from sqlenc.backends.threads import MANY_ROWS, side_by_side
+from sqlenc.backends.vectors import to_arrow
 from sqlenc.columns.types import value_text
 from sqlenc.errors import DataError, brief
 from sqlenc.sql.identifiers import unique
@@ -126,13 +126,6 @@ def _for_pandas(values: Any) -> Any:
     return np.require(values, requirements="W")
 
 
-def _doubles(values: NDArray[np.float64]) -> pa.Array:
-    """NaN is NULL. Arrow takes six times as long to mark it."""
-    is_valid = np.packbits(values == values, bitorder="little")
-    buffers = [pa.py_buffer(is_valid), pa.py_buffer(values)]
-    return pa.Array.from_buffers(pa.float64(), len(values), buffers)
-
-
 class _Pandas(Frame):
     merges_markers = True
 
@@ -147,7 +140,8 @@ class _Pandas(Frame):
         ):
             series = series.cat.rename_categories(str)
         if series.dtype == np.float64:
-            return _doubles(np.ascontiguousarray(series))
+            values = np.ascontiguousarray(series)
+            return to_arrow(values, np.isnan(values))
         try:
             return pa.array(series, from_pandas=True)
         except pa.ArrowException, OverflowError:  # objects of several types

@@ -16,26 +16,25 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends import files, spark
-from sqlenc.backends.dictionaries import Coded, Codes, crossed, places_in
+from sqlenc.backends.dictionaries import Coded, Codes, crossed
 from sqlenc.backends.driver_types import enum_labels
 from sqlenc.backends.files import File
 from sqlenc.backends.frames import Frame, as_frame
 from sqlenc.backends.local import (
     BATCH_ROWS,
-    MANY_ROWS,
     Connection,
     Local,
     Relation,
     cursor,
     explained,
-    in_batches,
     is_database_file,
     open_database,
-    side_by_side,
     temporary_name,
 )
+from sqlenc.backends.memory import evaluate, evaluate_rows, in_position, positioned
 from sqlenc.backends.rows import HEAD_ROWS, Rows, find_columns
 from sqlenc.backends.scans import IS_EMPTY, Scan, parquet_categories, scan
+from sqlenc.backends.threads import MANY_ROWS, side_by_side
 from sqlenc.columns.canonical.spelling import Notation
 from sqlenc.columns.local_source import POSITION, LocalSource
 from sqlenc.columns.source import ALIAS, Source
@@ -117,17 +116,17 @@ class Input(Rows):
         )
 
     def fetch(self, query: Query, select: Expr) -> pa.Table:
-        is_brief = self.is_at_hand and not self.is_large and self.history is None
-        engine = Local(is_brief=True) if is_brief else self.engine
-        return engine.fetch(query.render(select), self.all_tables | query.tables)
+        if self.is_at_hand and self.history is None:
+            return evaluate(query, select, self.tables)
+        return self.engine.fetch(query.render(select), self.all_tables | query.tables)
 
     def each_row(self, query: Query, values: Sequence[Expr], table: str | Expr) -> list[Any]:
-        """A column for each value, in the order of a frame's rows. `table` has their positions.
-
-        Even a plain SELECT may reorder them, since DuckDB makes a join of a long IN list.
-        """
+        """A column for each value, in the order of a frame's rows. `table` has their positions."""
         items = {f"v{at}": value for at, value in enumerate(values)} | sql.columns([POSITION])
-        return list(in_position(self.fetch(query, sql.select(items, table))).columns)
+        select = sql.select(items, table)
+        if self.is_at_hand:
+            return list(evaluate_rows(query, select, self.tables).columns)
+        return list(in_position(self.fetch(query, select)).columns)
 
     def read(self, values: Sequence[Expr]) -> list[Any]:
         """The same, for values of the source."""
@@ -371,18 +370,6 @@ def _described(opened: Input, wanted: Sequence[str], given: Sequence[str]) -> In
     places = find_columns(wanted, labels, is_csv=opened.notation.is_csv)
     fields = {name: Field(columns[at], types[at]) for name, at in places.items()}
     return replace(opened, columns=columns, types=types, labels=labels, fields=fields)
-
-
-def positioned(arrays: Mapping[str, Any], count: int | None = None) -> pa.Table:
-    """A table for DuckDB, with each row's position."""
-    count = len(next(iter(arrays.values()))) if count is None else count
-    return in_batches(pa.table({**arrays, POSITION: np.arange(count)}))
-
-
-def in_position(found: pa.Table) -> pa.Table:
-    """Joins reorder rows, and scattering them back costs far less than ORDER BY."""
-    positions, table = found[POSITION].to_numpy(), found.drop_columns([POSITION])
-    return table if (positions[1:] > positions[:-1]).all() else table.take(places_in(positions))
 
 
 def _open_frame(frame: Frame, wanted: Sequence[str], engine: Local, handle: str) -> Input:

@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 
 from sqlenc import sql
 from sqlenc.backends.frames import Frame
-from sqlenc.backends.inputs import Input, positioned
+from sqlenc.backends.inputs import Input
 from sqlenc.backends.local import Local
+from sqlenc.backends.memory import positioned
 from sqlenc.backends.scans import IS_EMPTY
 from sqlenc.sql.dialects import DUCKDB
 

@@ -2,14 +2,13 @@
 
 import builtins
 import functools
-import operator
 import os
 import re
 import tempfile
 import threading
 import types
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -19,15 +18,10 @@ import duckdb
 import pyarrow as pa
 
 from sqlenc.errors import MESSAGE_MARK, DataError
-from sqlenc.sql import Expr
-from sqlenc.sql.query import Query
 
 Connection = duckdb.DuckDBPyConnection
 Relation = duckdb.DuckDBPyRelation
-MANY_ROWS = 50_000
-"""From here on, going through the rows takes longer than starting a query or a thread."""
 BATCH_ROWS = 122_880
-_MOST_THREADS = 8  # each holds some arrays as long as the rows
 
 
 def connect(**settings: Any) -> Connection:
@@ -197,20 +191,3 @@ def in_batches(table: pa.Table) -> pa.Table:
 
 def temporary_name() -> str:
     return f"sqlenc_{uuid.uuid4().hex}"
-
-
-def side_by_side[T](jobs: Sequence[Callable[[], T]], *, rows: int = MANY_ROWS) -> list[T]:
-    """For work in Arrow, NumPy and DuckDB, which runs while Python prepares the next.
-
-    Jobs that only go through some `rows` get no threads if those are few.
-    """
-    if len(jobs) < 2 or rows < MANY_ROWS:
-        return [job() for job in jobs]
-    with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
-        return list(pool.map(operator.call, jobs))
-
-
-def evaluate(query: Query, select: Expr) -> pa.Table:
-    """Run a query that reads only fitted tables."""
-    is_brief = all(len(table) < MANY_ROWS for table in query.tables.values())
-    return Local(is_brief=is_brief).fetch(query.render(select), query.tables)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from sqlenc import sql
-from sqlenc.backends.local import side_by_side
+from sqlenc.backends.threads import side_by_side
 from sqlenc.columns.canonical.spelling import Notation
 from sqlenc.columns.source import Source
 from sqlenc.columns.types import Field
@@ -130,4 +130,4 @@ def find_columns(
 
 def run_all(rows: Rows, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
     """Jobs on a frame overlap, since much of each runs on one thread."""
-    return side_by_side(jobs) if rows.is_at_hand else [job() for job in jobs]
+    return side_by_side(jobs, rows=rows.count() if rows.is_at_hand else 0)

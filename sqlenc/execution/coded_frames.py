@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from sqlenc.backends.dictionaries import gathered
 from sqlenc.backends.inputs import Input
-from sqlenc.backends.local import side_by_side
+from sqlenc.backends.memory import named_columns
+from sqlenc.backends.threads import side_by_side
 from sqlenc.compiler.bundles import by_scheme
 from sqlenc.execution.coded_training import CodedTraining, suits
 from sqlenc.execution.gathering import Gatherer, can_gather
@@ -42,10 +43,6 @@ def by_columns(groups: Iterable[FeatureGroup]) -> dict[tuple[str, ...], list[Fea
 
 def _some_at_a_time(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
     return (items[at : at + _GROUPS_IN_A_QUERY] for at in range(0, len(items), _GROUPS_IN_A_QUERY))
-
-
-def _columns(table: pa.Table) -> Columns:
-    return dict(zip(table.column_names, table.columns, strict=True))
 
 
 def _predicted(learner: Learner, features: Columns, count: int) -> Columns:
@@ -92,7 +89,7 @@ class CodedFrames:
             *self._query_jobs(rows, queried, types),
         ]
         gathering = self._gathering_jobs(rows, finished, types)
-        each = [*side_by_side(queries), *side_by_side(gathering, rows=count)]
+        each = [*side_by_side(queries, rows=count), *side_by_side(gathering, rows=count)]
         found = {name: column for own in each for name, column in own.items()}
         if fitted.learner is not None:
             return _predicted(fitted.learner, found, count)
@@ -116,7 +113,7 @@ class CodedFrames:
         self, rows: Input, groups: Sequence[FeatureGroup], types: Mapping[str, str]
     ) -> list[Job]:
         def on_rows(own: Sequence[FeatureGroup]) -> Columns:
-            return _columns(self._run(rows, own, types=types))
+            return named_columns(self._run(rows, own, types=types))
 
         def on_values(names: Sequence[str], own: Sequence[FeatureGroup]) -> Columns:
             codes, distinct = rows.distinct(names)
@@ -142,7 +139,7 @@ class CodedFrames:
             tells_null = any(group.encoder.missing != "level" for group in groups)
             if rows.history is None and rows.is_large and not tells_null:
                 own, _ = with_ranks(self._fitted.layout, rows, parts)
-            return _columns(self._run(own, groups, bounds, types))
+            return named_columns(self._run(own, groups, bounds, types))
 
         for (scheme, _), each in by_scheme(self._fitted).items():
             chosen = list(filter(suits, each)) if rows.history is None else []

@@ -14,8 +14,8 @@ import pyarrow as pa
 
 from sqlenc import sql
 from sqlenc.backends.dictionaries import Coded, Codes, combinations, gathered
-from sqlenc.backends.inputs import Input, in_position, positioned
-from sqlenc.backends.local import evaluate
+from sqlenc.backends.inputs import Input
+from sqlenc.backends.memory import evaluate_rows
 from sqlenc.backends.sorting import sort_order
 from sqlenc.columns.keys import Part
 from sqlenc.columns.local_source import POSITION
@@ -49,13 +49,12 @@ def suits(members: Members) -> bool:
 
 @functools.lru_cache(maxsize=64)
 def _sees(scheme: Scheme, positions: tuple[Any, ...]) -> Array:
-    query, count = Query(DUCKDB), len(positions)
+    count = len(positions)
     counted, own = map(pa.array(positions).take, np.divmod(np.arange(count**2), count))
-    pairs = query.add_table("pairs", positioned({"own": own, "counted": counted}))
     sees = sql.indicator(scheme.sees(sql.column("own"), sql.column("counted")))
-    items = {"sees": sql.double(sees), **sql.columns([POSITION])}
-    found = in_position(evaluate(query, sql.select(items, pairs)))["sees"]
-    return np.asarray(found).reshape(count, count)
+    select = sql.select({"sees": sql.double(sees), **sql.columns([POSITION])}, "pairs")
+    pairs = pa.table({"own": own, "counted": counted})
+    return np.asarray(evaluate_rows(Query(DUCKDB), select, {"pairs": pairs})[0]).reshape(count, -1)
 
 
 class CodedTraining:

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 import pyarrow as pa
 
 from sqlenc import sql
-from sqlenc.backends.inputs import in_position, positioned
-from sqlenc.backends.local import evaluate
+from sqlenc.backends.memory import evaluate_rows
 from sqlenc.columns.local_source import POSITION
 from sqlenc.compiler.formulas import Formulas
 from sqlenc.encoders.statistic import Features
@@ -21,8 +20,6 @@ def evaluated(
     formulas: Formulas, items: Features, inputs: Mapping[str, Expr], sums: pa.Table
 ) -> pa.Table:
     """The `items` for each row, given `inputs` that read the table as SUMS."""
-    query, named = Query(DUCKDB), dict(zip(sums.column_names, sums.columns, strict=True))
-    table = query.add_table(SUMS, positioned(named))
-    carried = sql.columns([POSITION], table)
-    select = formulas.select(query, "own", items, inputs, carried, table, [])
-    return in_position(evaluate(query, select))
+    query, carried = Query(DUCKDB, [SUMS]), sql.columns([POSITION], SUMS)
+    select = formulas.select(query, "own", items, inputs, carried, SUMS, [])
+    return evaluate_rows(query, select, {SUMS: sums})

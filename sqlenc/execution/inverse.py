@@ -10,8 +10,8 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends.frames import read_stream
-from sqlenc.backends.inputs import Input, in_position, open_input
-from sqlenc.backends.local import evaluate
+from sqlenc.backends.inputs import Input, open_input
+from sqlenc.backends.memory import evaluate, in_position
 from sqlenc.columns.keys import Bucket, Words
 from sqlenc.columns.local_source import LocalSource
 from sqlenc.columns.types import LIST_SEPARATOR, ColumnType

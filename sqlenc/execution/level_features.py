@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlenc.backends.local import evaluate, side_by_side
+from sqlenc.backends.memory import evaluate
+from sqlenc.backends.threads import side_by_side
 from sqlenc.compiler import codes, serving
 from sqlenc.compiler.formulas import Formulas, fitted_totals
 from sqlenc.compiler.lookups import SEEN, Lookup
@@ -67,4 +68,6 @@ def level_features(fitted: Fitted, groups: Sequence[FeatureGroup]) -> Made:
         *(functools.partial(_by_formula, fitted, batch) for batch in alike),
         *(functools.partial(_by_itself, fitted, group) for group in groups if group not in plain),
     ]
-    return {group: lookup for made in side_by_side(jobs) for group, lookup in made.items()}
+    levels = sum(len(fitted.stats[group.groupings[0]]) for group in groups)
+    each = side_by_side(jobs, rows=levels)
+    return {group: lookup for made in each for group, lookup in made.items()}

@@ -1,35 +1,22 @@
 """Evaluates expressions of a code's numbers, for each level and last for an unseen one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.backends.inputs import in_position, positioned
-from sqlenc.backends.local import evaluate
+from sqlenc.backends.memory import evaluate_rows
 from sqlenc.columns.local_source import POSITION
 from sqlenc.compiler.codes import code_features
 from sqlenc.compiler.lookups import SEEN, Lookup
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
-from sqlenc.sql.dialects.tidy import is_indicator
 from sqlenc.sql.query import Query
 from sqlenc.state.fitted import Fitted
 from sqlenc.state.layout import CodeGroup
-
-
-def _without_query(item: Expr, given: Mapping[str, NDArray[Any]]) -> NDArray[Any] | None:
-    """Planning a query takes longer than all else in compiling a one-hot or an ordinal code."""
-    test = item.args["ifs"][0].this if is_indicator(item) else None
-    if isinstance(test, exp.EQ) and isinstance(test.this, exp.Column) and test.expression.is_int:
-        return np.asarray(given[test.this.name] == test.expression.to_py(), np.int32)
-    if isinstance(item, exp.Column):
-        return given[item.name]
-    return np.ones(len(given[SEEN]), np.int32) if item == sql.literal(1) else None
 
 
 def _seen(numbers: Lookup) -> NDArray[Any]:
@@ -43,12 +30,8 @@ def of_each_level(numbers: Lookup, items: Sequence[Expr]) -> pa.Table:
         own = numbers.table[name].to_numpy()
         given[name] = np.append(own, own.dtype.type(unseen))
     named = {f"f{at}": item for at, item in enumerate(items)}
-    plain = {name: _without_query(item, given) for name, item in named.items()}
-    if all(column is not None for column in plain.values()):
-        return pa.table(plain)
-    query = Query(DUCKDB)
-    table = query.add_table("numbers", positioned(given))
-    return in_position(evaluate(query, sql.select(named | sql.columns([POSITION]), table)))
+    select = sql.select(named | sql.columns([POSITION]), "numbers")
+    return evaluate_rows(Query(DUCKDB), select, {"numbers": pa.table(given)})
 
 
 def code_table(fitted: Fitted, group: CodeGroup, numbers: Lookup) -> pa.Table:

@@ -14,8 +14,9 @@ lazy from scipy import sparse
 from sqlenc import sql
 from sqlenc.backends import files, loading
 from sqlenc.backends.frames import as_frame
-from sqlenc.backends.inputs import Input, in_position, open_input
+from sqlenc.backends.inputs import Input, open_input
 from sqlenc.backends.local import Relation, cursor, temporary_name
+from sqlenc.backends.memory import in_position, named_columns
 from sqlenc.backends.rows import run_all
 from sqlenc.columns.keys import Words
 from sqlenc.columns.source import Source
@@ -106,8 +107,7 @@ class Transformer:
         if can_be_coded(rows) and self._coded.suits(rows):
             found = self._coded.features(rows, wanted.bounds, dict(wanted.types))
         else:
-            table = in_position(self._fetch(rows, wanted))
-            found = dict(zip(table.column_names, table.columns, strict=True))
+            found = named_columns(in_position(self._fetch(rows, wanted)))
         return rows.frame.joined(places, found)
 
     def some_features(

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 lazy import pandas as pd
 
 from sqlenc.backends.dictionaries import Codes, places_in
-from sqlenc.backends.local import side_by_side
 from sqlenc.backends.sorting import count_below
+from sqlenc.backends.threads import side_by_side
 from sqlenc.fitting.terms import Array, Term, by_code
 from sqlenc.stats.horizon import Horizon
 

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from sqlenc.backends.dictionaries import crossed
 from sqlenc.backends.inputs import Input
-from sqlenc.backends.local import side_by_side
 from sqlenc.backends.sorting import level_order
+from sqlenc.backends.threads import side_by_side
 from sqlenc.columns.keys import Words
 from sqlenc.compiler.counting import aggregator
 from sqlenc.fitting.level_codes import part_codes

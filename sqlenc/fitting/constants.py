@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sqlenc import sql
-from sqlenc.backends.local import evaluate
+from sqlenc.backends.memory import evaluate
 from sqlenc.compiler.formulas import Formulas
 from sqlenc.compiler.lookups import SEEN
 from sqlenc.compiler.serving import level_select

@@ -11,8 +11,8 @@ from sqlglot import exp
 
 from sqlenc.backends.dictionaries import Coded
 from sqlenc.backends.inputs import Input
-from sqlenc.backends.local import side_by_side
 from sqlenc.backends.rows import Rows
+from sqlenc.backends.threads import side_by_side
 from sqlenc.columns.keys import Part, Words
 from sqlenc.sql import Expr
 from sqlenc.state.layout import Layout

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sqlenc import sql
-from sqlenc.backends.local import evaluate
+from sqlenc.backends.memory import evaluate
 from sqlenc.columns.keys import Bins, Column, Part
 from sqlenc.compiler.pooling import POOLED, add_pooled_flag
 from sqlenc.encoders.codes import Code

@@ -10,8 +10,9 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends.dictionaries import Coded
-from sqlenc.backends.local import evaluate, side_by_side
+from sqlenc.backends.memory import evaluate
 from sqlenc.backends.rows import Rows, run_all
+from sqlenc.backends.threads import side_by_side
 from sqlenc.columns.keys import Words
 from sqlenc.compiler.ageing import Ledger, merge_time, merge_time_in_count
 from sqlenc.compiler.counting import stats_select

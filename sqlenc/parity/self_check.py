@@ -8,7 +8,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.backends.local import evaluate
+from sqlenc.backends.memory import evaluate
 from sqlenc.columns.keys import Words
 from sqlenc.columns.source import ALIAS, Source
 from sqlenc.columns.types import ColumnType

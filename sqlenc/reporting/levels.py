@@ -9,7 +9,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.backends.local import evaluate
+from sqlenc.backends.memory import evaluate
 from sqlenc.columns.keys import Bins, Key
 from sqlenc.encoders.codes import Code
 from sqlenc.encoders.effects import WOE

@@ -43,6 +43,10 @@ class Query:
         return unique(name, self._names)
 
     @property
+    def steps(self) -> dict[str, Expr]:
+        return {cte.alias: cte.this for cte in self._ctes}
+
+    @property
     def size(self) -> int:
         return len(self._ctes)
 

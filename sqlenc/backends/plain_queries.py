@@ -1,0 +1,213 @@
+"""Answers a plain query over tables in memory with NumPy, which has nothing to plan.
+
+A plain query is a chain of SELECTs without joins, groups or windows. Its columns are computed only
+when they are asked for, and so only for the rows that remain.
+"""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from sqlglot import exp
+
+from sqlenc import sql
+from sqlenc.backends import vectors
+from sqlenc.backends.expressions import Values
+from sqlenc.backends.local import BATCH_ROWS
+from sqlenc.backends.threads import MANY_ROWS, side_by_side
+from sqlenc.backends.vectors import Vector, require
+from sqlenc.sql import Expr
+from sqlenc.sql.query import Query
+
+_CLAUSES = {"expressions", "from_", "with_", "where", "order", "limit", "distinct"}
+_TOTALS: dict[type, np.ufunc] = {exp.Count: np.add, exp.Min: np.minimum, exp.Max: np.maximum}
+"""How the figures of blocks give that of all rows."""
+_MOST_BRANCHES = 24
+"""For many rows. Each is computed for all of them, which DuckDB does not do."""
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Some rows of a table, seen through the items of each SELECT so far."""
+
+    table: pa.Table
+    places: NDArray[np.intp] | range
+    steps: tuple[Mapping[str, Expr], ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.steps[-1] if self.steps else self.table.column_names)
+
+    def take(self, places: NDArray[np.intp]) -> _Rows:
+        own = self.places
+        return replace(self, places=places + own.start if isinstance(own, range) else own[places])
+
+    def part(self, block: slice) -> _Rows:
+        return replace(self, places=self.places[block])
+
+    def _stored(self, name: str) -> Vector:
+        require(name in self.table.column_names)
+        column, places = self.table[name], self.places
+        own = (
+            column[places.start : places.stop] if isinstance(places, range) else column.take(places)
+        )
+        return vectors.from_arrow(own.chunk(0) if own.num_chunks == 1 else own.combine_chunks())
+
+    def values(self) -> Values:
+        def item(items: Mapping[str, Expr], earlier: Values, name: str) -> Vector:
+            require(name in items)
+            return earlier.of(items[name])
+
+        values = Values(self._stored)
+        for items in self.steps:
+            values = Values(functools.partial(item, items, values))
+        return values
+
+    def each_block[T](self, job: Callable[[slice, Values], T]) -> list[T]:
+        """The first goes ahead, so that a query is declined before much is done."""
+
+        def run(start: int) -> T:
+            block = slice(start, min(start + BATCH_ROWS, len(self.places)))
+            with np.errstate(all="ignore"):
+                return job(block, self.part(block).values())
+
+        require(len(self.places))
+        first, starts = run(0), range(BATCH_ROWS, len(self.places), BATCH_ROWS)
+        return [first, *side_by_side([functools.partial(run, start) for start in starts])]
+
+    def arrays(self, items: Sequence[Expr]) -> list[pa.Array]:
+        count, data, null = len(self.places), list[NDArray[Any]](), dict[int, vectors.Mask]()
+
+        def fill(block: slice, values: Values) -> None:
+            for at, own in enumerate(map(values.of, items)):
+                require(own is not vectors.NULL)
+                if not block.start:
+                    data.append(np.empty(count, own.data.dtype))
+                data[at][block] = own.data
+                if own.null is not None and own.null.any():
+                    null.setdefault(at, np.zeros(count, bool))[block] = own.null
+
+        self.each_block(fill)
+        return [vectors.to_arrow(own, null.get(at)) for at, own in enumerate(data)]
+
+
+def answer(
+    query: Query, select: Expr, tables: Mapping[str, pa.Table], without: str = ""
+) -> pa.Table | None:
+    """What DuckDB would give, `without` a column, or else None. Rows keep their order."""
+    try:
+        rows = _selected(select, query.steps, tables)
+        names = [name for name in rows.names if name != without]
+        return pa.table(rows.arrays([sql.column(name) for name in names]), names=names)
+    except vectors.DeclinedError:
+        return None
+
+
+def _whole(table: pa.Table) -> _Rows:
+    return _Rows(table, range(len(table)))
+
+
+def _selected(select: Expr, steps: Mapping[str, Expr], tables: Mapping[str, pa.Table]) -> _Rows:
+    clauses = {name: clause for name, clause in select.args.items() if clause}
+    require(isinstance(select, exp.Select) and "from_" in clauses and _CLAUSES.issuperset(clauses))
+    source = clauses["from_"].this
+    require(isinstance(source.this, exp.Identifier) and source.name in (*steps, *tables))
+    name = source.name
+    rows = _selected(steps[name], steps, tables) if name in steps else _whole(tables[name])
+    items = _items(select, rows)
+    if "where" in clauses:
+        rows = _passing(rows, clauses["where"].this)
+    if all(isinstance(item, exp.AggFunc) for item in items.values()):
+        require(clauses.keys().isdisjoint(["order", "limit"]))
+        return _aggregated(rows, items)
+    require(not any(item.find(exp.AggFunc, exp.Window, exp.Explode) for item in items.values()))
+    if "order" in clauses:
+        require("distinct" not in clauses)
+        rows = _sorted(rows, clauses["order"].expressions, items)
+    rows = (
+        _distinct(rows, items)
+        if "distinct" in clauses
+        else replace(rows, steps=(*rows.steps, items))
+    )
+    return rows.part(slice(clauses["limit"].expression.to_py())) if "limit" in clauses else rows
+
+
+def _items(select: Expr, rows: _Rows) -> dict[str, Expr]:
+    items: list[tuple[str, Expr]] = []
+    for item in select.expressions:
+        if item.is_star:
+            require(not any((item if isinstance(item, exp.Star) else item.this).args.values()))
+            items += sql.columns(rows.names).items()
+        else:
+            require(isinstance(item, exp.Alias | exp.Column))
+            items.append((item.alias_or_name, item.unalias()))
+    require(len(dict(items)) == len(items))
+    for _, item in items if len(rows.places) >= MANY_ROWS else ():
+        tests = (len(own.expressions) or 1 for own in item.find_all(exp.If, exp.In))
+        require(sum(tests) <= _MOST_BRANCHES)
+    return dict(items)
+
+
+def _passing(rows: _Rows, test: Expr) -> _Rows:
+    def passes(block: slice, values: Values) -> vectors.Mask:
+        return np.broadcast_to(values.of(test).true, block.stop - block.start)
+
+    mask = np.concatenate(rows.each_block(passes))
+    return rows if mask.all() else rows.take(np.flatnonzero(mask))
+
+
+def _aggregated(rows: _Rows, items: Mapping[str, Expr]) -> _Rows:
+    require(all(type(node) in _TOTALS and not node.expressions for node in items.values()))
+
+    def total(node: Expr, numbers: NDArray[Any]) -> NDArray[Any]:
+        return _TOTALS[type(node)].reduce(numbers, keepdims=True) if len(numbers) else numbers
+
+    def of_block(block: slice, values: Values) -> list[NDArray[Any]]:
+        @functools.cache
+        def known(node: Expr) -> NDArray[Any]:
+            value = values.of(sql.literal(1) if isinstance(node, exp.Star) else node)
+            return vectors.not_null(value, block.stop - block.start)
+
+        return [
+            np.array([len(known(own.this))])
+            if type(own) is exp.Count
+            else total(own, known(own.this))
+            for own in items.values()
+        ]
+
+    parts, figures = zip(*rows.each_block(of_block), strict=True), {}
+    for (name, node), own in zip(items.items(), parts, strict=True):
+        found = vectors.to_arrow(total(node, np.concatenate(own)), None)
+        figures[name] = found if len(found) else pa.nulls(1, found.type)
+    return _whole(pa.table(figures))
+
+
+def _distinct(rows: _Rows, items: Mapping[str, Expr]) -> _Rows:
+    require(len(items) == 1 and len(rows.places) < MANY_ROWS)
+    ((name, item),) = items.items()
+    (values,) = rows.arrays([item])
+    if pa.types.is_floating(values.type):
+        require(not vectors.from_arrow(values).has_nan)
+        values = pc.add(values, pa.scalar(0, values.type))  # so that -0.0 is 0.0
+    return _whole(pa.table({name: values.unique()}))
+
+
+def _sorted(rows: _Rows, order: Sequence[Expr], items: Mapping[str, Expr]) -> _Rows:
+    """A bare name means a selected column, if there is one. Where NULL goes is up to a dialect."""
+    require(len(rows.places) < MANY_ROWS and all(isinstance(own.this, exp.Column) for own in order))
+    keys = rows.arrays(
+        [k if k.table else items.get(k.name, k) for k in (own.this for own in order)]
+    )
+    require(not any(own.null_count or vectors.from_arrow(own).has_nan for own in keys))
+    ways = {
+        str(at): "descending" if own.args.get("desc") else "ascending"
+        for at, own in enumerate(order)
+    }
+    return rows.take(
+        np.asarray(pc.sort_indices(pa.table(keys, list(ways)), list(ways.items())), np.intp)
+    )

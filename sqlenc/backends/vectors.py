@@ -1,0 +1,290 @@
+"""SQL's operations on NumPy arrays, with the same bits and types as in DuckDB.
+
+Wherever the two could differ, or DuckDB would raise an error, an operation is declined.
+"""
+
+import functools
+import hashlib
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+type Mask = NDArray[np.bool_]
+
+TEXT = np.dtype(object)
+_NUMBERS = [np.dtype(np.int32), np.dtype(np.int64), DOUBLE := np.dtype(np.float64)]
+"""Each can take the place of those before it."""
+_MOST_TEXTS = 2000  # each is a Python object
+
+
+class DeclinedError(Exception):
+    """The query has to go to DuckDB."""
+
+
+def require(condition: object) -> None:
+    if not condition:
+        raise DeclinedError
+
+
+class Vector:
+    """A value for each row, or one for all of them. Where it is `null`, `data` holds anything."""
+
+    def __init__(
+        self, data: NDArray[Any], null: Mask | None = None, span: tuple[int, int] | None = None
+    ) -> None:
+        self.data, self.null = data, null
+        if span:
+            self.span = span
+
+    @functools.cached_property
+    def span(self) -> tuple[int, int]:
+        """Bounds of whole numbers. They show, without a look at each, that none overflows."""
+        return int(self.data.min(initial=1)), int(self.data.max(initial=0))
+
+    def where(self, mask: Mask) -> Mask:
+        """The same, but never at a NULL."""
+        return mask if self.null is None else mask & ~self.null
+
+    @functools.cached_property
+    def true(self) -> Mask:
+        require(self.data.dtype == bool)
+        return self.where(self.data)
+
+    @functools.cached_property
+    def has_nan(self) -> bool:
+        return self.data.dtype == DOUBLE and bool(self.where(np.isnan(self.data)).any())
+
+
+NULL = Vector(np.array([False]), np.array([True]))
+
+
+@functools.lru_cache(maxsize=4096)
+def constant(text: str, *, is_string: bool) -> Vector:
+    if is_string or "e" in text:
+        return Vector(np.array([text], TEXT) if is_string else np.array([float(text)]))
+    require(text.isdigit() and (number := int(text)) < 2**63)  # and so no DECIMAL or HUGEINT
+    return Vector(np.array([number], np.int32 if number < 2**31 else np.int64), None, (number,) * 2)
+
+
+def from_arrow(column: pa.Array) -> Vector:
+    kind = column.type
+    null = column.is_null().to_numpy(zero_copy_only=False) if column.null_count else None
+    if kind in (pa.string(), pa.large_string()):
+        require(len(column) <= _MOST_TEXTS)
+        texts = column if null is None else column.fill_null("")
+        return Vector(texts.to_numpy(zero_copy_only=False), null)
+    require(pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind == pa.bool_())
+    if null is not None:  # or NumPy would get a copy, with NaN in it
+        buffers = [None, column.buffers()[1]]
+        column = pa.Array.from_buffers(kind, len(column), buffers, offset=column.offset)
+    return Vector(column.to_numpy(zero_copy_only=False), null)
+
+
+def to_arrow(data: NDArray[Any], null: Mask | None) -> pa.Array:
+    column = pa.array(data, pa.string() if data.dtype == TEXT else None)
+    if null is None or not null.any():
+        return column
+    is_valid = pa.py_buffer(np.packbits(~null, bitorder="little"))  # Arrow takes six times as long
+    return pa.Array.from_buffers(column.type, len(column), [is_valid, *column.buffers()[1:]])
+
+
+def _null_in_any(vectors: Iterable[Vector]) -> Mask | None:
+    masks = [own.null for own in vectors if own.null is not None]
+    return functools.reduce(np.logical_or, masks) if masks else None
+
+
+def cast(vector: Vector, to: np.dtype[Any]) -> Vector:
+    data = vector.data
+    if vector is NULL:
+        return Vector(np.array(["" if to == TEXT else 0], to), NULL.null)
+    if data.dtype == to:
+        return vector
+    if to == TEXT:
+        require(data.dtype.kind == "i" and len(data) <= _MOST_TEXTS)
+        return Vector(np.array(list(map(str, data.tolist())), TEXT), vector.null)
+    require(data.dtype.kind in "biuf")
+    if to.kind == "f":
+        found = Vector(data.astype(to), vector.null)
+        require(to == DOUBLE or not found.where(np.isinf(found.data)).any())
+        return found
+    if data.dtype.kind == "f":  # DuckDB would round
+        found = Vector(data.astype(to), vector.null)
+        require(not found.where(found.data != data).any())
+        return found
+    return _whole(data.astype(to), vector.null, vector.span)
+
+
+def _whole(data: NDArray[Any], null: Mask | None, ends: Sequence[int]) -> Vector:
+    low, high = min(ends), max(ends)
+    require(max(-low, high) < 2 ** (8 * data.itemsize - 1))
+    return Vector(data, null, (low, high))
+
+
+def alike(vectors: Sequence[Vector]) -> list[Vector]:
+    """In the one type that DuckDB would give them all."""
+    kinds = {own.data.dtype for own in vectors if own is not NULL}
+    require(kinds and (len(kinds) == 1 or kinds.issubset(_NUMBERS)))
+    kind = kinds.pop() if len(kinds) == 1 else max(kinds, key=_NUMBERS.index)
+    require(kind in _NUMBERS or kind.kind in "bO")
+    return [cast(own, kind) for own in vectors]
+
+
+def comparable(vectors: Sequence[Vector]) -> list[Vector]:
+    """To DuckDB, NaN is the greatest number, and equal to itself."""
+    require(not any(own.has_nan for own in vectors))
+    return alike(vectors)
+
+
+def compared(function: np.ufunc, *vectors: Vector) -> Vector:
+    first, second = comparable(vectors)
+    return Vector(function(first.data, second.data), _null_in_any(vectors))
+
+
+def extreme(beats: np.ufunc, *vectors: Vector) -> Vector:
+    """LEAST or GREATEST. Of 0.0 and -0.0, the first stays."""
+    require(_null_in_any(vectors) is None)
+    found, *others = comparable(vectors)
+    for other in others:
+        found = chosen([beats(other.data, found.data)], [other, found])
+    return found
+
+
+def arithmetic(function: Callable[[Any, Any], Any], *vectors: Vector) -> Vector:
+    """Adding, subtracting or multiplying."""
+    first, second = alike(vectors)
+    require(first.data.dtype in _NUMBERS and NULL not in vectors)
+    data, null = function(first.data, second.data), _null_in_any(vectors)
+    if data.dtype == DOUBLE:
+        return Vector(data, null)
+    return _whole(data, null, [function(a, b) for a in first.span for b in second.span])
+
+
+def negated(vector: Vector) -> Vector:
+    return arithmetic(operator.mul, vector, Vector(np.array([-1], np.int32), None, (-1, -1)))
+
+
+def absolute(vector: Vector) -> Vector:
+    require(vector.data.dtype in _NUMBERS)
+    if vector.data.dtype == DOUBLE:
+        return Vector(np.abs(vector.data), vector.null)
+    if vector.span[0] >= 0:
+        return vector
+    return _whole(np.abs(vector.data), vector.null, [0, *map(abs, vector.span)])
+
+
+def divided(*vectors: Vector) -> Vector:
+    first, second = alike(vectors)
+    require(first.data.dtype == DOUBLE)
+    return Vector(first.data / second.data, _null_in_any(vectors))
+
+
+def remainder(*vectors: Vector) -> Vector:
+    """It has the sign of the dividend."""
+    first, second = alike(vectors)
+    require(first.data.dtype.kind == "i" and second.null is None and second.span[0] > 0)
+    (low, high), (least, most) = first.span, second.span
+    if low < 0:
+        return Vector(np.fmod(first.data, second.data), first.null, (-most, most))
+    if high < least:
+        return first
+    multiple = first.data // second.data  # NumPy divides by a constant far sooner than it does %
+    multiple *= second.data
+    return Vector(np.subtract(first.data, multiple, out=multiple), first.null, (0, most))
+
+
+def of_double(name: str, vector: Vector, *, least: float | None = None) -> Vector:
+    """Arrow calls the C library, as DuckDB does. NumPy's own last digit may differ from that."""
+    require(vector.data.dtype == DOUBLE)
+    require(least is None or not vector.where(vector.data < least).any())
+    return Vector(pc.call_function(name, [pa.array(vector.data)]).to_numpy(), vector.null)
+
+
+def tested(function: np.ufunc, vector: Vector) -> Vector:
+    require(vector.data.dtype == DOUBLE)
+    return Vector(function(vector.data), vector.null)
+
+
+def is_null(vector: Vector) -> Vector:
+    return Vector(NULL.data if vector.null is None else vector.null)
+
+
+def not_null(vector: Vector, count: int) -> NDArray[Any]:
+    """Those of the values of `count` rows, to be counted or compared."""
+    data = np.broadcast_to(comparable([vector])[0].data, count)
+    if vector.null is None:
+        return data
+    return data[np.flatnonzero(np.broadcast_to(~vector.null, count))]  # a mask would branch
+
+
+def opposite(vector: Vector) -> Vector:
+    return Vector(~vector.true, vector.null)
+
+
+def either(*vectors: Vector) -> Vector:
+    true, null = (
+        functools.reduce(np.logical_or, (own.true for own in vectors)),
+        _null_in_any(vectors),
+    )
+    return Vector(true, null if null is None else null & ~true)
+
+
+def both(*vectors: Vector) -> Vector:
+    return opposite(either(*map(opposite, vectors)))
+
+
+def null_where(vector: Vector, test: Vector) -> Vector:
+    if not test.true.any():
+        return vector
+    return Vector(vector.data, test.true if vector.null is None else test.true | vector.null)
+
+
+def chosen(tests: Sequence[Mask], results: Sequence[Vector]) -> Vector:
+    """The result of the first test that holds, and else the one after theirs."""
+    *each, found = alike(results)
+    if all(len(own.data) == 1 and (own.null is None or len(own.null) == 1) for own in results):
+        return _constant_chosen(tests, [*each, found])
+    for test, result in zip(reversed(tests), reversed(each), strict=True):
+        if (count := np.count_nonzero(test)) == len(test):
+            found = result
+        elif count and found.null is NULL.null:
+            found = Vector(result.data, ~result.where(test))
+        elif count:
+            has_null = _null_in_any([result, found]) is not None
+            null = np.where(test, is_null(result).data, is_null(found).data) if has_null else None
+            found = Vector(np.where(test, result.data, found.data), null)
+    return found
+
+
+def _constant_chosen(tests: Sequence[Mask], results: Sequence[Vector]) -> Vector:
+    """Counting the tests that a row fails takes a byte for each, and no branch."""
+    failed, is_open = np.zeros(1, np.min_scalar_type(len(tests))), np.ones(1, bool)
+    for test in tests:
+        is_open = np.greater(is_open, test)
+        failed = failed + is_open.view(np.uint8)
+    places = failed.astype(np.intp)
+    data, null = (
+        np.concatenate([own.data for own in each]) for each in (results, map(is_null, results))
+    )
+    return Vector(data.take(places), null.take(places) if null.any() else None)
+
+
+def coalesced(*vectors: Vector) -> Vector:
+    return chosen([~is_null(own).data for own in vectors[:-1]], vectors)
+
+
+def joined(*vectors: Vector) -> Vector:
+    first, second = alike(vectors)
+    require(first.data.dtype == TEXT)
+    return Vector(first.data + second.data, _null_in_any(vectors))
+
+
+def hashed(vector: Vector) -> Vector:
+    """The first eight hex digits of MD5."""
+    require(vector.data.dtype == TEXT)
+    digests = b"".join([hashlib.md5(text.encode()).digest() for text in vector.data])
+    return Vector(np.frombuffer(digests, ">u4")[::4].astype(np.int64), vector.null)

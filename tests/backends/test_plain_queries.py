@@ -1,0 +1,171 @@
+"""NumPy gives DuckDB's very bits and types, or leaves the query to it."""
+
+import math
+import operator
+import random
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from sqlglot import exp
+
+from sqlenc import sql
+from sqlenc.backends import plain_queries
+from sqlenc.backends.local import Local
+from sqlenc.sql.dialects import DUCKDB
+from sqlenc.sql.query import Query
+
+COLUMNS = {
+    "small": pa.array([0, 1, -1, 7, None, -8, 2, 1], pa.int32()),
+    "large": pa.array([2**31, -(2**31), 2**53 + 1, 3, 0, None, 5, -9]),
+    "huge": pa.array([2**63 - 1, -(2**63), 0, 1, 2, 3, 4, None]),
+    "row": pa.array([4, 2, 7, 0, 1, 3, 6, 5]),
+    "double": pa.array([0.0, -0.0, 0.1, 2.5, None, -3.5, 1e-300, 7.0]),
+    "positive": pa.array([0.3, 1.0, 2.0, 1e10, 5e-324, 17.25, 3.0, 0.5]),
+    "wild": pa.array([math.inf, -math.inf, 1e308, 1.0, None, 0.0, 2.0, 3.0]),
+    "nan": pa.array([math.nan, 1.0, 2.0, None, 0.0, -1.0, 3.0, 4.0]),
+    "byte": pa.array([127, -128, 0, 1, None, 2, 3, 4], pa.int8()),
+    "single": pa.array([0.1, 1.0, 2.5, None, 0.0, -1.0, 3.0, 4.0], pa.float32()),
+    "flag": pa.array([True, False, None, True, False, True, None, False]),
+    "text": pa.array(["", "a", None, "é", "B", "10", "a", "😀"], pa.large_string()),
+}
+TABLE = pa.table(COLUMNS)
+NUMBERS = [name for name in COLUMNS if name not in ("flag", "text")]
+CONSTANTS = [0, 1, 2, -3, 10, 2**31 - 1, 2**31, 0.0, 0.5, -2.0, 1e300, None]
+
+
+def number(rng, depth):
+    if not depth:
+        is_column = rng.random() < 0.7
+        return sql.column(rng.choice(NUMBERS)) if is_column else sql.literal(rng.choice(CONSTANTS))
+
+    def any_number():
+        return sql.grouped(number(rng, rng.randrange(depth)))
+
+    def test():
+        return condition(rng, rng.randrange(depth))
+
+    return rng.choice(
+        [
+            lambda: rng.choice([operator.add, operator.sub, operator.mul])(
+                any_number(), any_number()
+            ),
+            lambda: any_number() % rng.choice([any_number(), 5, 2**31 - 1]),
+            lambda: rng.choice([sql.divide, sql.ratio])(sql.double(any_number()), any_number()),
+            lambda: rng.choice([exp.Abs, exp.Neg])(this=exp.Paren(this=any_number())),
+            lambda: rng.choice([exp.Exp, exp.Ln, exp.Sqrt, exp.Floor])(this=any_number()),
+            lambda: rng.choice([sql.least, sql.greatest, sql.coalesce])(any_number(), any_number()),
+            lambda: exp.Nullif(this=any_number(), expression=any_number()),
+            lambda: sql.cast(any_number(), rng.choice(["DOUBLE", "FLOAT", "BIGINT", "TINYINT"])),
+            lambda: sql.cast(test(), "INT"),
+            lambda: sql.case((test(), any_number()), (test(), 1), otherwise=any_number()),
+            lambda: sql.case((test(), any_number())),
+            lambda: sql.case((test(), any_number()), otherwise=sql.call("ERROR", "no")),
+            lambda: sql.switch(any_number(), [(0, 5), (1, None), (2, 0.5)]),
+            lambda: sql.by_range(any_number(), [-1.0, 0.0, 2.5], [3, 2, 1, 0]),
+            lambda: DUCKDB.apply(DUCKDB.number, any_number()),
+            lambda: DUCKDB.apply(DUCKDB.hash, text(rng, depth - 1)),
+        ]
+    )()
+
+
+def text(rng, depth):
+    if rng.random() < 0.5:
+        return sql.column("text")
+    return sql.concat("id:", sql.cast(number(rng, depth), "TEXT"))
+
+
+def condition(rng, depth):
+    def any_number():
+        return sql.grouped(number(rng, depth))
+
+    def test():
+        return exp.Paren(this=condition(rng, max(depth - 1, 0)))
+
+    compare = rng.choice([exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE])
+    return rng.choice(
+        [
+            lambda: sql.column("flag"),
+            lambda: compare(this=any_number(), expression=any_number()),
+            lambda: compare(this=sql.grouped(text(rng, 0)), expression=sql.literal("a")),
+            lambda: rng.choice([sql.is_null, sql.not_null])(any_number()),
+            lambda: sql.among(any_number(), rng.sample(CONSTANTS, 3)),
+            lambda: sql.between(any_number(), any_number(), any_number()),
+            lambda: rng.choice([sql.all_of, sql.any_of])([test(), test()]),
+            lambda: exp.Not(this=test()),
+        ]
+    )()
+
+
+def random_select(rng, query):
+    items = {"v": rng.choice([number, number, number, condition, text])(rng, rng.randint(1, 3))}
+    where = condition(rng, 0) if rng.random() < 0.3 else None
+    step = query.add("step", sql.select(items | sql.columns(["row"]), "given", where=where))
+    v, row = sql.column("v"), sql.column("row")
+    figures = {"low": exp.Min(this=v), "high": exp.Max(this=v), "n": sql.count(v), "m": sql.count()}
+    order = [exp.Ordered(this=row, desc=rng.random() < 0.5)]
+    return rng.choice(
+        [
+            sql.select([exp.Star()], step, order=order),
+            sql.select([v], step, order=order, limit=3),
+            sql.select(figures, step),
+            sql.select([v], step, distinct=True),
+        ]
+    )
+
+
+def in_duckdb(query, select, table):
+    return Local().fetch(query.render(select), {"given": table})
+
+
+def shown(table, select):
+    """Of 0.0 and -0.0, MIN and DISTINCT may give either."""
+    rows = [list(row.values()) for row in table.to_pylist()]
+    if select.args["order"]:
+        return repr(rows)
+    return sorted(repr([0.0 if own == 0 else own for own in row]) for row in rows)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_queries(seed, monkeypatch):
+    monkeypatch.setattr(plain_queries, "BATCH_ROWS", [8, 3][seed % 2])
+    rng, answered = random.Random(seed), 0
+    for _ in range(500):
+        select = random_select(rng, query := Query(DUCKDB))
+        # Whether a bad value in a row that is left out stops a query is up to the engine.
+        whole = plain_queries.answer(query, sql.select([exp.Star()], "step"), {"given": TABLE})
+        found = plain_queries.answer(query, select, {"given": TABLE})
+        if found is not None and whole is not None:
+            expected, answered = in_duckdb(query, select, TABLE), answered + 1
+            assert found.schema == expected.schema, query.render(select)
+            assert shown(found, select) == shown(expected, select), query.render(select)
+    assert answered > 100
+
+
+@pytest.mark.parametrize("function", [exp.Exp, exp.Ln, exp.Sqrt])
+def test_functions_agree_to_the_last_bit(function):
+    table = pa.table({"x": np.random.default_rng(0).random(200_000) * 30})
+    select, query = sql.select({"v": function(this=sql.column("x"))}, "given"), Query(DUCKDB)
+    assert plain_queries.answer(query, select, {"given": table}) == in_duckdb(query, select, table)
+
+
+def test_a_column_that_starts_within_its_buffer():
+    select, table = sql.select(sql.columns(COLUMNS.keys() - {"nan"}), "given"), TABLE.slice(3)
+    found = plain_queries.answer(Query(DUCKDB), select, {"given": table})
+    assert found.to_pylist() == table.select(found.column_names).to_pylist()
+
+
+@pytest.mark.parametrize(
+    "select",
+    [
+        sql.select({"v": sql.column("huge") + 1}, "given"),
+        sql.select({"v": sql.column("nan") > 1}, "given"),
+        sql.select({"v": sql.count() + 1}, "given"),
+        sql.select({"v": sql.over(exp.RowNumber())}, "given"),
+        sql.select({"v": sql.column("row")}, "given", group=[sql.column("row")]),
+        sql.select({"v": sql.column("small")}, "given", order=[sql.column("v")]),
+    ],
+    ids=["overflow", "NaN", "inner aggregate", "window", "group", "NULL in an order"],
+)
+def test_declined(select):
+    assert plain_queries.answer(Query(DUCKDB), select, {"given": TABLE}) is None
