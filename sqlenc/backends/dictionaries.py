@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from sqlenc.backends import slots
 from sqlenc.backends.sorting import level_order, sorted_numbers
-from sqlenc.backends.threads import side_by_side
+from sqlenc.backends.threads import MANY_ROWS, side_by_side
 
 Codes = NDArray[np.intp]
-_SAMPLE = 10_000
+_VARIED, _MANY_VALUES = 850, 10_000
+"""Of the first thousand rows, and in all: from there on Arrow's table leaves the cache."""
 
 
 def places_in(order: Codes) -> Codes:
@@ -72,9 +73,11 @@ class Coded:
 
     @classmethod
     def _by_hash(cls, column: pa.ChunkedArray) -> Coded:
-        if not (slots.can_have_slots(column) and _is_varied(column)):
+        is_varied = len(column) >= MANY_ROWS and variety(column) > _VARIED
+        if not (width := is_varied and slots.width_for(column)):
             return cls._by_arrow(column)
-        codes, values, wrong = slots.encode(column)
+        codes, owners, wrong = slots.encode(column, width)
+        values = column.take(owners).combine_chunks()
         if not len(wrong):
             return cls(codes, values)
         rest = cls._by_arrow(column.take(wrong))
@@ -99,8 +102,9 @@ class Coded:
         return Coded(places_in(order).take(self.codes), self.values.take(order))
 
 
-def _is_varied(column: pa.ChunkedArray) -> bool:
-    return bool(len(pc.unique(column[:_SAMPLE].drop_null())) > 0.8 * _SAMPLE)
+def variety(column: pa.ChunkedArray) -> int:
+    """The distinct values among the first thousand."""
+    return len(Coded.of(column[:1000]).values)
 
 
 def crossed(columns: Sequence[Coded]) -> tuple[Codes, list[pa.Array]]:
@@ -133,9 +137,10 @@ def index_in(values: pa.Array | pa.ChunkedArray, among: pa.Array, otherwise: int
         values = values.cast(among.type)
     else:
         among = among.cast(values.type)
-    if not (slots.can_have_slots(values) and slots.can_have_slots(among)):
+    is_large = len(values) >= MANY_ROWS and len(among) >= _MANY_VALUES
+    if not (width := is_large and slots.width_for(among)):
         return np.asarray(pc.index_in(values, among).fill_null(otherwise), np.intp)
-    places, wrong, others = slots.find(values, among)
+    places, wrong, others = slots.find(values, among, width)
     found = pc.index_in(values.take(wrong), among.take(others)).fill_null(len(others))
     places[wrong] = np.append(others, otherwise).take(found)
     return places

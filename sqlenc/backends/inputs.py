@@ -16,7 +16,7 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends import files, spark
-from sqlenc.backends.dictionaries import Coded, Codes, crossed
+from sqlenc.backends.dictionaries import Coded, Codes, crossed, variety
 from sqlenc.backends.driver_types import enum_labels
 from sqlenc.backends.files import File
 from sqlenc.backends.frames import Frame, as_frame
@@ -189,8 +189,7 @@ class Input(Rows):
 
     def variety(self, name: str) -> int:
         """A column's distinct values, or else those of its first rows. More take longer."""
-        coded = self.coded(name) if self.is_coded(name) else Coded.of(self.column(name)[:1000])
-        return len(coded.values)
+        return len(self.coded(name).values) if self.is_coded(name) else variety(self.column(name))
 
     def distinct(self, names: Sequence[str]) -> tuple[Codes, Input]:
         """The combinations of some of a frame's columns as rows, and which of them each row has."""

@@ -1,60 +1,124 @@
 """Finds equal values in bulk, where there are too many for a hash table to stay in the cache.
 
 Arrow then waits for memory three times a row. Here each value has one slot, by its hash, and each
-step runs over all rows, so that the waits overlap. Values that lose their slot are left to Arrow.
+step runs over a block of rows, so that the waits overlap. Arrow is left with the values that lose
+their slot, and with the odd ones: NULL, the empty text, texts that are unusually long, and -1.
 """
+
+import functools
+import operator
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from sqlenc.backends.local import Local, in_batches
+from sqlenc.backends.text_words import TEXT_TYPES, Words, byte_counts, past_end, words_at
 
 Places = NDArray[np.intp]
 type Column = pa.Array | pa.ChunkedArray
 
-_MANY_VALUES = 100_000
-_MOST_BITS = 24
+_BLOCK = 65_536
+_MOST_BITS, _MOST_WORDS = 24, 24
+_FACTORS = np.random.default_rng(0).integers(0, 2**64, _MOST_WORDS, np.uint64) | np.uint64(1)
+_ODD = np.uint64(2**64 - 1)
+"""The first word of an odd value. UTF-8 has no such bytes, so they also fill up each text."""
 
 
-def can_have_slots(column: Column) -> bool:
-    is_plain = column.type in (pa.string(), pa.large_string(), pa.int64())
-    return is_plain and _MANY_VALUES <= len(column) < 2**31
+def width_for(column: Column) -> int:
+    """The words that nearly all values fit in, or 0 if the column cannot have slots."""
+    if column.type not in TEXT_TYPES:
+        return int(column.type == pa.int64())
+    sizes = np.sort(byte_counts(_whole(column[:_BLOCK])))
+    width = -(-int(sizes[len(sizes) * 98 // 100]) // 8)
+    return width if width <= _MOST_WORDS else 0
 
 
-def _slots(column: Column, bits: int) -> NDArray[np.int32]:
-    """They come in the rows' order, since the query has no join and no IN list."""
-    text = f"SELECT CAST(HASH(value) >> {64 - bits} AS INT) FROM sqlenc_values"
-    found = Local().fetch(text, {"sqlenc_values": in_batches(pa.table({"value": column}))})
-    return np.asarray(found[0])
+def _whole(column: Column) -> pa.Array:
+    if isinstance(column, pa.Array):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def _differing(first: Column, second: Column) -> Places:
-    """NULL differs from everything."""
-    return np.flatnonzero(pc.not_equal(first, second).fill_null(True))
+def _words(values: pa.Array, width: int) -> Words:
+    if values.type == pa.int64():
+        numbers = values.fill_null(-1) if values.null_count else values
+        return np.asarray(numbers).view(np.uint64)[:, None]
+    words, sizes = words_at(values, width), byte_counts(values)
+    words |= past_end(width).take(sizes, axis=0, mode="clip")
+    words[np.flatnonzero(sizes > 8 * width), 0] = _ODD
+    return words
 
 
-def encode(column: pa.ChunkedArray) -> tuple[Places, pa.Array, Places]:
-    """Codes, their values, and the rows whose codes are wrong. None of those has such a value."""
-    bits = min(len(column).bit_length(), _MOST_BITS)
-    slots, table = _slots(column, bits), np.full(2**bits, -1, np.int32)
-    table[slots] = np.arange(len(column), dtype=np.int32)
-    owners = np.sort(table[table >= 0])
-    if column.null_count:
-        owners = owners[np.asarray(column.take(owners).is_valid())]
-    table[:] = 0
-    table[slots.take(owners)] = np.arange(len(owners))
-    codes, values = table.take(slots).astype(np.intp), column.take(owners).combine_chunks()
-    return codes, values, _differing(column, values.take(codes))
+def _blocks(column: Column, width: int) -> Iterator[tuple[slice, Words]]:
+    for start in range(0, len(column), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        yield block, _words(_whole(column[block]), width)
 
 
-def find(column: Column, among: pa.Array) -> tuple[Places, Places, Places]:
+class _Table:
+    """The values that own a slot, numbered from 1."""
+
+    def __init__(self, bits: int, width: int, most: int) -> None:
+        self._bits = min(bits, _MOST_BITS)
+        self._numbers = np.zeros(2**self._bits, np.int32)
+        self._words = np.empty((min(most, 2**self._bits) + 1, width), np.uint64)
+        self._words[0], self._count = _ODD, 0
+
+    def slots(self, words: Words) -> Places:
+        if (width := words.shape[1]) > 3:
+            mixed = words @ _FACTORS[:width]
+        else:  # which is quicker for a few
+            each = (words[:, at] * _FACTORS[at] for at in range(width))
+            mixed = functools.reduce(operator.iadd, each)
+        mixed ^= mixed >> 32
+        mixed *= _FACTORS[-1]
+        mixed >>= 64 - self._bits
+        return np.asarray(mixed).view(np.intp)
+
+    def claim(self, words: Words, slots: Places) -> Places:
+        """Give each free slot to one of the rows that want it, and return those rows."""
+        rows = np.flatnonzero((self._numbers.take(slots) == 0) & (words[:, 0] != _ODD))
+        self._numbers[wanted := slots.take(rows)] = rows
+        owners = rows.take(np.flatnonzero(self._numbers.take(wanted) == rows))
+        first, self._count = self._count + 1, self._count + len(owners)
+        self._numbers[slots.take(owners)] = np.arange(first, self._count + 1)
+        self._words[first : self._count + 1] = words.take(owners, axis=0)
+        return owners
+
+    def find(self, words: Words, slots: Places) -> tuple[Places, Places]:
+        """The number in each row's slot, and the rows whose value does not have that one."""
+        numbers, is_wrong = self._numbers.take(slots).astype(np.intp), words[:, 0] == _ODD
+        differing = np.flatnonzero(self._words.take(numbers, axis=0) != words)
+        is_wrong[differing // words.shape[1]] = True
+        return numbers, np.flatnonzero(is_wrong)
+
+
+def encode(column: Column, width: int) -> tuple[Places, Places, Places]:
+    """Codes, a row that has each, and the rows whose codes are wrong, whose values have none."""
+    table = _Table(len(column).bit_length(), width, len(column))
+    codes, owners, wrong = np.empty(len(column), np.intp), [], []
+    for block, words in _blocks(column, width):
+        owners.append(table.claim(words, slots := table.slots(words)) + block.start)
+        numbers, rows = table.find(words, slots)
+        np.subtract(numbers, 1, out=codes[block])
+        wrong.append(rows + block.start)
+    return codes, np.concatenate(owners), np.concatenate(wrong)
+
+
+def find(column: Column, among: pa.Array, width: int) -> tuple[Places, Places, Places]:
     """Each row's place `among` some values, the rows for which that is wrong, and the only places
     that those may have."""
-    bits = min(len(among).bit_length() + 2, _MOST_BITS)
-    slots, table = _slots(among, bits), np.zeros(2**bits, np.int32)
-    table[slots] = own = np.arange(len(among), dtype=np.int32)
-    places = table.take(_slots(column, bits)).astype(np.intp)
-    others = np.flatnonzero((table.take(slots) != own) | np.asarray(among.is_null()))
-    return places, _differing(column, among.take(places)), others
+    table = _Table(len(among).bit_length() + 3, width, len(among))
+    each = [
+        table.claim(words, table.slots(words)) + block.start
+        for block, words in _blocks(among, width)
+    ]
+    owners, places, wrong = np.concatenate([[0], *each]), np.empty(len(column), np.intp), []
+    for block, words in _blocks(column, width):
+        numbers, rows = table.find(words, table.slots(words))
+        owners.take(numbers, out=places[block], mode="wrap")  # which needs no buffer
+        wrong.append(rows + block.start)
+    is_left = np.ones(len(among), bool)
+    is_left[owners[1:]] = False
+    return places, np.concatenate(wrong), np.flatnonzero(is_left)

@@ -8,7 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-_FEW_TEXTS = 5000
+from sqlenc.backends.text_words import TEXT_TYPES, byte_counts, past_end, words_at
+
+_FEW_TEXTS = 500
 _BLOCK = 4096
 
 
@@ -26,6 +28,8 @@ def sort_order(numbers: NDArray[Any], *others: pa.Array | pa.ChunkedArray) -> ND
     """Where the `numbers` tie, the `others` decide."""
     order, ordered = sorted_numbers(numbers)
     same = ordered[1:] == ordered[:-1]
+    if not same.any():
+        return order
     tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
     rows = order[tied]
     columns = [ordered[tied], *(column.take(rows) for column in others)]
@@ -48,14 +52,12 @@ def level_order(levels: pa.Array) -> NDArray[np.intp]:
     """Text in the order of its bytes, and NULL last."""
     if pa.types.is_integer(levels.type) and not levels.null_count:
         return np.argsort(levels.to_numpy())
-    if len(levels) <= _FEW_TEXTS or levels.type not in (pa.string(), pa.large_string()):
+    if len(levels) <= _FEW_TEXTS or levels.type not in TEXT_TYPES:
         return np.asarray(pc.sort_indices(levels), np.intp)
-    texts = levels.cast(pa.large_binary())
-    low, high = (end or b"" for end in pc.min_max(texts).as_py().values())
+    low, high = ((end or "").encode() for end in pc.min_max(levels).as_py().values())
     shared = next((at for at, byte in enumerate(low) if byte != high[at]), len(low))
-    starts = pc.binary_join_element_wise(
-        pc.binary_slice(texts.fill_null(b"\xff" * (shared + 8)), shared, shared + 8),
-        *(pa.scalar(own, pa.large_binary()) for own in (bytes(8), b"")),
-    )
-    padded = pc.binary_slice(starts, 0, 8).cast(pa.binary(8))
-    return sort_order(np.frombuffer(padded.buffers()[1], ">u8", len(levels)).astype("u8"), levels)
+    padding = past_end(1).take(byte_counts(levels) - shared, mode="clip")
+    starts = (words_at(levels, 1, shared)[:, 0] & ~padding).view(">u8").astype(np.uint64)
+    if levels.null_count:
+        starts[np.asarray(levels.is_null())] = 2**64 - 1
+    return sort_order(starts, levels)

@@ -14,7 +14,9 @@ ROWS = 150_000
 KINDS = {
     "text": (pa.string(), lambda number: f"é{number}" if number % 9000 else ""),
     "long text": (pa.large_string(), lambda number: f"https://example.org/{number}/index.html"),
-    "integers": (pa.int64(), lambda number: (number - 1000) * 2**40),
+    "a few long": (pa.string(), lambda n: f"{n:08}" if n % 100 > 0 else f"{n + 1:08}" * (n % 7)),
+    "NUL at the end": (pa.string(), lambda number: str(number // 3) + "\0" * (number % 3)),
+    "integers": (pa.int64(), lambda number: (number - 1000) * 2**40 if number % 9000 else -1),
 }
 
 
@@ -29,8 +31,8 @@ def drawn(kind, seed, nulls):
 @pytest.fixture
 def sizes(monkeypatch):
     """Of the columns that were given slots, so that a test knows that it took that route."""
-    found, original = [], slots._slots
-    monkeypatch.setattr(slots, "_slots", lambda c, bits: found.append(len(c)) or original(c, bits))
+    found, original = [], slots._blocks
+    monkeypatch.setattr(slots, "_blocks", lambda c, n: found.append(len(c)) or original(c, n))
     return found
 
 

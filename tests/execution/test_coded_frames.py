@@ -18,7 +18,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sqlenc as se
-from sqlenc.backends import inputs, loading, sorting
+from sqlenc.backends import inputs, loading, sorting, vectors
 from sqlenc.backends.dictionaries import Coded
 from sqlenc.backends.local import Local
 from sqlenc.cli import main
@@ -267,6 +267,7 @@ def queries_of(job):
 def test_a_csv_file_is_parsed_once_and_a_text_id_hashed_once(tmp_path, monkeypatch):
     TRAIN.assign(id="r" + TRAIN.id.astype(str)).to_csv(path := tmp_path / "rows.csv", index=False)
     plan = se.Plan([se.Target("shop"), se.CatBoost("size")], target="late", row_id="id")
+    monkeypatch.setattr(vectors, "_MOST_TEXTS", 0)
     with by_codes():
         texts = queries_of(lambda: plan.fit_write(path, tmp_path / "out.parquet"))
     describing, _ = (text for text in texts if "read_csv" in text)
