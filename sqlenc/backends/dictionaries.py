@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sqlenc.backends import slots
-from sqlenc.backends.sorting import level_order, sorted_numbers
+from sqlenc.backends.chunks import taken, whole
+from sqlenc.backends.sorting import is_rising, level_order, sorted_numbers
 from sqlenc.backends.threads import MANY_ROWS, side_by_side
 
 Codes = NDArray[np.intp]
@@ -36,14 +37,20 @@ class Coded:
     @classmethod
     def of(cls, column: pa.Array | pa.ChunkedArray) -> Coded:
         column = pa.chunked_array([column]) if isinstance(column, pa.Array) else column
-        if pa.types.is_dictionary(column.type):  # whose values may include some that no row has
-            whole = column.combine_chunks()  # which unifies the chunks' values only if they differ
-            own = cls.of(whole.indices.cast(pa.int64()))
-            values = pa.DictionaryArray.from_arrays(own.values, whole.dictionary, safe=False)
-            return cls(own.codes, values)
+        if pa.types.is_dictionary(column.type):
+            return cls._of_dictionary(whole(column))
         if pa.types.is_signed_integer(column.type) and not column.null_count:
             return cls.of_integers(column.to_numpy())
         return cls._by_hash(column)
+
+    @classmethod
+    def _of_dictionary(cls, column: pa.DictionaryArray) -> Coded:
+        """Its values may include NULL, some that no row has, and some more than once."""
+        own = cls.of(column.indices.cast(pa.int64()).fill_null(-1))
+        values = column.dictionary.take(pc.if_else(pc.less(own.values, 0), None, own.values))
+        if is_rising(values) or len((merged := cls.of(values)).values) == len(values):
+            return cls(own.codes, values)
+        return cls(merged.codes.take(own.codes), merged.values)
 
     @classmethod
     def of_integers(cls, numbers: NDArray[Any], *, in_order: bool = False) -> Coded:
@@ -77,10 +84,10 @@ class Coded:
         if not (width := is_varied and slots.width_for(column)):
             return cls._by_arrow(column)
         codes, owners, wrong = slots.encode(column, width)
-        values = column.take(owners).combine_chunks()
+        values = taken(column, owners)
         if not len(wrong):
             return cls(codes, values)
-        rest = cls._by_arrow(column.take(wrong))
+        rest = cls._by_arrow(pa.chunked_array([taken(column, wrong)]))
         codes[wrong] = rest.codes + len(values)
         return cls(codes, pa.concat_arrays([values, rest.values]))
 
@@ -141,7 +148,7 @@ def index_in(values: pa.Array | pa.ChunkedArray, among: pa.Array, otherwise: int
     if not (width := is_large and slots.width_for(among)):
         return np.asarray(pc.index_in(values, among).fill_null(otherwise), np.intp)
     places, wrong, others = slots.find(values, among, width)
-    found = pc.index_in(values.take(wrong), among.take(others)).fill_null(len(others))
+    found = pc.index_in(taken(values, wrong), among.take(others)).fill_null(len(others))
     places[wrong] = np.append(others, otherwise).take(found)
     return places
 

@@ -74,12 +74,13 @@ class Frame:
 
 def _dictionary(series: Any) -> pa.Array:
     """Of a Polars categorical, whose own `to_arrow` would hash each row's text again."""
-    values = series.unique().drop_nulls()
-    numbers = values.to_physical().to_numpy()
-    places = np.zeros(int(numbers.max(initial=0)) + 1, np.int32)
-    places[numbers] = np.arange(len(numbers))
+    numbers = series.to_physical().to_arrow()
+    known = np.arange(len(series)) if not numbers.null_count else np.flatnonzero(numbers.is_valid())
+    rows = np.full((pc.max(numbers).as_py() or 0) + 1, -1)
+    rows[np.asarray(numbers.drop_null())] = known
+    values, places = series.gather(rows[rows >= 0]), np.cumsum(rows >= 0, dtype=np.int32) - 1
     texts = pa.chunked_array(values.cast(str)).cast(pa.large_string()).combine_chunks()
-    indices = pa.array(places).take(series.to_physical().to_arrow())
+    indices = pa.array(places).take(numbers)
     return pa.DictionaryArray.from_arrays(indices, texts, safe=False)
 
 

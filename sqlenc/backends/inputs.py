@@ -16,6 +16,7 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends import files, spark
+from sqlenc.backends.chunks import taken
 from sqlenc.backends.dictionaries import Coded, Codes, crossed, variety
 from sqlenc.backends.driver_types import enum_labels
 from sqlenc.backends.files import File
@@ -210,12 +211,8 @@ class Input(Rows):
     def take(self, positions: pa.ChunkedArray) -> Input:
         """Some of a frame's rows."""
         (table,) = self.tables.values()
-        ordered, parts, start = np.sort(positions.to_numpy()), [table.slice(0, 0)], 0
-        for batch in table.to_batches():  # taking from all at once would copy them into one
-            first, end = np.searchsorted(ordered, [start, start + len(batch)])
-            parts += [pa.table(batch.take(ordered[first:end] - start))] if end > first else []
-            start += len(batch)
-        return self._holding(pa.concat_tables(parts).combine_chunks())
+        places = np.sort(positions.to_numpy())
+        return self._holding(pa.table([taken(own, places) for own in table], schema=table.schema))
 
     def _holding(self, table: pa.Table) -> Input:
         tables = dict.fromkeys(self.tables, table)

@@ -113,6 +113,7 @@ class Local:
     def _run(self, text: str, tables: Mapping[str, Any], *, fetch: bool) -> Any:
         """DuckDB finds `tables` among the caller's globals, so that nothing has to be registered
         in the user's connection, or removed from it once a lazy result is done with."""
+        tables = {name: _in_batches(table) for name, table in tables.items()}
         if tables and self.connection and not self._finds_variables:
             return self._run_registered(self.connection, text, tables, fetch=fetch)
         start: Callable[[], Any]
@@ -184,9 +185,10 @@ def _interruptible[T](job: Callable[[], T], connection: Connection | None) -> T:
                 wait([running], timeout=0.05)
 
 
-def in_batches(table: pa.Table) -> pa.Table:
+def _in_batches(table: Any) -> Any:
     """DuckDB gives each thread whole batches."""
-    return pa.Table.from_batches(table.to_batches(BATCH_ROWS)) if len(table) > BATCH_ROWS else table
+    is_long = isinstance(table, pa.Table) and len(table) > BATCH_ROWS
+    return pa.Table.from_batches(table.to_batches(BATCH_ROWS)) if is_long else table
 
 
 def temporary_name() -> str:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from sqlenc.backends import plain_queries
 from sqlenc.backends.dictionaries import places_in
-from sqlenc.backends.local import Local, in_batches
+from sqlenc.backends.local import Local
 from sqlenc.backends.threads import MANY_ROWS
 from sqlenc.columns.local_source import POSITION
 from sqlenc.sql import Expr
@@ -20,7 +20,7 @@ type Tables = Mapping[str, pa.Table]
 def positioned(arrays: Mapping[str, Any], count: int | None = None) -> pa.Table:
     """A table for DuckDB, with each row's position."""
     count = len(next(iter(arrays.values()))) if count is None else count
-    return in_batches(pa.table({**arrays, POSITION: np.arange(count)}))
+    return pa.table({**arrays, POSITION: np.arange(count)})
 
 
 def in_position(found: pa.Table) -> pa.Table:

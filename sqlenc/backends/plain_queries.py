@@ -17,6 +17,7 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends import vectors
+from sqlenc.backends.chunks import taken, whole
 from sqlenc.backends.expressions import Values
 from sqlenc.backends.local import BATCH_ROWS
 from sqlenc.backends.threads import MANY_ROWS, side_by_side
@@ -53,10 +54,9 @@ class _Rows:
     def _stored(self, name: str) -> Vector:
         require(name in self.table.column_names)
         column, places = self.table[name], self.places
-        own = (
-            column[places.start : places.stop] if isinstance(places, range) else column.take(places)
-        )
-        return vectors.from_arrow(own.chunk(0) if own.num_chunks == 1 else own.combine_chunks())
+        if isinstance(places, range):
+            return vectors.from_arrow(whole(column[places.start : places.stop]))
+        return vectors.from_arrow(taken(column, places))
 
     def values(self) -> Values:
         def item(items: Mapping[str, Expr], earlier: Values, name: str) -> Vector:
@@ -108,7 +108,7 @@ def answer(
         return None
 
 
-def _whole(table: pa.Table) -> _Rows:
+def _all_of(table: pa.Table) -> _Rows:
     return _Rows(table, range(len(table)))
 
 
@@ -118,7 +118,7 @@ def _selected(select: Expr, steps: Mapping[str, Expr], tables: Mapping[str, pa.T
     source = clauses["from_"].this
     require(isinstance(source.this, exp.Identifier) and source.name in (*steps, *tables))
     name = source.name
-    rows = _selected(steps[name], steps, tables) if name in steps else _whole(tables[name])
+    rows = _selected(steps[name], steps, tables) if name in steps else _all_of(tables[name])
     items = _items(select, rows)
     if "where" in clauses:
         rows = _passing(rows, clauses["where"].this)
@@ -184,7 +184,7 @@ def _aggregated(rows: _Rows, items: Mapping[str, Expr]) -> _Rows:
     for (name, node), own in zip(items.items(), parts, strict=True):
         found = vectors.to_arrow(total(node, np.concatenate(own)), None)
         figures[name] = found if len(found) else pa.nulls(1, found.type)
-    return _whole(pa.table(figures))
+    return _all_of(pa.table(figures))
 
 
 def _distinct(rows: _Rows, items: Mapping[str, Expr]) -> _Rows:
@@ -194,7 +194,7 @@ def _distinct(rows: _Rows, items: Mapping[str, Expr]) -> _Rows:
     if pa.types.is_floating(values.type):
         require(not vectors.from_arrow(values).has_nan)
         values = pc.add(values, pa.scalar(0, values.type))  # so that -0.0 is 0.0
-    return _whole(pa.table({name: values.unique()}))
+    return _all_of(pa.table({name: values.unique()}))
 
 
 def _sorted(rows: _Rows, order: Sequence[Expr], items: Mapping[str, Expr]) -> _Rows:

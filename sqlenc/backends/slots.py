@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from sqlenc.backends.chunks import whole
 from sqlenc.backends.text_words import TEXT_TYPES, Words, byte_counts, past_end, words_at
 
 Places = NDArray[np.intp]
@@ -29,15 +30,9 @@ def width_for(column: Column) -> int:
     """The words that nearly all values fit in, or 0 if the column cannot have slots."""
     if column.type not in TEXT_TYPES:
         return int(column.type == pa.int64())
-    sizes = np.sort(byte_counts(_whole(column[:_BLOCK])))
+    sizes = np.sort(byte_counts(whole(column[:_BLOCK])))
     width = -(-int(sizes[len(sizes) * 98 // 100]) // 8)
     return width if width <= _MOST_WORDS else 0
-
-
-def _whole(column: Column) -> pa.Array:
-    if isinstance(column, pa.Array):
-        return column
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def _words(values: pa.Array, width: int) -> Words:
@@ -53,7 +48,7 @@ def _words(values: pa.Array, width: int) -> Words:
 def _blocks(column: Column, width: int) -> Iterator[tuple[slice, Words]]:
     for start in range(0, len(column), _BLOCK):
         block = slice(start, start + _BLOCK)
-        yield block, _words(_whole(column[block]), width)
+        yield block, _words(whole(column[block]), width)
 
 
 class _Table:

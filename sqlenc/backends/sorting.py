@@ -48,12 +48,21 @@ def count_below(numbers: NDArray[Any], limits: NDArray[Any]) -> NDArray[np.intp]
     return found
 
 
+def is_rising(texts: pa.Array) -> bool:
+    """Whether each is greater than the last, as a categorical's tend to be."""
+    return texts.type in TEXT_TYPES and all(
+        pc.less(own[:-1], own[1:]).true_count == len(own) - 1 for own in (texts[:100], texts)
+    )
+
+
 def level_order(levels: pa.Array) -> NDArray[np.intp]:
     """Text in the order of its bytes, and NULL last."""
     if pa.types.is_integer(levels.type) and not levels.null_count:
         return np.argsort(levels.to_numpy())
     if len(levels) <= _FEW_TEXTS or levels.type not in TEXT_TYPES:
         return np.asarray(pc.sort_indices(levels), np.intp)
+    if is_rising(levels):
+        return np.arange(len(levels))
     low, high = ((end or "").encode() for end in pc.min_max(levels).as_py().values())
     shared = next((at for at, byte in enumerate(low) if byte != high[at]), len(low))
     padding = past_end(1).take(byte_counts(levels) - shared, mode="clip")

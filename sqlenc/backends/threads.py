@@ -16,7 +16,8 @@ def side_by_side[T](jobs: Sequence[Callable[[], T]], *, rows: int = MANY_ROWS) -
 
     Jobs that only go through some `rows` get no threads if those are few.
     """
-    if len(jobs) < 2 or rows < MANY_ROWS:
+    threads = min(len(jobs), pa.cpu_count(), _MOST_THREADS)
+    if threads < 2 or rows < MANY_ROWS:
         return [job() for job in jobs]
-    with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(operator.call, jobs))

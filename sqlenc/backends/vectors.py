@@ -14,6 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from sqlenc.backends.text_words import TEXT_TYPES
+
 type Mask = NDArray[np.bool_]
 
 TEXT = np.dtype(object)
@@ -72,9 +74,10 @@ def constant(text: str, *, is_string: bool) -> Vector:
 
 
 def from_arrow(column: pa.Array) -> Vector:
+    column = column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column
     kind = column.type
     null = column.is_null().to_numpy(zero_copy_only=False) if column.null_count else None
-    if kind in (pa.string(), pa.large_string()):
+    if kind in TEXT_TYPES:
         require(len(column) <= _MOST_TEXTS)
         texts = column if null is None else column.fill_null("")
         return Vector(texts.to_numpy(zero_copy_only=False), null)

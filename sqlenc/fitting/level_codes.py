@@ -28,14 +28,18 @@ def can_be_coded(rows: Rows) -> TypeGuard[Input]:
 def _value(layout: Layout, rows: Input, part: Part) -> Expr | None:
     """None if the level is a column's own value."""
     value = part.value(layout.reader(rows.source(rows.query())))
-    is_own = isinstance(value, exp.Column) and rows.column(part.columns[0]).type in _AS_THEY_ARE
-    return None if is_own else value
+    if not isinstance(value, exp.Column):
+        return value
+    kind = rows.column(part.columns[0]).type
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return None if kind in _AS_THEY_ARE else value
 
 
 def uncoded_levels(layout: Layout, rows: Input, part: Part) -> pa.ChunkedArray | None:
     """A column that holds the levels as they are, unless it has been encoded already."""
-    is_open = not rows.is_coded(part.columns[0]) and _value(layout, rows, part) is None
-    return rows.column(part.columns[0]) if is_open else None
+    column = rows.column(name := part.columns[0])
+    is_open = column.type in _AS_THEY_ARE and not rows.is_coded(name)
+    return column if is_open and _value(layout, rows, part) is None else None
 
 
 def are_levels(layout: Layout, rows: Input, names: Iterable[str]) -> bool:

@@ -80,7 +80,9 @@ def spelling_of(levels: pa.Array, kind: ColumnType, notation: Notation) -> Spell
     is_indented = _all_like(texts, "^ ([^ ]|$)")
     has_spaces = notation.is_spaced and pc.any(pc.starts_with(texts, " ")).as_py()
     return replace(
-        _readings(texts, notation.decimal or ".", notation.date_format, " " * is_indented),
+        _readings(
+            _thinned(texts), notation.decimal or ".", notation.date_format, " " * is_indented
+        ),
         is_strict=len(texts) > 0,
         null_levels=() if levels.null_count else tuple(markers),
         beside_null=tuple(filter(None, markers)) if levels.null_count and notation.is_csv else (),
@@ -89,6 +91,19 @@ def spelling_of(levels: pa.Array, kind: ColumnType, notation: Notation) -> Spell
         is_indented=is_indented,
         is_printed=_is_printed(texts),
     )
+
+
+def _thinned(texts: pa.Array) -> pa.Array:
+    """Whole numbers in plain digits all read alike, so a few and the longest stand for many."""
+    if (
+        len(texts) < 1000
+        or not texts[0].as_py().isdigit()
+        or pc.ascii_is_decimal(texts).false_count
+    ):
+        return texts
+    if texts.filter(pc.starts_with(texts, "0")).to_pylist() not in ([], ["0"]):
+        return texts
+    return texts.take([*range(10), int(np.argmax(pc.binary_length(texts)))])
 
 
 def _absent(wanted: Sequence[str], texts: pa.Array) -> list[str]:
