@@ -120,7 +120,7 @@ class _LazyPolars(_Polars):
 
 def _for_pandas(values: Any) -> Any:
     """A view of Arrow's memory could not be changed, and pandas' frames can."""
-    if isinstance(values, pa.ChunkedArray):
+    if isinstance(values, pa.ChunkedArray) and not pa.types.is_floating(values.type):
         values = values.to_pandas()
         if values.dtype.kind not in "if":
             return values.array
@@ -152,7 +152,7 @@ class _Pandas(Frame):
             )
 
     def may_hold_nan(self, place: int, column: pa.ChunkedArray) -> bool:
-        is_marked = self.frame.iloc[:, place].dtype == np.float64
+        is_marked = column.type == pa.float64() and self.frame.dtypes.iloc[place] == np.float64
         return not is_marked and super().may_hold_nan(place, column)
 
     def index(self) -> dict[str, Any]:

@@ -95,8 +95,9 @@ class Reader:
         """
         digest = hashlib.sha256(f"{self.seed}:{purpose}".encode()).digest()
         a, b, c = (int.from_bytes(digest[at : at + 8]) % (PRIME - 1) + 1 for at in (0, 8, 16))
-        x = serial % PRIME
-        return exp.Abs(this=((x * a + b) % PRIME * x + c) % PRIME)
+        x = sql.modulo(serial, PRIME)
+        linear = sql.modulo(sql.added([sql.times(x, a), b]), PRIME)
+        return exp.Abs(this=sql.modulo(sql.added([sql.times(linear, x), c]), PRIME))
 
     def moment(self, name: str) -> Expr:
         return self._present(name, self.types.times[name], "every row needs a place in time")

@@ -1,5 +1,6 @@
 """Runs a model's query in DuckDB, over frames, files and relations."""
 
+import functools
 import importlib.util
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
@@ -12,13 +13,14 @@ from sqlglot import exp
 lazy from scipy import sparse
 
 from sqlenc import sql
-from sqlenc.backends import files, loading
+from sqlenc.backends import files, loading, plain_queries
 from sqlenc.backends.frames import as_frame
 from sqlenc.backends.inputs import Input, open_input
 from sqlenc.backends.local import Relation, cursor, temporary_name
 from sqlenc.backends.memory import in_position, named_columns
 from sqlenc.backends.rows import run_all
 from sqlenc.columns.keys import Words
+from sqlenc.columns.local_source import POSITION
 from sqlenc.columns.source import Source
 from sqlenc.compiler.context import Request, Training
 from sqlenc.compiler.select import check_kept
@@ -82,9 +84,14 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Compiled:
-    text: str
-    tables: dict[str, Any]
+    query: Query
+    select: exp.Select
     may_fail: bool
+    """Whether it checks values as it goes."""
+
+    @functools.cached_property
+    def text(self) -> str:
+        return self.query.render(self.select)
 
 
 class Transformer:
@@ -107,7 +114,7 @@ class Transformer:
         if can_be_coded(rows) and self._coded.suits(rows):
             found = self._coded.features(rows, wanted.bounds, dict(wanted.types))
         else:
-            found = named_columns(in_position(self._fetch(rows, wanted)))
+            found = named_columns(self._each_row(rows, wanted))
         return rows.frame.joined(places, found)
 
     def some_features(
@@ -123,7 +130,7 @@ class Transformer:
         names = (name for group in groups for name in self._fitted.names[group])
         own = tuple((name, types[name]) for name in names if types and name in types)
         wanted = Wanted(bounds=bounds, types=own, groups=tuple(groups), is_distinct=is_distinct)
-        return in_position(self._fetch(rows, wanted))
+        return self._each_row(rows, wanted)
 
     def write(self, call: Call, path: Path, *, overwrite: bool) -> None:
         if path.is_dir():
@@ -147,7 +154,8 @@ class Transformer:
         if rows.frame is not None:
             files.write(rows.engine, *self._from_memory(rows, wanted), path)
             return
-        query, select, _ = self._build(rows, wanted)
+        compiled = self._compile(rows, wanted)
+        query = compiled.query
         is_large = bool(
             rows.paths
             and wanted.bounds
@@ -163,7 +171,7 @@ class Transformer:
                         table, query.set_aside(name, table), rows.all_tables | query.tables
                     )
                 )
-            files.write(rows.engine, query.render(select), rows.all_tables | query.tables, path)
+            files.write(rows.engine, compiled.text, rows.all_tables | query.tables, path)
 
     def _keeping(
         self, rows: Input, wanted: Wanted, kept: tuple[str, ...], *, typed: bool
@@ -258,8 +266,7 @@ class Transformer:
             run_all(counted, checks)
         return row_summary.bounds
 
-    def _build(self, rows: Input, wanted: Wanted) -> tuple[Query, exp.Select, bool]:
-        """The query, and whether it checks values as it goes."""
+    def _compile(self, rows: Input, wanted: Wanted) -> Compiled:
         layout, query = self._fitted.layout, rows.query()
         source, past = rows.source(query, positions=True), rows.history
         counted = layout.reader(past.source(query)) if past else None
@@ -284,23 +291,31 @@ class Transformer:
         refuses = any(
             "error" in (g.encoder.unseen, g.encoder.missing) for g in wanted.groups or layout.groups
         )
-        return query, select, refuses or bool(source.may_fail)
+        return Compiled(query, select, refuses or bool(source.may_fail))
 
-    def _compile(self, rows: Input, wanted: Wanted) -> Compiled:
-        query, select, may_fail = self._build(rows, wanted)
-        return Compiled(query.render(select), query.tables, may_fail)
+    def _kept_query(self, rows: Input, wanted: Wanted) -> Compiled:
+        """Compiling takes longer than a small run, and for a frame depends only on the types."""
+        if rows.frame is None or rows.history is not None:
+            return self._compile(rows, wanted)
+        key = (wanted, rows.may_be_collated, rows.given, *rows.fields.items())
+        if (compiled := self._compiled.get(key)) is None:
+            if len(self._compiled) >= _MOST_CACHED_QUERIES * len(self._fitted.names):
+                self._compiled = {}
+            compiled = self._compiled[key] = self._compile(rows, wanted)
+        return compiled
 
     def _fetch(self, rows: Input, wanted: Wanted) -> pa.Table:
-        compiled: Compiled | None
-        if rows.frame is None or rows.history is not None:
-            compiled = self._compile(rows, wanted)
-        else:  # compiling takes longer than a small run, and depends only on the types
-            key = (wanted, rows.may_be_collated, rows.given, *rows.fields.items())
-            if (compiled := self._compiled.get(key)) is None:
-                if len(self._compiled) >= _MOST_CACHED_QUERIES * len(self._fitted.names):
-                    self._compiled = {}
-                compiled = self._compiled[key] = self._compile(rows, wanted)
-        return rows.engine.fetch(compiled.text, rows.all_tables | compiled.tables)
+        compiled = self._kept_query(rows, wanted)
+        return rows.engine.fetch(compiled.text, rows.all_tables | compiled.query.tables)
+
+    def _each_row(self, rows: Input, wanted: Wanted) -> pa.Table:
+        if rows.is_at_hand and rows.history is None:
+            own = self._kept_query(rows, wanted)
+            tables = rows.tables | own.query.tables
+            found = plain_queries.answer(own.query, own.select, tables, without=POSITION)
+            if found is not None:
+                return found
+        return in_position(self._fetch(rows, wanted))
 
     def _lazy(self, rows: Input, wanted: Wanted) -> Relation:
         if rows.frame is not None:
@@ -313,7 +328,7 @@ class Transformer:
             wanted.bounds is None or rows.history is not None or refuses_null
         ):
             probe = self._compile(rows, replace(wanted, keep=(), in_order=False, kept_types=()))
-            _evaluate_all(rows, probe.text, probe.tables)
+            _evaluate_all(rows, probe.text, probe.query.tables)
         elif compiled.may_fail:
             query = rows.query()
             source, keys = rows.source(query), self._fitted.layout.types.keys
@@ -321,7 +336,7 @@ class Transformer:
             select = sql.select([read(name, kind) for name, kind in keys.items()], source.table)
             if source.may_fail:
                 _evaluate_all(rows, query.render(select), {})
-        return rows.engine.relation(compiled.text, rows.all_tables | compiled.tables)
+        return rows.engine.relation(compiled.text, rows.all_tables | compiled.query.tables)
 
     def _sparse(self, rows: Input, wanted: Wanted) -> Any:
         if importlib.util.find_spec("scipy") is None:

@@ -33,7 +33,8 @@ def count(
         of: Terms(layout, rows, bounds, (*layout.measures[g] for g in chosen if g.of == of), of)
         for of in {grouping.of for grouping in chosen}
     }
-    chosen.sort(key=lambda own: -sum(rows.variety(n) for p in own.parts for n in p.columns))
+    if rows.is_large:  # the slowest first, so that the threads end together
+        chosen.sort(key=lambda own: -sum(rows.variety(n) for p in own.parts for n in p.columns))
     jobs = [functools.partial(_count, layout, rows, terms[own.of], own) for own in chosen]
     return dict(zip(chosen, side_by_side(jobs, rows=bounds.rows), strict=True))
 

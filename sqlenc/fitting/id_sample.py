@@ -50,9 +50,9 @@ def _described(layout: Layout, reader: Reader) -> tuple[_Items, _Items]:
 
 def coarse_hash(number: Expr, digits: int = 6) -> Expr:
     """An integer for a double of any size, which engines agree on but for rare rounding."""
-    scaled = exp.Ln(this=exp.Abs(this=sql.clamp(number, -1e300, 1e300)) + 1) * 10**digits
-    size = sql.cast(exp.Floor(this=scaled), "BIGINT")
-    return sql.case((number < 0, -size), (number >= 0, size))
+    shifted = sql.added([exp.Abs(this=sql.clamp(number, -1e300, 1e300)), 1])
+    size = sql.cast(exp.Floor(this=sql.times(exp.Ln(this=shifted), 10**digits)), "BIGINT")
+    return sql.case((number < 0, exp.Neg(this=size)), (number >= 0, size))
 
 
 def _chosen(layout: Layout, query: Query, reader: Reader, choose: _Choose, more: _Items) -> str:
@@ -93,7 +93,7 @@ def _fetch(
         "id_rank": own["id_rank"],
         "id_hash": reader.hash(sql.concat("id:", id_text)),
         "content": sql.added(
-            [sql.literal(0), *(sql.coalesce(part, -1) * (at + 1) for at, part in enumerate(parts))]
+            [0, *(sql.times(sql.coalesce(part, -1), at) for at, part in enumerate(parts, 1))]
         ),
         MOMENT: own[MOMENT],
     }

@@ -184,8 +184,16 @@ def any_of(conditions: Iterable[Expr]) -> Expr:
     return _chain([exp.Paren(this=c) if isinstance(c, exp.And) else c for c in conditions], exp.Or)
 
 
-def added(terms: Iterable[Expr]) -> Expr:
+def added(terms: Iterable[Operand]) -> Expr:
     return _chain([grouped(term) for term in terms], exp.Add)
+
+
+def times(left: Operand, right: Operand) -> Expr:
+    return exp.Mul(this=grouped(left), expression=grouped(right))
+
+
+def modulo(left: Operand, right: Operand) -> Expr:
+    return exp.Mod(this=grouped(left), expression=grouped(right))
 
 
 def concat(*pieces: Operand) -> Expr:

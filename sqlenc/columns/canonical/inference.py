@@ -63,9 +63,11 @@ def _all_like(texts: pa.Array, pattern: str) -> bool:
 
 
 def _among(texts: pa.Array, wanted: Sequence[str]) -> list[str]:
-    longest = max(len(text.encode()) for text in wanted)
-    short = texts.filter(pc.less_equal(pc.binary_length(texts), longest))  # which saves hashing
-    return sorted(short.filter(pc.is_in(short, pa.array(wanted, texts.type))).to_pylist())
+    longest = max(map(len, map(str.encode, wanted)))
+    if not len(short := np.flatnonzero(np.asarray(pc.binary_length(texts)) <= longest)):
+        return []
+    texts = texts.take(short)  # which saves hashing
+    return sorted(texts.filter(pc.is_in(texts, pa.array(wanted, texts.type))).to_pylist())
 
 
 def spelling_of(levels: pa.Array, kind: ColumnType, notation: Notation) -> Spelling:
