@@ -37,7 +37,7 @@ _OPERATIONS: dict[type | str, Callable[..., Vector]] = {
     exp.Exp: partial(vectors.of_double, "exp"),
     exp.Ln: partial(vectors.of_double, "ln", least=math.ulp(0)),
     exp.Sqrt: partial(vectors.of_double, "sqrt", least=0),
-    exp.Floor: partial(vectors.of_double, "floor"),
+    exp.Floor: partial(vectors.applied, np.floor),
     exp.EQ: _equal,
     exp.NEQ: partial(vectors.compared, np.not_equal),
     exp.LT: partial(vectors.compared, np.less),
@@ -52,8 +52,10 @@ _OPERATIONS: dict[type | str, Callable[..., Vector]] = {
     exp.Coalesce: vectors.coalesced,
     exp.Nullif: lambda value, other: vectors.null_where(value, _equal(value, other)),
     exp.DPipe: vectors.joined,
-    "ISFINITE": partial(vectors.tested, np.isfinite),
-    "ISINF": partial(vectors.tested, np.isinf),
+    "EPOCH_US": vectors.microseconds,
+    "TRUNC": partial(vectors.applied, np.trunc),
+    "ISFINITE": partial(vectors.applied, np.isfinite),
+    "ISINF": partial(vectors.applied, np.isinf),
 }
 """For expressions whose operands are all values. Other functions go by name."""
 

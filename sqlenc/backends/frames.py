@@ -119,11 +119,17 @@ class _LazyPolars(_Polars):
 
 
 def _for_pandas(values: Any) -> Any:
-    """A view of Arrow's memory could not be changed, and pandas' frames can."""
-    if isinstance(values, pa.ChunkedArray) and not pa.types.is_floating(values.type):
-        values = values.to_pandas()
-        if values.dtype.kind not in "if":
-            return values.array
+    """Arrow's view of its memory could not be changed, and pandas' frames can."""
+    if not isinstance(values, pa.ChunkedArray):
+        return np.require(values, requirements="W")
+    is_number = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
+    if not is_number:
+        return values.to_pandas().array
+    if values.num_chunks == 1 and len(values) and not values.null_count:
+        own = values.chunk(0)  # a feature's, which nothing else holds
+        values = np.frombuffer(own.buffers()[1], own.type.to_pandas_dtype())[own.offset :][
+            : len(own)
+        ]
     return np.require(values, requirements="W")
 
 

@@ -16,11 +16,10 @@ from numpy.typing import NDArray
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.backends import vectors
+from sqlenc.backends import blocks, vectors
 from sqlenc.backends.chunks import taken, whole
 from sqlenc.backends.expressions import Values
-from sqlenc.backends.local import BATCH_ROWS
-from sqlenc.backends.threads import MANY_ROWS, side_by_side
+from sqlenc.backends.threads import MANY_ROWS
 from sqlenc.backends.vectors import Vector, require
 from sqlenc.sql import Expr
 from sqlenc.sql.query import Query
@@ -51,49 +50,48 @@ class _Rows:
     def part(self, block: slice) -> _Rows:
         return replace(self, places=self.places[block])
 
-    def _stored(self, name: str) -> Vector:
+    def _stored(self, name: str) -> pa.Array:
         require(name in self.table.column_names)
         column, places = self.table[name], self.places
         if isinstance(places, range):
-            return vectors.from_arrow(whole(column[places.start : places.stop]))
-        return vectors.from_arrow(taken(column, places))
+            return whole(column[places.start : places.stop])
+        return taken(column, places)
+
+    def texts(self, name: str) -> pa.Array | None:
+        """A column of text that every step passes on as it is."""
+        for items in reversed(self.steps):
+            if not isinstance(item := items.get(name), exp.Column):
+                return None
+            name = item.name
+        is_text = name in self.table.column_names and self.table[name].type == pa.string()
+        return self._stored(name) if is_text else None
 
     def values(self) -> Values:
         def item(items: Mapping[str, Expr], earlier: Values, name: str) -> Vector:
             require(name in items)
             return earlier.of(items[name])
 
-        values = Values(self._stored)
+        values = Values(lambda name: vectors.from_arrow(self._stored(name)))
         for items in self.steps:
             values = Values(functools.partial(item, items, values))
         return values
 
+    def on_block[T](self, job: Callable[[slice, Values], T], block: slice) -> T:
+        with np.errstate(all="ignore"):
+            return job(block, self.part(block).values())
+
     def each_block[T](self, job: Callable[[slice, Values], T]) -> list[T]:
-        """The first goes ahead, so that a query is declined before much is done."""
-
-        def run(start: int) -> T:
-            block = slice(start, min(start + BATCH_ROWS, len(self.places)))
-            with np.errstate(all="ignore"):
-                return job(block, self.part(block).values())
-
-        require(len(self.places))
-        first, starts = run(0), range(BATCH_ROWS, len(self.places), BATCH_ROWS)
-        return [first, *side_by_side([functools.partial(run, start) for start in starts])]
+        return blocks.each_block(len(self.places), functools.partial(self.on_block, job))
 
     def arrays(self, items: Sequence[Expr]) -> list[pa.Array]:
-        count, data, null = len(self.places), list[NDArray[Any]](), dict[int, vectors.Mask]()
+        def computed(_: slice, values: Values) -> list[Vector]:
+            found = list(map(values.of, items))
+            require(
+                all(own is not vectors.NULL and own.data.dtype != vectors.TIME for own in found)
+            )
+            return found
 
-        def fill(block: slice, values: Values) -> None:
-            for at, own in enumerate(map(values.of, items)):
-                require(own is not vectors.NULL)
-                if not block.start:
-                    data.append(np.empty(count, own.data.dtype))
-                data[at][block] = own.data
-                if own.null is not None and own.null.any():
-                    null.setdefault(at, np.zeros(count, bool))[block] = own.null
-
-        self.each_block(fill)
-        return [vectors.to_arrow(own, null.get(at)) for at, own in enumerate(data)]
+        return blocks.filled(len(self.places), functools.partial(self.on_block, computed))
 
 
 def answer(
@@ -101,11 +99,19 @@ def answer(
 ) -> pa.Table | None:
     """What DuckDB would give, `without` a column, or else None. Rows keep their order."""
     try:
-        rows = _selected(select, query.steps, tables)
-        names = [name for name in rows.names if name != without]
-        return pa.table(rows.arrays([sql.column(name) for name in names]), names=names)
+        if any(len(table) >= MANY_ROWS for table in tables.values()):
+            # Without rows it is soon clear whether every step can be taken.
+            _result(query, select, {name: own.slice(0, 0) for name, own in tables.items()}, without)
+        return _result(query, select, tables, without)
     except vectors.DeclinedError:
         return None
+
+
+def _result(query: Query, select: Expr, tables: Mapping[str, pa.Table], without: str) -> pa.Table:
+    rows = _selected(select, query.steps, tables)
+    columns = {name: rows.texts(name) for name in rows.names if name != without}
+    others = sql.columns(name for name, texts in columns.items() if texts is None)
+    return pa.table(columns | dict(zip(others, rows.arrays([*others.values()]), strict=True)))
 
 
 def _all_of(table: pa.Table) -> _Rows:
@@ -113,7 +119,7 @@ def _all_of(table: pa.Table) -> _Rows:
 
 
 def _selected(select: Expr, steps: Mapping[str, Expr], tables: Mapping[str, pa.Table]) -> _Rows:
-    clauses = {name: clause for name, clause in select.args.items() if clause}
+    clauses = {name: clause for name, clause in select.args.copy().items() if clause}
     require(isinstance(select, exp.Select) and "from_" in clauses and _CLAUSES.issuperset(clauses))
     source = clauses["from_"].this
     require(isinstance(source.this, exp.Identifier) and source.name in (*steps, *tables))

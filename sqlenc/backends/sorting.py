@@ -1,6 +1,5 @@
 """Sorts by a number first, which NumPy does ten times as quickly as rows can be compared."""
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from numpy.typing import NDArray
 from sqlenc.backends.text_words import TEXT_TYPES, byte_counts, past_end, words_at
 
 _FEW_TEXTS = 500
-_BLOCK = 4096
 
 
 def sorted_numbers(numbers: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any]]:
@@ -19,9 +17,13 @@ def sorted_numbers(numbers: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any
     bits = len(numbers).bit_length()
     if int(numbers.max()).bit_length() + bits >= 64:
         return (order := np.argsort(numbers)), numbers.take(order)
-    packed = numbers.astype(np.int64) << bits | np.arange(len(numbers))  # each carries its row
+    packed, rows = (
+        np.left_shift(numbers, bits, dtype=np.int64, casting="unsafe"),
+        np.arange(len(numbers)),
+    )
+    packed |= rows  # each carries its row
     packed.sort()
-    return packed & (2**bits - 1), packed >> bits
+    return np.bitwise_and(packed, 2**bits - 1, out=rows), np.right_shift(packed, bits, out=packed)
 
 
 def sort_order(numbers: NDArray[Any], *others: pa.Array | pa.ChunkedArray) -> NDArray[np.intp]:
@@ -38,13 +40,34 @@ def sort_order(numbers: NDArray[Any], *others: pa.Array | pa.ChunkedArray) -> ND
     return order
 
 
+def rising_order(numbers: NDArray[Any]) -> NDArray[np.intp] | None:
+    """None if they rise as they are, as the times of events tend to."""
+    return None if (numbers[1:] >= numbers[:-1]).all() else np.argsort(numbers)
+
+
+def sorted_codes(
+    codes: NDArray[np.intp], within: NDArray[np.intp] | None
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """As `sorted_numbers`, with the rows of each code in the order `within`."""
+    order, ordered = sorted_numbers(codes if within is None else codes.take(within))
+    return order if within is None else within.take(order), ordered
+
+
 def count_below(numbers: NDArray[Any], limits: NDArray[Any]) -> NDArray[np.intp]:
-    """How many numbers are less than each limit. Both rise, so a block of limits needs only a
-    stretch of the numbers, which stays in the cache."""
-    ends, found = numbers.searchsorted(limits[::_BLOCK]).tolist(), np.empty(len(limits), np.intp)
-    for at, (first, last) in enumerate(itertools.pairwise([*ends, len(numbers)])):
-        block = slice(at * _BLOCK, (at + 1) * _BLOCK)
-        np.add(numbers[first:last].searchsorted(limits[block]), first, out=found[block])
+    """How many numbers are less than each limit. Both rise.
+
+    A stable sort merges two runs in one pass, which is quicker than a search for each limit.
+    """
+    first, last = numbers.searchsorted(limits[[0, -1]])
+    is_whole = numbers.dtype == limits.dtype == np.int64
+    if not (is_whole and -(2**62) < limits[0] <= limits[-1] < 2**62):
+        return np.asarray(numbers[first:last].searchsorted(limits) + first)
+    both = np.concatenate([limits, numbers[first:last]])
+    both <<= 1
+    both[len(limits) :] += 1  # which marks the numbers, and puts each after a limit that it equals
+    both.sort(kind="stable")
+    found = np.flatnonzero((both & 1) == 0)
+    found -= np.arange(-first, len(limits) - first)
     return found
 
 

@@ -18,7 +18,7 @@ from sqlenc.backends.text_words import TEXT_TYPES
 
 type Mask = NDArray[np.bool_]
 
-TEXT = np.dtype(object)
+TEXT, TIME = np.dtype(object), np.dtype("datetime64[us]")
 _NUMBERS = [np.dtype(np.int32), np.dtype(np.int64), DOUBLE := np.dtype(np.float64)]
 """Each can take the place of those before it."""
 _MOST_TEXTS = 2000  # each is a Python object
@@ -31,6 +31,11 @@ class DeclinedError(Exception):
 def require(condition: object) -> None:
     if not condition:
         raise DeclinedError
+
+
+def _and(mask: Mask, other: Mask) -> Mask:
+    """As bytes, since NumPy is slow with booleans where one side is a single value."""
+    return (mask.view(np.uint8) & other.view(np.uint8)).view(bool)
 
 
 class Vector:
@@ -48,9 +53,13 @@ class Vector:
         """Bounds of whole numbers. They show, without a look at each, that none overflows."""
         return int(self.data.min(initial=1)), int(self.data.max(initial=0))
 
+    @property
+    def is_constant(self) -> bool:
+        return len(self.data) == 1 and (self.null is None or len(self.null) == 1)
+
     def where(self, mask: Mask) -> Mask:
         """The same, but never at a NULL."""
-        return mask if self.null is None else mask & ~self.null
+        return mask if self.null is None else _and(mask, ~self.null)
 
     @functools.cached_property
     def true(self) -> Mask:
@@ -73,15 +82,25 @@ def constant(text: str, *, is_string: bool) -> Vector:
     return Vector(np.array([number], np.int32 if number < 2**31 else np.int64), None, (number,) * 2)
 
 
+def _null_of(column: pa.Array) -> Mask:
+    is_null = ~np.frombuffer(column.buffers()[0], np.uint8)[column.offset // 8 :][
+        : len(column) // 8 + 2
+    ]
+    return np.unpackbits(is_null, bitorder="little")[column.offset % 8 :][: len(column)].view(bool)
+
+
 def from_arrow(column: pa.Array) -> Vector:
     column = column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column
     kind = column.type
-    null = column.is_null().to_numpy(zero_copy_only=False) if column.null_count else None
-    if kind in TEXT_TYPES:
-        require(len(column) <= _MOST_TEXTS)
+    if kind == pa.timestamp("us", getattr(kind, "tz", None)):
+        numbers = from_arrow(column.view(pa.int64()))
+        return Vector(numbers.data.view(TIME), numbers.null)
+    is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind == pa.bool_()
+    require(is_number or (kind in TEXT_TYPES and len(column) <= _MOST_TEXTS))
+    null = _null_of(column) if column.null_count else None
+    if not is_number:
         texts = column if null is None else column.fill_null("")
         return Vector(texts.to_numpy(zero_copy_only=False), null)
-    require(pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind == pa.bool_())
     if null is not None:  # or NumPy would get a copy, with NaN in it
         buffers = [None, column.buffers()[1]]
         column = pa.Array.from_buffers(kind, len(column), buffers, offset=column.offset)
@@ -207,9 +226,17 @@ def of_double(name: str, vector: Vector, *, least: float | None = None) -> Vecto
     return Vector(pc.call_function(name, [pa.array(vector.data)]).to_numpy(), vector.null)
 
 
-def tested(function: np.ufunc, vector: Vector) -> Vector:
+def applied(function: np.ufunc, vector: Vector) -> Vector:
     require(vector.data.dtype == DOUBLE)
     return Vector(function(vector.data), vector.null)
+
+
+def microseconds(vector: Vector) -> Vector:
+    """The two greatest sizes stand for infinity."""
+    require(vector.data.dtype == TIME)
+    found = Vector(vector.data.view(np.int64), vector.null)
+    require(max(map(abs, found.span)) < 2**62)
+    return found
 
 
 def is_null(vector: Vector) -> Vector:
@@ -249,31 +276,40 @@ def null_where(vector: Vector, test: Vector) -> Vector:
 def chosen(tests: Sequence[Mask], results: Sequence[Vector]) -> Vector:
     """The result of the first test that holds, and else the one after theirs."""
     *each, found = alike(results)
-    if all(len(own.data) == 1 and (own.null is None or len(own.null) == 1) for own in results):
-        return _constant_chosen(tests, [*each, found])
-    for test, result in zip(reversed(tests), reversed(each), strict=True):
-        if (count := np.count_nonzero(test)) == len(test):
+    branches: list[tuple[Mask, Vector]] = []
+    for test, result in zip(tests, each, strict=True):
+        if test.all():
             found = result
-        elif count and found.null is NULL.null:
+            break
+        branches += [(test, result)] if test.any() else []
+    if len(branches) > 1 and all(own.is_constant for own in (found, *each)):
+        return _constant_chosen(branches, found)
+    for test, result in reversed(branches):
+        if found.null is NULL.null:
             found = Vector(result.data, ~result.where(test))
-        elif count:
+        else:
             has_null = _null_in_any([result, found]) is not None
-            null = np.where(test, is_null(result).data, is_null(found).data) if has_null else None
+            null = _either_of(test, is_null(result).data, is_null(found).data) if has_null else None
             found = Vector(np.where(test, result.data, found.data), null)
     return found
 
 
-def _constant_chosen(tests: Sequence[Mask], results: Sequence[Vector]) -> Vector:
+def _either_of(test: Mask, if_true: Mask, otherwise: Mask) -> Mask | None:
+    found = _and(test, if_true) | _and(~test, otherwise)
+    return found if found.any() else None
+
+
+def _constant_chosen(branches: Sequence[tuple[Mask, Vector]], otherwise: Vector) -> Vector:
     """Counting the tests that a row fails takes a byte for each, and no branch."""
-    failed, is_open = np.zeros(1, np.min_scalar_type(len(tests))), np.ones(1, bool)
+    tests, results = [test for test, _ in branches], [*(own for _, own in branches), otherwise]
+    is_open = np.ones(len(tests[0]), bool)
+    failed = np.zeros(len(is_open), np.min_scalar_type(len(tests)))
     for test in tests:
-        is_open = np.greater(is_open, test)
-        failed = failed + is_open.view(np.uint8)
-    places = failed.astype(np.intp)
-    data, null = (
-        np.concatenate([own.data for own in each]) for each in (results, map(is_null, results))
-    )
-    return Vector(data.take(places), null.take(places) if null.any() else None)
+        is_open &= ~test
+        failed += is_open.view(np.uint8)
+    data = np.concatenate([own.data for own in results]).take(failed, mode="wrap")
+    null = np.concatenate([is_null(own).data for own in results])
+    return Vector(data, null.take(failed, mode="wrap") if null.any() else None)
 
 
 def coalesced(*vectors: Vector) -> Vector:

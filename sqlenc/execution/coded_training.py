@@ -13,6 +13,9 @@ import numpy as np
 import pyarrow as pa
 
 from sqlenc import sql
+from sqlenc.backends import vectors
+from sqlenc.backends.blocks import filled
+from sqlenc.backends.chunks import whole
 from sqlenc.backends.dictionaries import Coded, Codes, combinations, gathered
 from sqlenc.backends.inputs import Input
 from sqlenc.backends.memory import evaluate_rows
@@ -24,8 +27,9 @@ from sqlenc.compiler.context import Context, Request, Training
 from sqlenc.compiler.formulas import Formulas, Scope
 from sqlenc.compiler.lookups import Lookups
 from sqlenc.execution.batches import batches, formula_of, split
-from sqlenc.execution.formula_rows import SUMS, evaluated
-from sqlenc.execution.visible_sums import ByPosition, InOrder, InTime, PastOfKey
+from sqlenc.execution.formula_rows import SUMS, on_sums
+from sqlenc.execution.past_sums import InTime, PastOfKey
+from sqlenc.execution.visible_sums import ByPosition, InOrder
 from sqlenc.fitting.level_codes import part_codes
 from sqlenc.fitting.terms import Array, Sums, Term, Terms
 from sqlenc.schemes.base import SERIAL, Scheme
@@ -36,6 +40,7 @@ from sqlenc.state.fitted import Fitted
 from sqlenc.stats.bounds import Bounds
 from sqlenc.stats.measures import Measure
 
+Formula = Callable[[pa.Table], pa.Table]
 MOST_POSITIONS = 32
 """Each level has a cell for every position, whether or not a row is in it."""
 
@@ -151,8 +156,6 @@ class CodedTraining:
     def _inputs(self, bundle: Bundle, members: Members) -> tuple[pa.Table, Codes | None]:
         """The sums of each scope and view, and the row of those that each of the frame's has."""
         coded = [self._codes(grouping.parts) for grouping in members[0].groupings]
-        if self._time:
-            return self._past(bundle, [PastOfKey(self._time, codes) for codes, _ in coded])
         view, (codes, levels), overall = self.views[0], coded[0], tuple(bundle.measures("all"))
         found: dict[tuple[Scope, int], Sums] = {}
         is_plain = len(coded) == 1 and not bundle.is_noisy
@@ -162,13 +165,13 @@ class CodedTraining:
             if "all" in bundle.tables:
                 sums = self._overall(0, overall, by_cell=True)
                 found["all", 0] = {limb: np.tile(own, levels) for limb, own in sums.items()}
-            return _table(found), cells
+            return pa.table(_named(found)), cells
         for scope, own in enumerate(coded):
             for at in range(len(self.views)):
                 found[scope, at] = self._sums(self._add_rows(at), *own, bundle.measures(scope))
         for at in range(len(self.views) if "all" in bundle.tables else 0):
             found["all", at] = self._overall(at, overall, by_cell=False)
-        table, turn = _table(found), self._only_order
+        table, turn = pa.table(_named(found)), self._only_order
         if bundle.is_noisy:
             serials = self._serials.take(turn.order) if turn else self._serials
             table = table.append_column(SERIAL, serials)
@@ -177,28 +180,41 @@ class CodedTraining:
     @functools.cached_property
     def _past_of_all(self) -> PastOfKey:
         assert self._time is not None
-        return PastOfKey(self._time, self._codes(())[0])
+        return PastOfKey(self._time, *self._codes(()))
 
-    def _past(self, bundle: Bundle, keys: Sequence[PastOfKey]) -> tuple[pa.Table, Codes]:
-        """The same under PointInTime, in the order of the first key."""
-        scopes: dict[Scope, PastOfKey] = dict(enumerate(keys))
-        scopes |= {"all": self._past_of_all} if "all" in bundle.tables else {}
-        found: dict[tuple[Scope, int], Sums] = {}
-        for scope, key in scopes.items():
-            turned = None if key is keys[0] else key.places.take(keys[0].order)
-            for at in range(self._scheme.views):
-                sums = self._terms.added(bundle.measures(scope), functools.partial(key.sums, at))
-                found[scope, at] = (
-                    sums if turned is None else {m: s[turned] for m, s in sums.items()}
-                )
-        table = _table(found)
-        if bundle.is_noisy:
-            table = table.append_column(SERIAL, self._serials.take(keys[0].order))
-        return table, keys[0].places
+    def _in_past(
+        self, time: InTime, bundle: Bundle, members: Members, formula: Formula
+    ) -> list[Any]:
+        """The features under PointInTime, a block at a time in the order of the first key."""
+        first, *keys = (PastOfKey(time, *self._codes(own.parts)) for own in members[0].groupings)
+        others: dict[Scope, PastOfKey] = dict(enumerate(keys, 1))
+        others |= {"all": self._past_of_all} if "all" in bundle.tables else {}
 
-    def features(self, batch: Sequence[Members], types: Mapping[str, str]) -> dict[str, Any]:
-        bundle, adder = self._bundles[self._kinds[tuple(batch[0])]], self._terms.aggregator
-        tables, places = zip(*(self._inputs(bundle, members) for members in batch), strict=True)
+        def sums(scope: Scope, key: PastOfKey, rows: slice) -> dict[str, Any]:
+            own, measures = key.stretches(rows), bundle.measures(scope)
+            each = (functools.partial(own.sums, at) for at in range(self._scheme.views))
+            return _named(
+                {(scope, at): self._terms.added(measures, add) for at, add in enumerate(each)}
+            )
+
+        count = len(first.order)
+        whole_sums = [
+            (key.places, sums(scope, key, slice(0, count))) for scope, key in others.items()
+        ]
+
+        def features(block: slice) -> list[vectors.Vector]:
+            rows, found = first.order[block], sums(0, first, block)
+            for places, named in whole_sums:
+                turned = places.take(rows)
+                found |= {name: own.take(turned) for name, own in named.items()}
+            if bundle.is_noisy:
+                found[SERIAL] = self._serials.take(rows)
+            return [vectors.from_arrow(whole(own)) for own in formula(pa.table(found))]
+
+        return [pa.chunked_array([own]) for own in filled(count, features, first.order)]
+
+    def _formula(self, bundle: Bundle, types: Mapping[str, str]) -> Formula:
+        adder = self._terms.aggregator
 
         def read(scope: Scope, measure: Measure, view: int) -> Expr:
             def finished(limb: Measure) -> Expr:
@@ -208,18 +224,30 @@ class CodedTraining:
 
         inputs = bundle.inputs(read, sql.column(SERIAL, SUMS), sql.literal(0))
         items = {n: sql.cast(f, types[n]) if n in types else f for n, f in bundle.features.items()}
-        found = evaluated(bundle.formulas, items, inputs, pa.concat_tables(tables))
-        columns, each = dict[str, Any](), split(found, list(map(len, tables)))
-        for members, table, codes in zip(batch, each, places, strict=True):
-            names = [name for group in members for name in self._fitted.names[group]]
-            own = table.columns if codes is None else gathered(table, codes).values()
-            columns |= dict(zip(names, own, strict=True))
-        return columns
+        return on_sums(bundle.formulas, items, inputs)
+
+    def _together(
+        self, bundle: Bundle, batch: Sequence[Members], formula: Formula
+    ) -> Iterator[Any]:
+        tables, places = zip(*(self._inputs(bundle, members) for members in batch), strict=True)
+        each = split(formula(pa.concat_tables(tables)), list(map(len, tables)))
+        for table, codes in zip(each, places, strict=True):
+            yield from table.columns if codes is None else gathered(table, codes).values()
+
+    def features(self, batch: Sequence[Members], types: Mapping[str, str]) -> dict[str, Any]:
+        bundle = self._bundles[self._kinds[tuple(batch[0])]]
+        formula, groups = self._formula(bundle, types), (*members for members in batch)
+        columns = (
+            (*self._in_past(self._time, bundle, members, formula) for members in batch)
+            if self._time
+            else self._together(bundle, batch, formula)
+        )
+        return dict(zip((*self._fitted.names[group] for group in groups), columns, strict=True))
 
 
 def _name(scope: Scope, view: int, limb: Measure) -> str:
     return f"of_{scope}_{view}_{limb.name}"
 
 
-def _table(sums: Mapping[tuple[Scope, int], Sums]) -> pa.Table:
-    return pa.table({_name(*at, m): v for at, own in sums.items() for m, v in own.items()})
+def _named(sums: Mapping[tuple[Scope, int], Sums]) -> dict[str, Any]:
+    return {_name(*at, limb): values for at, own in sums.items() for limb, values in own.items()}

@@ -1,6 +1,6 @@
 """Applies formulas to sums that are in memory, row by row."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import pyarrow as pa
 
@@ -16,10 +16,10 @@ from sqlenc.sql.query import Query
 SUMS = "sums"
 
 
-def evaluated(
-    formulas: Formulas, items: Features, inputs: Mapping[str, Expr], sums: pa.Table
-) -> pa.Table:
-    """The `items` for each row, given `inputs` that read the table as SUMS."""
+def on_sums(
+    formulas: Formulas, items: Features, inputs: Mapping[str, Expr]
+) -> Callable[[pa.Table], pa.Table]:
+    """Gives the `items` for each row of a table, which the `inputs` read as SUMS."""
     query, carried = Query(DUCKDB, [SUMS]), sql.columns([POSITION], SUMS)
     select = formulas.select(query, "own", items, inputs, carried, SUMS, [])
-    return evaluate_rows(query, select, {SUMS: sums})
+    return lambda sums: evaluate_rows(query, select, {SUMS: sums})

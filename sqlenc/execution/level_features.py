@@ -12,7 +12,7 @@ from sqlenc.compiler import codes, serving
 from sqlenc.compiler.formulas import Formulas, fitted_totals
 from sqlenc.compiler.lookups import SEEN, Lookup
 from sqlenc.execution.batches import batches, formula_of, split
-from sqlenc.execution.formula_rows import SUMS, evaluated
+from sqlenc.execution.formula_rows import SUMS, on_sums
 from sqlenc.execution.level_rows import code_table
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
@@ -48,7 +48,7 @@ def _by_formula(fitted: Fitted, groups: Sequence[StatisticGroup]) -> Made:
     tables, names = [fitted.stats[g.groupings[0]] for g in groups], serving.sum_names(fitted, first)
     no_rows = pa.table({name: [0.0] for name in names})
     sums = pa.concat_tables([no_rows, *(table.select(names) for table in tables)])
-    found = evaluated(formulas, items, inputs, sums.combine_chunks())
+    found = on_sums(formulas, items, inputs)(sums.combine_chunks())
     unseen, *each = split(found, [1, *map(len, tables)])
     for group, stats, features in zip(groups, tables, each, strict=True):
         keys, own = fitted.layout.aliases(group.groupings[0].parts), list(fitted.names[group])

@@ -73,7 +73,7 @@ def _first_keys(plan: Spec, data: Rows) -> list[str]:
     The others can be encoded while the rows are checked, unless they keep all cores busy anyway.
     """
     names = [name for name, kind in plan.inputs.items() if kind is None]
-    if len(names) > pa.cpu_count():
+    if len(names) > pa.cpu_count() or plan.horizons:
         return names
 
     def is_plain(name: str) -> bool:

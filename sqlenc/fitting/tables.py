@@ -57,9 +57,10 @@ def count_all(
         names = {*part.columns for g in jobs for part in g.parts}
         encode_columns(data, [name for name in names if are_levels(layout, data, [name])])
         encode_parts(layout, data, (part for grouping in jobs for part in grouping.parts))
-        undated = (g for g in jobs if not layout.has_ledger(g, clocks))
-        coded = coded_counts.count(layout, data, bounds, undated)
-        found = {g: _typed(layout, g, table) for g, table in coded.items()}
+        found = {
+            g: _typed(layout, g, table, dated=layout.has_ledger(g, clocks))
+            for g, table in coded_counts.count(layout, data, bounds, clocks, jobs).items()
+        }
     queries = {g: job for g, job in jobs.items() if g not in found}
     found |= zip(queries, run_all(data, list(queries.values())), strict=True)
     return {g: found[longer.get(g, g)] for g in layout.measures}

@@ -22,22 +22,47 @@ from sqlenc.stats.measures import Measure
 Array = NDArray[np.float64]
 Term = Array | None
 """None where each row adds 1."""
+Piece = tuple[Array, float]
+"""Whole numbers, and their unit."""
 Sums = dict[Measure, Array]
 _ONES: Sequence[tuple[Term, float]] = [(None, 1)]
 
 
-def exact_pieces(term: Array) -> list[tuple[Array, float]]:
-    """Pieces small enough that doubles add them up exactly, each with its unit.
+def exact_pieces(term: Array) -> list[Piece]:
+    """Pieces small enough that doubles add them up exactly.
 
     In decimal, with two digits a piece: 12,345 is 45 ones, 23 hundreds and 1 ten thousand.
     """
-    base, unit, pieces = 2.0 ** (52 - len(term).bit_length()), 1.0, []
+    base, unit, pieces = 2.0 ** (52 - len(term).bit_length()), 1.0, list[Piece]()
     while max(term.max(), -term.min()) >= base:
         rest = np.trunc(term / base)
-        if (piece := term - rest * base).any():
+        if (piece := term - rest * base).any() or pieces:
             pieces.append((piece, unit))
         term, unit = rest, unit * base
     return [*pieces, (term, unit)]
+
+
+def added_pieces(pieces: Sequence[Piece]) -> Array:
+    each = (own * unit if unit > 1 else own for own, unit in pieces)
+    return functools.reduce(np.add, each)
+
+
+def rounded_once(pieces: Sequence[Piece]) -> Array:
+    """The double that is nearest to the exact sum, which is what SQL makes of its wide integer."""
+    if len(pieces) < 3:
+        return added_pieces(pieces)
+    (*lower, top), base = (own for own, _ in pieces), pieces[1][1] / pieces[0][1]
+    digits, carry = list[Array](), np.zeros(1)
+    for own in lower:
+        own = own + carry
+        digits.append(own - (carry := np.floor(own / base)) * base)
+    total, is_exact = top + carry, np.ones(1, bool)
+    while digits:
+        total, digit = total * base, digits.pop() * is_exact
+        is_exact = is_exact & (total + digit - total == digit)
+        # At the first digit that does not fit, any that follow decide a tie.
+        total = total + (digit + 0.5 * (~is_exact & (digit > 0) & (sum(digits) > 0)))
+    return total * pieces[0][1]
 
 
 def _distinct_amounts(layout: Layout, rows: Input, of: str | None) -> tuple[Codes | slice, Input]:
@@ -79,21 +104,19 @@ class Terms:
         return [np.array([self._count if own is None else own.sum()], float) for own in terms]
 
     def added(
-        self, measures: Iterable[Measure], add: Callable[[list[Term]], Iterable[Array]]
+        self,
+        measures: Iterable[Measure],
+        add: Callable[[list[Term]], Iterable[Array]],
+        join: Callable[[Sequence[Piece]], Array] = added_pieces,
     ) -> Sums:
-        """The sums of each limb, given a way to `add` up some terms."""
+        """The sums of each limb, given a way to `add` up some terms and to `join` their pieces."""
         limbs = self.aggregator.limbs(*dict.fromkeys(measures))
         terms = {id(term): term for limb in limbs for term, _ in self._pieces[limb]}
         sums = dict(zip(terms, add(list(terms.values())), strict=True))
-
-        def whole(limb: Measure) -> Array:
-            each = (
-                sums[id(term)] * unit if unit > 1 else sums[id(term)]
-                for term, unit in self._pieces[limb]
-            )
-            return functools.reduce(np.add, each)
-
-        return {limb: whole(limb) for limb in limbs}
+        return {
+            limb: join([(sums[id(term)], unit) for term, unit in self._pieces[limb]])
+            for limb in limbs
+        }
 
 
 def by_code(codes: NDArray[np.intp], count: int, terms: Iterable[Term]) -> list[Array]:

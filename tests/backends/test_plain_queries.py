@@ -10,7 +10,7 @@ import pytest
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.backends import plain_queries
+from sqlenc.backends import blocks, plain_queries
 from sqlenc.backends.local import Local
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
@@ -30,6 +30,9 @@ COLUMNS = {
     "text": pa.array(["", "a", None, "é", "B", "10", "a", "😀"], pa.large_string()),
 }
 TABLE = pa.table(COLUMNS)
+TIMES = [0, -1, 10**15, None, 5, -(10**16), 7, 8]
+TABLE = TABLE.append_column("time", pa.array(TIMES, pa.timestamp("us")))
+TABLE = TABLE.append_column("zoned", pa.array(TIMES, pa.timestamp("us", "Asia/Tokyo")))
 NUMBERS = [name for name in COLUMNS if name not in ("flag", "text")]
 CONSTANTS = [0, 1, 2, -3, 10, 2**31 - 1, 2**31, 0.0, 0.5, -2.0, 1e300, None]
 
@@ -63,6 +66,8 @@ def number(rng, depth):
             lambda: sql.case((test(), any_number()), otherwise=sql.call("ERROR", "no")),
             lambda: sql.switch(any_number(), [(0, 5), (1, None), (2, 0.5)]),
             lambda: sql.by_range(any_number(), [-1.0, 0.0, 2.5], [3, 2, 1, 0]),
+            lambda: sql.call("TRUNC", any_number()),
+            lambda: DUCKDB.apply(DUCKDB.microseconds, sql.column(rng.choice(["time", "zoned"]))),
             lambda: DUCKDB.apply(DUCKDB.number, any_number()),
             lambda: DUCKDB.apply(DUCKDB.hash, text(rng, depth - 1)),
         ]
@@ -128,7 +133,7 @@ def shown(table, select):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_random_queries(seed, monkeypatch):
-    monkeypatch.setattr(plain_queries, "BATCH_ROWS", [8, 3][seed % 2])
+    monkeypatch.setattr(blocks, "BATCH_ROWS", [8, 3][seed % 2])
     rng, answered = random.Random(seed), 0
     for _ in range(500):
         select = random_select(rng, query := Query(DUCKDB))

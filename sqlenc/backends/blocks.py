@@ -1,0 +1,39 @@
+"""Work on a block of rows at a time, whose arrays stay in the cache and reuse their memory."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from sqlenc.backends.local import BATCH_ROWS
+from sqlenc.backends.threads import side_by_side
+from sqlenc.backends.vectors import Mask, Vector, to_arrow
+
+
+def each_block[T](count: int, job: Callable[[slice], T]) -> list[T]:
+    """The first goes ahead, to prepare what all share or to fail before much is done."""
+    starts = range(0, max(count, 1), BATCH_ROWS)
+    first, *others = (slice(start, min(start + BATCH_ROWS, count)) for start in starts)
+    return [job(first), *side_by_side([functools.partial(job, block) for block in others])]
+
+
+def filled(
+    count: int, job: Callable[[slice], Sequence[Vector]], rows: NDArray[np.intp] | None = None
+) -> list[pa.Array]:
+    """Whole columns from their blocks. `rows` are where the values belong, if not in turn."""
+    data, null = list[NDArray[Any]](), dict[int, Mask]()
+
+    def fill(block: slice) -> None:
+        places = block if rows is None else rows[block]
+        for at, own in enumerate(job(block)):
+            if not block.start:
+                data.append(np.empty(count, own.data.dtype))
+            data[at][places] = own.data
+            if own.null is not None and own.null.any():
+                null.setdefault(at, np.zeros(count, bool))[places] = own.null
+
+    each_block(count, fill)
+    return [to_arrow(own, null.get(at)) for at, own in enumerate(data)]
