@@ -33,7 +33,11 @@ def filled(
                 data.append(np.empty(count, own.data.dtype))
             data[at][places] = own.data
             if own.null is not None and own.null.any():
-                null.setdefault(at, np.zeros(count, bool))[places] = own.null
+                mask, marks = null.setdefault(at, np.zeros(count, bool)), own.null
+                if isinstance(places, slice) or len(marks) == 1:
+                    mask[places] = marks
+                else:
+                    mask[places.take(np.flatnonzero(marks))] = True
 
     each_block(count, fill)
     return [to_arrow(own, null.get(at)) for at, own in enumerate(data)]

@@ -63,7 +63,9 @@ class Coded:
             return cls._sorted(numbers) if in_order else cls._by_hash(pa.chunked_array([numbers]))
         offsets = numbers.astype(np.intp, copy=False)
         offsets, occurs = offsets - low if low else offsets, np.zeros(high - low + 1, bool)
-        occurs[offsets] = True
+        occurs[offsets[:_MANY_VALUES]] = True
+        if not occurs.all():
+            occurs[offsets] = True
         values = np.flatnonzero(occurs)
         if len(values) < len(occurs):
             codes = np.empty(len(occurs), np.intp)
@@ -186,7 +188,7 @@ def gathered(table: pa.Table, codes: Codes) -> dict[str, NDArray[np.generic] | p
         if narrow is not None and np.count_nonzero(values) == 1 and values.max() == 1:
             # An indicator. Comparing bytes is ten times as quick as looking each one up.
             return (narrow == int(values.argmax())).view(np.int8).astype(values.dtype, copy=False)
-        return values.take(codes, mode="wrap")  # which skips the check of bounds
+        return values.take(codes, mode="clip")  # which skips the check of bounds
 
     jobs = [functools.partial(gather, column) for column in table.columns]
     return dict(zip(table.column_names, side_by_side(jobs, rows=len(codes)), strict=True))

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 lazy import pandas as pd
 
+from sqlenc.backends.chunks import whole
 from sqlenc.backends.threads import MANY_ROWS, side_by_side
-from sqlenc.backends.vectors import to_arrow
+from sqlenc.backends.vectors import null_of, to_arrow
 from sqlenc.columns.types import value_text
 from sqlenc.errors import DataError, brief
 from sqlenc.sql.identifiers import unique
@@ -122,15 +123,16 @@ def _for_pandas(values: Any) -> Any:
     """Arrow's view of its memory could not be changed, and pandas' frames can."""
     if not isinstance(values, pa.ChunkedArray):
         return np.require(values, requirements="W")
-    is_number = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
-    if not is_number:
+    if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
         return values.to_pandas().array
-    if values.num_chunks == 1 and len(values) and not values.null_count:
-        own = values.chunk(0)  # a feature's, which nothing else holds
-        values = np.frombuffer(own.buffers()[1], own.type.to_pandas_dtype())[own.offset :][
-            : len(own)
-        ]
-    return np.require(values, requirements="W")
+    if values.num_chunks > 1 or (values.null_count and pa.types.is_integer(values.type)):
+        return np.require(values, requirements="W")
+    own = whole(values)  # a feature's memory, which nothing else holds
+    data = np.frombuffer(own.buffers()[1] or b"", own.type.to_pandas_dtype(), own.offset + len(own))
+    data = np.require(data[own.offset :], requirements="W")
+    if own.null_count:
+        data[np.flatnonzero(null_of(own))] = np.nan
+    return data
 
 
 class _Pandas(Frame):

@@ -112,7 +112,7 @@ def find(column: Column, among: pa.Array, width: int) -> tuple[Places, Places, P
     owners, places, wrong = np.concatenate([[0], *each]), np.empty(len(column), np.intp), []
     for block, words in _blocks(column, width):
         numbers, rows = table.find(words, table.slots(words))
-        owners.take(numbers, out=places[block], mode="wrap")  # which needs no buffer
+        owners.take(numbers, out=places[block], mode="clip")  # which needs no buffer
         wrong.append(rows + block.start)
     is_left = np.ones(len(among), bool)
     is_left[owners[1:]] = False

@@ -1,8 +1,7 @@
 """Runs jobs on all cores."""
 
-import operator
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import pyarrow as pa
 
@@ -19,5 +18,25 @@ def side_by_side[T](jobs: Sequence[Callable[[], T]], *, rows: int = MANY_ROWS) -
     threads = min(len(jobs), pa.cpu_count(), _MOST_THREADS)
     if threads < 2 or rows < MANY_ROWS:
         return [job() for job in jobs]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(operator.call, jobs))
+    pool = ThreadPoolExecutor(threads - 1)
+    try:
+        waiting = [pool.submit(job) for job in jobs[1:]]
+        # This thread takes the first job, and then any that none has begun. The allocator keeps
+        # its memory for it, where a new thread's has to be faulted in afresh.
+        ends = [_done(jobs[0])]
+        ends += [
+            _done(job) if own.cancel() else own for job, own in zip(jobs[1:], waiting, strict=True)
+        ]
+        return [own.result() for own in ends]
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _done[T](job: Callable[[], T]) -> Future[T]:
+    """An error waits its turn, so that the same one is raised each time."""
+    future = Future[T]()
+    try:
+        future.set_result(job())
+    except Exception as error:
+        future.set_exception(error)
+    return future

@@ -82,7 +82,7 @@ def constant(text: str, *, is_string: bool) -> Vector:
     return Vector(np.array([number], np.int32 if number < 2**31 else np.int64), None, (number,) * 2)
 
 
-def _null_of(column: pa.Array) -> Mask:
+def null_of(column: pa.Array) -> Mask:
     is_null = ~np.frombuffer(column.buffers()[0], np.uint8)[column.offset // 8 :][
         : len(column) // 8 + 2
     ]
@@ -97,7 +97,7 @@ def from_arrow(column: pa.Array) -> Vector:
         return Vector(numbers.data.view(TIME), numbers.null)
     is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind == pa.bool_()
     require(is_number or (kind in TEXT_TYPES and len(column) <= _MOST_TEXTS))
-    null = _null_of(column) if column.null_count else None
+    null = null_of(column) if column.null_count else None
     if not is_number:
         texts = column if null is None else column.fill_null("")
         return Vector(texts.to_numpy(zero_copy_only=False), null)
@@ -307,9 +307,12 @@ def _constant_chosen(branches: Sequence[tuple[Mask, Vector]], otherwise: Vector)
     for test in tests:
         is_open &= ~test
         failed += is_open.view(np.uint8)
-    data = np.concatenate([own.data for own in results]).take(failed, mode="wrap")
+    values = np.concatenate([own.data for own in results])
     null = np.concatenate([is_null(own).data for own in results])
-    return Vector(data, null.take(failed, mode="wrap") if null.any() else None)
+    if values.dtype.kind == "i" and values.tolist() == [*range(len(values))] and not null.any():
+        return Vector(failed.astype(values.dtype), None, (0, len(values)))  # as for Bins
+    places = failed.astype(np.intp)
+    return Vector(values.take(places, mode="clip"), null.take(places) if null.any() else None)
 
 
 def coalesced(*vectors: Vector) -> Vector:

@@ -165,13 +165,13 @@ class CodedTraining:
             if "all" in bundle.tables:
                 sums = self._overall(0, overall, by_cell=True)
                 found["all", 0] = {limb: np.tile(own, levels) for limb, own in sums.items()}
-            return pa.table(_named(found)), cells
+            return _table(found), cells
         for scope, own in enumerate(coded):
             for at in range(len(self.views)):
                 found[scope, at] = self._sums(self._add_rows(at), *own, bundle.measures(scope))
         for at in range(len(self.views) if "all" in bundle.tables else 0):
             found["all", at] = self._overall(at, overall, by_cell=False)
-        table, turn = pa.table(_named(found)), self._only_order
+        table, turn = _table(found), self._only_order
         if bundle.is_noisy:
             serials = self._serials.take(turn.order) if turn else self._serials
             table = table.append_column(SERIAL, serials)
@@ -191,11 +191,12 @@ class CodedTraining:
         others |= {"all": self._past_of_all} if "all" in bundle.tables else {}
 
         def sums(scope: Scope, key: PastOfKey, rows: slice) -> dict[str, Any]:
-            own, measures = key.stretches(rows), bundle.measures(scope)
-            each = (functools.partial(own.sums, at) for at in range(self._scheme.views))
-            return _named(
-                {(scope, at): self._terms.added(measures, add) for at, add in enumerate(each)}
-            )
+            own, terms = key.stretches(rows), self._terms
+            return {
+                _name(scope, view, limb): own.sum(view, terms.of_limb[limb])
+                for view in range(self._scheme.views)
+                for limb in terms.limbs(bundle.measures(scope))
+            }
 
         count = len(first.order)
         whole_sums = [
@@ -249,5 +250,5 @@ def _name(scope: Scope, view: int, limb: Measure) -> str:
     return f"of_{scope}_{view}_{limb.name}"
 
 
-def _named(sums: Mapping[tuple[Scope, int], Sums]) -> dict[str, Any]:
-    return {_name(*at, limb): values for at, own in sums.items() for limb, values in own.items()}
+def _table(sums: Mapping[tuple[Scope, int], Sums]) -> pa.Table:
+    return pa.table({_name(*at, m): v for at, own in sums.items() for m, v in own.items()})

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sqlenc.backends.dictionaries import Codes, places_in
 from sqlenc.backends.sorting import count_below, rising_order, sorted_codes
-from sqlenc.fitting.terms import Array, Term
+from sqlenc.fitting.terms import Array, Term, added_pieces, exact_pieces
 from sqlenc.stats.horizon import Horizon
 
 
@@ -53,7 +53,7 @@ class PastOfKey:
         self._stamps = (time.ranked[0] if self._is_ranked else time.times).take(self.order)
         self._stamps -= 0 if self._is_ranked else time.first
         self._stamps += self._starts
-        self._running: dict[int, Array] = {}
+        self._running: dict[int, list[tuple[NDArray[np.int64], float]]] = {}
 
     @functools.cached_property
     def places(self) -> Codes:
@@ -80,11 +80,13 @@ class PastOfKey:
         places[0] = self._stamps.searchsorted(self._stamps[rows.start])
         return places
 
-    def running(self, term: Array) -> Array:
+    def running(self, term: Array) -> list[tuple[NDArray[np.int64], float]]:
+        """The sum before each row, in pieces that have a unit each."""
         if id(term) not in self._running:
-            running = np.zeros(len(term) + 1)
-            term.take(self.order, out=running[1:], mode="wrap")  # which needs no buffer
-            self._running[id(term)] = np.cumsum(running, out=running)
+            ordered = np.zeros(len(term) + 1)
+            term.take(self.order, out=ordered[1:], mode="clip")  # which needs no buffer
+            pieces = ((own.astype(np.int64), unit) for own, unit in exact_pieces(ordered, 62))
+            self._running[id(term)] = [(np.cumsum(own, out=own), unit) for own, unit in pieces]
         return self._running[id(term)]
 
     def stretches(self, rows: slice) -> Stretches:
@@ -97,15 +99,16 @@ class Stretches:
 
     def __init__(self, key: PastOfKey, end: Codes, firsts: Sequence[Codes]) -> None:
         self._key, self._end, self._firsts = key, end, firsts
-        self._at_end: dict[int, Array] = {}
+        self._at_end: dict[int, NDArray[np.int64]] = {}
 
-    def _sum(self, first: Codes, term: Term) -> Array:
+    def sum(self, window: int, term: Term) -> Array:
+        first = self._firsts[window]
         if term is None:
             return np.subtract(self._end, first).astype(float)
-        running = self._key.running(term)
-        if id(term) not in self._at_end:
-            self._at_end[id(term)] = running.take(self._end, mode="wrap")
-        return self._at_end[id(term)] - running.take(first, mode="wrap")
-
-    def sums(self, window: int, terms: Sequence[Term]) -> list[Array]:
-        return [self._sum(self._firsts[window], term) for term in terms]
+        pieces = []
+        for running, unit in self._key.running(term):
+            if id(running) not in self._at_end:
+                self._at_end[id(running)] = running.take(self._end, mode="clip")
+            own = self._at_end[id(running)] - running.take(first, mode="clip")
+            pieces.append((own.astype(float), unit))
+        return added_pieces(pieces)

@@ -120,11 +120,11 @@ def _count(
     layout = scalars.with_edges(layout, data, row_summary, total, base)
     bounds = row_summary.bounds
     schemes = layout.plan.schemes if layout.plan.trains_in_sql else []
-    sample, sums, untrainable = run_all(
+    sums, sample, untrainable = run_all(
         data,
         [
-            lambda: id_sample.take(layout, data, row_summary),
             lambda: tables.count_all(layout, data, bounds, clocks, elsewhere),
+            lambda: id_sample.take(layout, data, row_summary),
             lambda: folds.why_untrainable(layout, data, row_summary, schemes),
         ],
     )

@@ -4,6 +4,7 @@ DuckDB computes the terms, once for all keys. Each is a whole number, so their s
 """
 
 import functools
+import threading
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.backends.blocks import each_block
 from sqlenc.backends.dictionaries import Codes
 from sqlenc.backends.inputs import Input
 from sqlenc.columns.local_source import POSITION
@@ -25,21 +27,33 @@ Term = Array | None
 Piece = tuple[Array, float]
 """Whole numbers, and their unit."""
 Sums = dict[Measure, Array]
-_ONES: Sequence[tuple[Term, float]] = [(None, 1)]
 
 
-def exact_pieces(term: Array) -> list[Piece]:
-    """Pieces small enough that doubles add them up exactly.
+def exact_pieces(term: Array, bits: int = 52) -> list[Piece]:
+    """Pieces small enough that the sum of each fits in some `bits`, by default a double's.
 
     In decimal, with two digits a piece: 12,345 is 45 ones, 23 hundreds and 1 ten thousand.
     """
-    base, unit, pieces = 2.0 ** (52 - len(term).bit_length()), 1.0, list[Piece]()
-    while max(term.max(), -term.min()) >= base:
-        rest = np.trunc(term / base)
-        if (piece := term - rest * base).any() or pieces:
-            pieces.append((piece, unit))
-        term, unit = rest, unit * base
-    return [*pieces, (term, unit)]
+    base, largest, units = (
+        2.0 ** (bits - len(term).bit_length()),
+        max(term.max(), -term.min()),
+        [1.0],
+    )
+    while largest >= units[-1] * base:
+        units.append(units[-1] * base)
+    if len(units) == 1:
+        return [(term, 1.0)]
+    pieces = np.empty((len(units), len(term)))
+
+    def cut(block: slice) -> None:
+        rest = term[block]
+        for piece, unit in zip(pieces[:0:-1, block], units[:0:-1], strict=True):
+            np.trunc(rest * (1 / unit), out=piece)
+            rest = np.subtract(rest, piece * unit, out=pieces[0, block])
+
+    each_block(len(term), cut)
+    first = next(at for at, piece in enumerate(pieces) if piece[:100].any() or piece.any())
+    return list(zip(pieces[first:], units[first:], strict=True))
 
 
 def added_pieces(pieces: Sequence[Piece]) -> Array:
@@ -87,18 +101,30 @@ class Terms:
         columns = {POSITION: reader.source.position(), **amounts(layout, reader, of)}
         given = sql.select(columns, reader.source.table)
         self.aggregator = aggregator(query, layout, query.add("amounts", given), bounds, of)
-        limbs = self.aggregator.limbs(*dict.fromkeys(measures))
-        terms = {limb: self.aggregator.whole_term(limb) for limb in limbs}
+        terms = {limb: self.aggregator.whole_term(limb) for limb in self.limbs(measures)}
         known = rows.computed.setdefault(("terms", of), {})
         for limb, term in terms.items():
             if limb.limb is None and not term.find(exp.Column):
-                known[term] = _ONES
+                known[term] = None
         if pending := [term for term in dict.fromkeys(terms.values()) if term not in known]:
             codes, distinct = _distinct_amounts(layout, rows, of)
             found = distinct.each_row(query, pending, self.aggregator.rows)
             for term, column in zip(pending, map(np.asarray, found), strict=True):
-                known[term] = _ONES if (column == 1).all() else exact_pieces(column[codes])
-        self._pieces = {limb: known[term] for limb, term in terms.items()}
+                known[term] = None if (column == 1).all() else column[codes]
+        self.of_limb: dict[Measure, Term] = {limb: known[term] for limb, term in terms.items()}
+        self._pieces, self._lock = rows.computed.setdefault(("pieces", of), {}), threading.Lock()
+
+    def _pieces_of(self, limb: Measure) -> Sequence[tuple[Term, float]]:
+        if (term := self.of_limb[limb]) is None:
+            return [(None, 1)]
+        with self._lock:
+            if id(term) not in self._pieces:
+                self._pieces[id(term)] = exact_pieces(term)
+        pieces: list[Piece] = self._pieces[id(term)]
+        return pieces
+
+    def limbs(self, measures: Iterable[Measure]) -> list[Measure]:
+        return self.aggregator.limbs(*dict.fromkeys(measures))
 
     def totals(self, terms: Iterable[Term]) -> list[Array]:
         return [np.array([self._count if own is None else own.sum()], float) for own in terms]
@@ -110,12 +136,12 @@ class Terms:
         join: Callable[[Sequence[Piece]], Array] = added_pieces,
     ) -> Sums:
         """The sums of each limb, given a way to `add` up some terms and to `join` their pieces."""
-        limbs = self.aggregator.limbs(*dict.fromkeys(measures))
-        terms = {id(term): term for limb in limbs for term, _ in self._pieces[limb]}
+        pieces = {limb: self._pieces_of(limb) for limb in self.limbs(measures)}
+        terms = {id(term): term for own in pieces.values() for term, _ in own}
         sums = dict(zip(terms, add(list(terms.values())), strict=True))
         return {
-            limb: join([(sums[id(term)], unit) for term, unit in self._pieces[limb]])
-            for limb in limbs
+            limb: join([(sums[id(term)], unit) for term, unit in own])
+            for limb, own in pieces.items()
         }
 
 

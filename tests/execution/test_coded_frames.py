@@ -2,7 +2,6 @@
 
 import datetime as dt
 import decimal
-import math
 import uuid
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -22,7 +21,6 @@ from sqlenc.backends import inputs, loading, sorting, vectors
 from sqlenc.backends.dictionaries import Coded
 from sqlenc.backends.local import Local
 from sqlenc.cli import main
-from sqlenc.fitting.terms import exact_pieces
 from tests.compiler.test_differential import random_case
 from tests.support import catalog, data
 from tests.support.compare import assert_same
@@ -131,13 +129,6 @@ def test_a_rows_own_target_leaves_no_trace_in_rounding(scheme):
         before, after = (model.transform(own, training=True, keep=[]) for own in (TRAIN, changed))
     assert before.loc[row].equals(after.loc[row])
     assert not before.equals(after)
-
-
-@given(st.lists(st.integers(-(2**53), 2**53), min_size=1), st.integers(0, 34))
-def test_the_pieces_of_terms_add_up_exactly(numbers, shift):
-    pieces = exact_pieces(np.array(numbers, float) * 2.0**shift)
-    assert sum(int(piece.sum()) * int(unit) for piece, unit in pieces) == sum(numbers) << shift
-    assert all(piece.sum() == math.fsum(piece) for piece, _ in pieces)
 
 
 @pytest.mark.parametrize("scheme", [se.KFold(column="part"), se.PointInTime("ts")], ids=repr)

@@ -1,0 +1,33 @@
+"""Sums of doubles that are whole numbers, against Python's integers."""
+
+import math
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sqlenc.fitting.terms import exact_pieces, rounded_once
+
+
+@given(st.lists(st.integers(-(2**53), 2**53), min_size=1), st.integers(0, 34))
+def test_the_pieces_of_terms_add_up_exactly(numbers, shift):
+    pieces = exact_pieces(np.array(numbers, float) * 2.0**shift)
+    assert sum(int(piece.sum()) * int(unit) for piece, unit in pieces) == sum(numbers) << shift
+    assert all(piece.sum() == math.fsum(piece) for piece, _ in pieces)
+
+
+@pytest.mark.parametrize(("count", "bits"), [(2, 44), (3, 31), (4, 26), (5, 21)])
+def test_a_sum_of_pieces_is_rounded_once(count, bits):
+    """Sums next to a power of two make ties, and cancel."""
+    rng = random.Random(count)
+
+    def piece():
+        near = 2 ** rng.randrange(52) + rng.choice([-1, 0, 0, 1]) * 2 ** rng.randrange(30)
+        return rng.choice([-1, 1]) * rng.choice([0, 1, near, near, rng.getrandbits(52)])
+
+    rows = [[piece() for _ in range(count)] for _ in range(30_000)]
+    pieces = [(own, 8 * 2.0 ** (bits * at)) for at, own in enumerate(np.array(rows, float).T)]
+    exact = [8 * sum(own << bits * at for at, own in enumerate(row)) for row in rows]
+    assert rounded_once(pieces).tolist() == list(map(float, exact))
