@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sqlenc.backends import slots
 from sqlenc.backends.chunks import taken, whole
 from sqlenc.backends.sorting import is_rising, level_order, sorted_numbers
-from sqlenc.backends.threads import MANY_ROWS, side_by_side
+from sqlenc.backends.threads import MANY_ROWS
 
 Codes = NDArray[np.intp]
 _VARIED, _MANY_VALUES = 850, 10_000
@@ -175,20 +175,3 @@ def matched(columns: Sequence[Coded], keys: Sequence[pa.Array]) -> tuple[Codes, 
     rows = np.full(count + 1, len(own))  # the last takes the keys that do not occur
     rows[own] = np.arange(len(own))
     return codes, rows[:-1]
-
-
-def gathered(table: pa.Table, codes: Codes) -> dict[str, NDArray[np.generic] | pa.ChunkedArray]:
-    """Each column's value for each code."""
-    narrow = codes.astype(np.uint8) if len(table) <= 256 and table.num_columns > 1 else None
-
-    def gather(column: pa.ChunkedArray) -> NDArray[np.generic] | pa.ChunkedArray:
-        if column.null_count:
-            return column.take(codes)
-        values = column.to_numpy()
-        if narrow is not None and np.count_nonzero(values) == 1 and values.max() == 1:
-            # An indicator. Comparing bytes is ten times as quick as looking each one up.
-            return (narrow == int(values.argmax())).view(np.int8).astype(values.dtype, copy=False)
-        return values.take(codes, mode="clip")  # which skips the check of bounds
-
-    jobs = [functools.partial(gather, column) for column in table.columns]
-    return dict(zip(table.column_names, side_by_side(jobs, rows=len(codes)), strict=True))

@@ -168,11 +168,13 @@ def compared(function: np.ufunc, *vectors: Vector) -> Vector:
 
 
 def extreme(beats: np.ufunc, *vectors: Vector) -> Vector:
-    """LEAST or GREATEST. Of 0.0 and -0.0, the first stays."""
-    require(_null_in_any(vectors) is None)
+    """LEAST or GREATEST, which pass over NULL. Of 0.0 and -0.0, the first stays."""
     found, *others = comparable(vectors)
     for other in others:
-        found = chosen([beats(other.data, found.data)], [other, found])
+        wins = beats(other.data, found.data)
+        found = chosen(
+            [other.where(wins if found.null is None else wins | found.null)], [other, found]
+        )
     return found
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sqlenc.backends.dictionaries import gathered
+from sqlenc.backends.gather import gathered
 from sqlenc.backends.inputs import Input
 from sqlenc.backends.memory import named_columns
 from sqlenc.backends.threads import side_by_side

@@ -16,7 +16,8 @@ from sqlenc import sql
 from sqlenc.backends import vectors
 from sqlenc.backends.blocks import filled
 from sqlenc.backends.chunks import whole
-from sqlenc.backends.dictionaries import Coded, Codes, combinations, gathered
+from sqlenc.backends.dictionaries import Coded, Codes, combinations
+from sqlenc.backends.gather import gathered
 from sqlenc.backends.inputs import Input
 from sqlenc.backends.memory import evaluate_rows
 from sqlenc.backends.sorting import sort_order
@@ -101,7 +102,7 @@ class CodedTraining:
         """Those with the most levels take longest, and come first."""
 
         def levels(members: Members) -> int:
-            return len(self._fitted.stats[members[0].groupings[0]])
+            return len(self._fitted.sums[members[0].groupings[0]])
 
         count, each = self._rows.count(), sorted(self._kinds, key=levels, reverse=True)
         return batches((members, self._kinds[members], count) for members in each)

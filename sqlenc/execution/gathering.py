@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sqlenc.backends.dictionaries import Codes, gathered, index_in, matched
+from sqlenc.backends.dictionaries import Codes, index_in, matched
+from sqlenc.backends.gather import gathered
 from sqlenc.backends.inputs import Input
 from sqlenc.backends.sorting import level_order
 from sqlenc.compiler.lookups import Lookup

@@ -59,7 +59,7 @@ def _by_formula(fitted: Fitted, groups: Sequence[StatisticGroup]) -> Made:
 
 def level_features(fitted: Fitted, groups: Sequence[FeatureGroup]) -> Made:
     plain = {
-        group: len(fitted.stats[group.groupings[0]])
+        group: len(fitted.sums[group.groupings[0]])
         for group in groups
         if isinstance(group, StatisticGroup) and group.has_one_table and not group.encoder.pools
     }
@@ -68,6 +68,6 @@ def level_features(fitted: Fitted, groups: Sequence[FeatureGroup]) -> Made:
         *(functools.partial(_by_formula, fitted, batch) for batch in alike),
         *(functools.partial(_by_itself, fitted, group) for group in groups if group not in plain),
     ]
-    levels = sum(len(fitted.stats[group.groupings[0]]) for group in groups)
+    levels = sum(len(fitted.sums[group.groupings[0]]) for group in groups)
     each = side_by_side(jobs, rows=levels)
     return {group: lookup for made in each for group, lookup in made.items()}

@@ -9,17 +9,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sqlenc import sql
-from sqlenc.backends.dictionaries import Codes, crossed, places_in
+from sqlenc.backends.dictionaries import Codes, combinations, crossed, places_in
 from sqlenc.backends.inputs import Input
 from sqlenc.backends.memory import evaluate_rows
 from sqlenc.backends.sorting import level_order, rising_order, sorted_codes
+from sqlenc.backends.text_words import TEXT_TYPES
 from sqlenc.backends.threads import side_by_side
 from sqlenc.columns.keys import Words
 from sqlenc.columns.local_source import POSITION
 from sqlenc.compiler.ageing import merge_time_in_count
 from sqlenc.compiler.counting import merged_moment
 from sqlenc.fitting.level_codes import part_codes
-from sqlenc.fitting.terms import Sums, Terms, by_code, rounded_once
+from sqlenc.fitting.terms import Array, Sums, Term, Terms, by_code, rounded_once
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
@@ -77,21 +78,37 @@ def _count(
     if not parts and times is None:
         sums = terms.added(measures, terms.totals, rounded_once)
         return pa.table(_finished(terms.aggregator, measures, sums), names=names)
+    order: Codes | None = None
     if len(parts) == 1:  # sorting the levels once they are counted saves a pass over the rows
-        (codes, keys), order = crossed(parts), level_order(parts[0].values)
+        codes, order = parts[0].codes, level_order(parts[0].values)
+        keys = [parts[0].values.take(order)]
+    elif parts and times is None:
+        codes, places = combinations(ranked := [part.ranked for part in parts])
+        keys = [_packed(own.values, at) for own, at in zip(ranked, places, strict=True)]
     elif parts:
         codes, keys = crossed([part.ranked for part in parts])
-        order = np.arange(len(keys[0]))
     else:
-        codes, keys, order = np.zeros(rows.count(), np.intp), [], np.zeros(1, np.intp)
-    size, keys = len(order), [key.take(order) for key in keys]
+        codes, keys = np.zeros(rows.count(), np.intp), []
+    size = len(keys[0]) if keys else 1
     if times is not None:
-        codes, levels, times = _by_time(codes, places_in(order), times)
+        ranks = np.arange(size) if order is None else places_in(order)
+        codes, levels, times = _by_time(codes, ranks, times)
         size, order = len(levels), np.flatnonzero(np.bincount(codes, minlength=len(levels)))
         keys = [*(key.take(levels.take(order)) for key in keys), pa.array(times.take(order))]
-    sums = terms.added(measures, functools.partial(by_code, codes, size), rounded_once)
-    sums = {limb: own.take(order) for limb, own in sums.items()}
+
+    def add(each: Sequence[Term]) -> list[Array]:
+        return [own if order is None else own.take(order) for own in by_code(codes, size, each)]
+
+    sums = terms.added(measures, add, rounded_once)
     return pa.table([*keys, *_finished(terms.aggregator, measures, sums)], names=names)
+
+
+def _packed(values: pa.Array, places: Codes) -> pa.Array:
+    """As PackedStats keeps them."""
+    if values.type not in TEXT_TYPES:
+        return values.take(places)
+    narrow = places.astype(np.min_scalar_type(-len(values)))
+    return pa.DictionaryArray.from_arrays(narrow, values.cast(pa.string()), safe=False)
 
 
 def _by_time(codes: Codes, ranks: Codes, times: NDArray[Any]) -> tuple[Codes, Codes, NDArray[Any]]:

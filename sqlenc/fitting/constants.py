@@ -27,17 +27,16 @@ def _outcomes(fitted: Fitted, group: StatisticGroup) -> range:
 
 def _sample(fitted: Fitted, group: FeatureGroup, outcome: int) -> FittedSums:
     label = fitted.layout.label_of(group.of)
-    tables = [fitted.stats[grouping] for grouping in group.groupings]
+    tables = [fitted.sums[grouping] for grouping in group.groupings]
 
     def arrays(table: pa.Table) -> Callable[[Measure], Array]:
         return lambda measure: table[measure.for_outcome(label, outcome).name].to_numpy()
 
     def parents(depth: int) -> NDArray[np.intp]:
-        width = len(
-            group.groupings[depth + 1].parts
-        )  # a parent's parts are the first of its child's
-        rows = {level: at for at, level in enumerate(level_values(tables[depth + 1], width))}
-        return np.array([rows[level] for level in level_values(tables[depth], width)], np.intp)
+        child, parent = (fitted.stats[own] for own in group.groupings[depth : depth + 2])
+        width = len(group.groupings[depth + 1].parts)  # its parts are the first of its child's
+        rows = {level: at for at, level in enumerate(level_values(parent, width))}
+        return np.array([rows[level] for level in level_values(child, width)], np.intp)
 
     overall = arrays(fitted.stats[group.groupings[0].overall])
     return FittedSums(

@@ -33,6 +33,7 @@ from sqlenc.fitting.row_values import with_values_read
 from sqlenc.fitting.targets import infer_others, infer_target
 from sqlenc.state.fitted import Counts, Fitted
 from sqlenc.state.layout import ALL_ROWS, CodeGroup, FeatureGroup, Grouping, Layout
+from sqlenc.state.packed_stats import PackedStats
 from sqlenc.state.spec import Spec
 from sqlenc.stats.horizon import MOMENT
 from sqlenc.stats.measures import WEIGHT
@@ -128,12 +129,13 @@ def _count(
             lambda: folds.why_untrainable(layout, data, row_summary, schemes),
         ],
     )
-    stats, ledgers = tables.stats_and_ledgers(layout, clocks, tables.settled(layout, clocks, sums))
+    settled = tables.settled(layout, clocks, sums.packed)
+    stats, ledgers = tables.stats_and_ledgers(layout, clocks, settled)
     return Counts(
         layout=layout,
         row_summary=row_summary,
         clocks=clocks,
-        stats=stats,
+        stats=PackedStats(stats),
         ledgers=ledgers,
         id_sample=sample,
         digests=(tables.digest(layout, row_summary, sums),) if ledgers else (),

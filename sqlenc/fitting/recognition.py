@@ -24,8 +24,8 @@ def _telling_table(fitted: Fitted) -> Grouping:
     held = [g for g in fitted.stats if g not in fitted.in_warehouse]
     held = [g for g in held if not any(isinstance(part, Words) for part in g.parts)]
     held = [g for g in held if N in fitted.layout.measures[g]] or held or [ALL_ROWS]
-    held.sort(key=lambda grouping: len(fitted.stats[grouping]))
-    return next((g for g in held if len(fitted.stats[g]) >= _TELLING_LEVELS), held[-1])
+    held.sort(key=lambda grouping: len(fitted.sums[grouping]))
+    return next((g for g in held if len(fitted.sums[g]) >= _TELLING_LEVELS), held[-1])
 
 
 def _has_same_sums(fitted: Fitted, data: Rows, row_summary: RowSummary) -> bool:

@@ -118,7 +118,7 @@ def from_levels(counts: Counts, base: Fitted | None) -> Counts:
     held = [g for g in counts.stats if keeps_every_level(g) and g not in counts.in_warehouse]
     smallest = {  # a column has the same levels in each cross that it is part of
         (name, g.horizon): g
-        for g in sorted(held, key=lambda g: -len(counts.stats[g]))
+        for g in sorted(held, key=lambda g: -len(counts.sums[g]))
         for name in _columns([g])
     }
     tables = [(g, counts.ledgers.get(g, counts.stats[g])) for g in dict.fromkeys(smallest.values())]

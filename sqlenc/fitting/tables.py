@@ -30,6 +30,7 @@ from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
 from sqlenc.state.fitted import Counts, RowSummary, batch_digest
 from sqlenc.state.layout import Grouping, Layout
+from sqlenc.state.packed_stats import PackedStats
 from sqlenc.stats.arithmetic import summed_by
 from sqlenc.stats.bounds import Bounds
 from sqlenc.stats.horizon import MOMENT, Clock
@@ -41,7 +42,7 @@ Clocks = Mapping[str, Clock]
 
 def count_all(
     layout: Layout, data: Rows, bounds: Bounds, clocks: Clocks, elsewhere: Collection[Grouping]
-) -> Tables:
+) -> PackedStats:
     """Each table's sums, by time if it has a ledger. One kept `elsewhere` stays empty."""
     data = replace(data, checked=layout.plan.summarised_columns)
     longer = _longest_windows(layout, [g for g in layout.measures if g not in elsewhere])
@@ -63,7 +64,7 @@ def count_all(
         }
     queries = {g: job for g, job in jobs.items() if g not in found}
     found |= zip(queries, run_all(data, list(queries.values())), strict=True)
-    return {g: found[longer.get(g, g)] for g in layout.measures}
+    return PackedStats({g: found[longer.get(g, g)] for g in layout.measures})
 
 
 def _longest_windows(layout: Layout, groupings: Sequence[Grouping]) -> Mapping[Grouping, Grouping]:
@@ -117,7 +118,10 @@ def _typed(layout: Layout, grouping: Grouping, found: pa.Table, *, dated: bool =
     for part, column, field in zip(grouping.parts, found.columns, schema, strict=False):
         if pa.types.is_floating(column.type) and pa.types.is_integer(field.type):
             _check_whole(part.name, column)
-    return found.cast(schema)
+    each = zip(found.schema, schema, strict=True)
+    return found.cast(
+        pa.schema(own if pa.types.is_dictionary(own.type) else to for own, to in each)
+    )
 
 
 def _group_columns(layout: Layout, grouping: Grouping, *, dated: bool) -> list[str]:
@@ -152,9 +156,9 @@ def undated(layout: Layout, grouping: Grouping, table: pa.Table) -> pa.Table:
 
 def digest(layout: Layout, row_summary: RowSummary, sums: Tables) -> str:
     """Of a batch. Its times are left out, since they are merged as the model's clock says."""
-    sharing = {id(table): grouping for grouping, table in sums.items()}
-    whole = {own: undated(layout, grouping, sums[grouping]) for own, grouping in sharing.items()}
-    return batch_digest(layout, row_summary, {g: whole[id(table)] for g, table in sums.items()})
+    longer = _longest_windows(layout, list(sums))
+    counted = {g: undated(layout, g, table) for g, table in sums.items() if longer.get(g, g) == g}
+    return batch_digest(layout, row_summary, {g: counted[longer.get(g, g)] for g in sums})
 
 
 def added(layout: Layout, grouping: Grouping, clocks: Clocks, sums: Sequence[pa.Table]) -> pa.Table:

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from sqlenc.learners import plain as learners
 from sqlenc.learners.base import Learner
 from sqlenc.schemes.base import Scheme
 from sqlenc.state.layout import FeatureGroup, Grouping, Layout, described_target
+from sqlenc.state.packed_stats import PackedStats
 from sqlenc.state.spec import Spec
 from sqlenc.stats.bounds import Bounds
 from sqlenc.stats.horizon import MOMENT, Clock
@@ -103,6 +105,11 @@ class Counts:
     digests: tuple[str, ...] = ()
     """Of the batches counted, unless `stats` is the only batch."""
     in_warehouse: Mapping[Grouping, WarehouseTable] = field(default_factory=dict)
+
+    @property
+    def sums(self) -> Mapping[Grouping, pa.Table]:
+        """The stats, for work that does not read their keys."""
+        return self.stats.packed if isinstance(self.stats, PackedStats) else self.stats
 
     @cached_property
     def batches(self) -> tuple[str, ...]:
@@ -236,7 +243,7 @@ class Fitted(Counts):
             *map(described_target, layout.others.values()),
         ]
         levels = (levels.table for levels in self.levels.values())
-        return digest_of(described, [*self.stats.values(), *self.ledgers.values(), *levels])[:12]
+        return digest_of(described, chain(self.stats.values(), self.ledgers.values(), levels))[:12]
 
 
 def batch_digest(layout: Layout, row_summary: RowSummary, sums: Mapping[Grouping, pa.Table]) -> str:

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 from sqlenc.backends import slots
+from sqlenc.backends.chunks import taken
 from sqlenc.backends.dictionaries import Coded, index_in
 from sqlenc.backends.frames import as_frame
 from sqlenc.backends.sorting import count_below
@@ -56,8 +57,8 @@ def test_each_value_is_found_or_unseen(kind, nulls, sizes):
     assert found.tolist() == [places.get(value, -1) for value in values]
 
 
-@pytest.mark.parametrize("size", [1, 4096, 4097, 30_000])
-@pytest.mark.parametrize("spread", [3, 10**9])
+@pytest.mark.parametrize("size", [1, 2, 5000])
+@pytest.mark.parametrize("spread", [3, 10**9, 2**62])
 def test_counting_below_rising_limits(size, spread):
     rng = np.random.default_rng(size)
     numbers, limits = np.sort(rng.integers(0, spread, (2, size)))
@@ -73,3 +74,21 @@ def test_a_polars_categorical_has_its_own_values_only(texts):
     column = as_frame(pl.concat([rows, rows], rechunk=False)).readable(0)
     assert column.to_pylist() == texts * 2
     assert set(column.dictionary.to_pylist()) == set(texts) - {None} != set(others)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [["a", "b", "c", "d"], ["b", "a", "b", None], [None, None, "a", "a"], [3, 3, 1, 2]],
+    ids=str,
+)
+def test_a_dictionary_may_repeat_its_values_and_hold_null(values):
+    column = pa.DictionaryArray.from_arrays(pa.array([0, 2, None, 1, 2], pa.int8()), values)
+    coded, expected = Coded.of(column), column.to_pylist()
+    assert coded.values.take(coded.codes).to_pylist() == expected
+    assert len(coded.values) == len(set(expected))
+
+
+@pytest.mark.parametrize("places", [[], [0], [4, 4, 5, 9], [9, 0, 3]], ids=str)
+def test_taking_from_chunks(places):
+    column = pa.chunked_array([[0, 1, 2, 3], [], [4], [5, 6, 7, 8, 9]])
+    assert taken(column, np.array(places, np.intp)).to_pylist() == places

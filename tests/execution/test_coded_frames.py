@@ -295,3 +295,25 @@ def test_a_feature_past_32_bits_is_refused():
     )
     with pytest.raises(se.DataError, match="'k_variance' is too large for 32 bits"):
         model.transform(rows, training=False, dtype="compact")
+
+
+@pytest.mark.parametrize(
+    "scheme", [se.KFold(), se.PointInTime("t", window=[50, 900], delay=5)], ids=repr
+)
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_sums_of_doubles_have_the_same_bits_by_either_route(scheme, weight):
+    rng, count = np.random.default_rng(0), 3000
+    rows = pd.DataFrame({name: rng.choice([*"abcdefg", None], count) for name in ("a", "b")})
+    rows["y"] = rng.normal(size=count) * 10.0 ** rng.integers(-9, 9, count)
+    rows = rows.assign(id=rows.index, t=rng.integers(0, 2000, count), w=rng.random(count))
+    encoders = [se.Target("a", se.Cross("a", "b")), se.TargetStats("b", stats=["kurtosis"])]
+    plan = se.Plan(encoders, target="y", row_id="id", weight=weight, scheme=scheme)
+    coded, queried = plan.fit(rows)._fitted, plan.fit(rows, con=CON)._fitted
+    assert dict(coded.stats) == dict(queried.stats)
+    assert (coded.ledgers, coded.batches) == (queried.ledgers, queried.batches)
+
+
+def test_a_small_frame_needs_no_query():
+    plan = se.Plan([se.Target("shop"), se.OneHot("size")], target="late", row_id="id")
+    rows = TRAIN[["id", "shop", "size", "late"]].astype({"late": float})
+    assert queries_of(lambda: plan.fit_transform(rows)[0].transform(rows, training=False)) == []
