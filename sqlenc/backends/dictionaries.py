@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sqlenc.backends import slots
-from sqlenc.backends.chunks import taken, whole
+from sqlenc.backends.chunks import VIEW, taken, whole
 from sqlenc.backends.sorting import is_rising, level_order, sorted_numbers
 from sqlenc.backends.threads import MANY_ROWS
 
@@ -97,12 +97,14 @@ class Coded:
     def _by_arrow(cls, column: pa.ChunkedArray) -> Coded:
         if pa.types.is_floating(column.type):  # so that -0.0 is 0.0
             column = pc.add(column, pa.scalar(0, column.type))
+        if column.type == VIEW and column.null_count:  # or its NULL would become an empty text
+            column = column.cast(pa.large_string())
         try:
             chunks = pc.dictionary_encode(column, null_encoding="encode").chunks
         except pa.ArrowException:  # as for lists, each of which then has a code of its own
             return cls(np.arange(len(column)), column.combine_chunks())
         codes = np.concatenate([chunk.indices.to_numpy() for chunk in chunks], dtype=np.intp)
-        return cls(codes, chunks[-1].dictionary)
+        return cls(codes, whole(chunks[-1].dictionary))
 
     @functools.cached_property
     def ranked(self) -> Coded:
@@ -142,12 +144,19 @@ def index_in(values: pa.Array | pa.ChunkedArray, among: pa.Array, otherwise: int
     """The place of each value `among` some others. NULL finds NULL."""
     if pa.types.is_floating(values.type) or pa.types.is_floating(among.type):
         values, among = (pc.add(own.cast(pa.float64()), 0.0) for own in (values, among))
+    elif values.type == VIEW:
+        values = whole(values) if len(values) < MANY_ROWS else values
+        among = among.cast(pa.large_string())
     elif len(values) < len(among):
         values = values.cast(among.type)
     else:
         among = among.cast(values.type)
     is_large = len(values) >= MANY_ROWS and len(among) >= _MANY_VALUES
-    if not (width := is_large and slots.width_for(among)):
+    width = is_large and slots.width_for(among)
+    if not width and values.type == VIEW:
+        coded = Coded.of(values)
+        return index_in(coded.values, among, otherwise).take(coded.codes, mode="clip")
+    if not width:
         return np.asarray(pc.index_in(values, among).fill_null(otherwise), np.intp)
     places, wrong, others = slots.find(values, among, width)
     found = pc.index_in(taken(values, wrong), among.take(others)).fill_null(len(others))

@@ -17,8 +17,6 @@ from sqlenc.columns.types import value_text
 from sqlenc.errors import DataError, brief
 from sqlenc.sql.identifiers import unique
 
-_WIDER = {pa.float16(): pa.float32(), pa.string_view(): pa.large_string()}
-
 
 class Frame:
     """An Arrow table, and the base for the other libraries' frames."""
@@ -43,8 +41,7 @@ class Frame:
         """The column in a type that DuckDB and Arrow's functions take."""
         try:
             column = self.column(place)
-            wider = next((to for kind, to in _WIDER.items() if column.type == kind), None)
-            return column.cast(wider) if wider else column
+            return column.cast(pa.float32()) if column.type == pa.float16() else column
         except UnicodeError as error:
             raise DataError(
                 f"Column {brief(self.columns[place])} holds text that is not valid Unicode: "
@@ -96,7 +93,7 @@ class _Polars(Frame):
             series = series.cast(sys.modules["polars"].Decimal(38, 0))
         if str(series.dtype).startswith("Categorical"):
             return _dictionary(series)
-        # Arrow turns a view of text into its own form while other threads run, and Polars does not.
+        # `to_arrow` would copy its views of text.
         return pa.chunked_array(series) if str(series.dtype) == "String" else series.to_arrow()
 
     def joined(self, keep: Sequence[int], features: Mapping[str, Any]) -> Any:

@@ -16,7 +16,7 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends import files, spark
-from sqlenc.backends.chunks import taken
+from sqlenc.backends.chunks import taken, whole
 from sqlenc.backends.dictionaries import Coded, Codes, crossed, variety
 from sqlenc.backends.driver_types import enum_labels
 from sqlenc.backends.files import File
@@ -166,7 +166,7 @@ class Input(Rows):
 
     def head(self, name: str) -> list[str]:
         if self.frame is not None and self.fields[name].family == "text":
-            return [str(value) for value in self.column(name)[:HEAD_ROWS].drop_null().to_pylist()]
+            return list(map(str, whole(self.column(name)[:HEAD_ROWS]).drop_null().to_pylist()))
         return list(self._head[name].drop_null().to_pylist())
 
     @property
@@ -212,7 +212,7 @@ class Input(Rows):
         """Some of a frame's rows."""
         (table,) = self.tables.values()
         places = np.sort(positions.to_numpy())
-        return self._holding(pa.table([taken(own, places) for own in table], schema=table.schema))
+        return self._holding(pa.table([taken(own, places) for own in table], table.column_names))
 
     def _holding(self, table: pa.Table) -> Input:
         tables = dict.fromkeys(self.tables, table)

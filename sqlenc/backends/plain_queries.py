@@ -51,6 +51,9 @@ class _Rows:
     def part(self, block: slice) -> _Rows:
         return replace(self, places=self.places[block])
 
+    def through(self, items: Mapping[str, Expr]) -> _Rows:
+        return replace(self, steps=(*self.steps, items))
+
     def _stored(self, name: str) -> pa.Array:
         require(name in self.table.column_names)
         column, places = self.table[name], self.places
@@ -87,9 +90,8 @@ class _Rows:
     def arrays(self, items: Sequence[Expr]) -> list[pa.Array]:
         def computed(_: slice, values: Values) -> list[Vector]:
             found = list(map(values.of, items))
-            require(
-                all(own is not vectors.NULL and own.data.dtype != vectors.TIME for own in found)
-            )
+            require(vectors.NULL not in found)
+            require(all(own.data.dtype != vectors.TIME for own in found))
             return found
 
         return blocks.filled(len(self.places), functools.partial(self.on_block, computed))
@@ -120,7 +122,8 @@ def _all_of(table: pa.Table) -> _Rows:
 
 
 def _selected(select: Expr, steps: Mapping[str, Expr], tables: Mapping[str, pa.Table]) -> _Rows:
-    clauses = {name: clause for name, clause in select.args.copy().items() if clause}
+    given = select.args.copy()  # since another thread may be rendering it
+    clauses = {name: clause for name, clause in given.items() if clause}
     require(isinstance(select, exp.Select) and "from_" in clauses and _CLAUSES.issuperset(clauses))
     source = clauses["from_"].this
     require(isinstance(source.this, exp.Identifier) and source.name in (*steps, *tables))
@@ -136,11 +139,7 @@ def _selected(select: Expr, steps: Mapping[str, Expr], tables: Mapping[str, pa.T
     if "order" in clauses:
         require("distinct" not in clauses)
         rows = _sorted(rows, clauses["order"].expressions, items)
-    rows = (
-        _distinct(rows, items)
-        if "distinct" in clauses
-        else replace(rows, steps=(*rows.steps, items))
-    )
+    rows = _distinct(rows, items) if "distinct" in clauses else rows.through(items)
     return rows.part(slice(clauses["limit"].expression.to_py())) if "limit" in clauses else rows
 
 
@@ -207,14 +206,10 @@ def _distinct(rows: _Rows, items: Mapping[str, Expr]) -> _Rows:
 def _sorted(rows: _Rows, order: Sequence[Expr], items: Mapping[str, Expr]) -> _Rows:
     """A bare name means a selected column, if there is one. Where NULL goes is up to a dialect."""
     require(len(rows.places) < MANY_ROWS and all(isinstance(own.this, exp.Column) for own in order))
-    keys = rows.arrays(
-        [k if k.table else items.get(k.name, k) for k in (own.this for own in order)]
-    )
+    columns = (own.this for own in order)
+    keys = rows.arrays([own if own.table else items.get(own.name, own) for own in columns])
     require(not any(own.null_count or vectors.from_arrow(own).has_nan for own in keys))
-    ways = {
-        str(at): "descending" if own.args.get("desc") else "ascending"
-        for at, own in enumerate(order)
-    }
-    return rows.take(
-        np.asarray(pc.sort_indices(pa.table(keys, list(ways)), list(ways.items())), np.intp)
-    )
+    names = list(map(str, range(len(keys))))
+    ways = ("descending" if own.args.get("desc") else "ascending" for own in order)
+    places = pc.sort_indices(pa.table(keys, names), list(zip(names, ways, strict=True)))
+    return rows.take(np.asarray(places, np.intp))

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sqlenc.backends.chunks import whole
+from sqlenc.backends.chunks import VIEW, whole
 from sqlenc.backends.text_words import TEXT_TYPES, Words, byte_counts, past_end, words_at
 
 Places = NDArray[np.intp]
@@ -28,7 +28,7 @@ _ODD = np.uint64(2**64 - 1)
 
 def width_for(column: Column) -> int:
     """The words that nearly all values fit in, or 0 if the column cannot have slots."""
-    if column.type not in TEXT_TYPES:
+    if column.type not in (*TEXT_TYPES, VIEW):
         return int(column.type == pa.int64())
     sizes = np.sort(byte_counts(whole(column[:_BLOCK])))
     width = -(-int(sizes[len(sizes) * 98 // 100]) // 8)

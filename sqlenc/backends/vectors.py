@@ -83,10 +83,9 @@ def constant(text: str, *, is_string: bool) -> Vector:
 
 
 def null_of(column: pa.Array) -> Mask:
-    is_null = ~np.frombuffer(column.buffers()[0], np.uint8)[column.offset // 8 :][
-        : len(column) // 8 + 2
-    ]
-    return np.unpackbits(is_null, bitorder="little")[column.offset % 8 :][: len(column)].view(bool)
+    byte, bit = divmod(column.offset, 8)
+    is_valid = np.frombuffer(column.buffers()[0], np.uint8)[byte : byte + len(column) // 8 + 2]
+    return np.unpackbits(~is_valid, bitorder="little")[bit : bit + len(column)].view(bool)
 
 
 def from_arrow(column: pa.Array) -> Vector:
@@ -172,9 +171,8 @@ def extreme(beats: np.ufunc, *vectors: Vector) -> Vector:
     found, *others = comparable(vectors)
     for other in others:
         wins = beats(other.data, found.data)
-        found = chosen(
-            [other.where(wins if found.null is None else wins | found.null)], [other, found]
-        )
+        wins = wins if found.null is None else wins | found.null
+        found = chosen([other.where(wins)], [other, found])
     return found
 
 
@@ -258,10 +256,8 @@ def opposite(vector: Vector) -> Vector:
 
 
 def either(*vectors: Vector) -> Vector:
-    true, null = (
-        functools.reduce(np.logical_or, (own.true for own in vectors)),
-        _null_in_any(vectors),
-    )
+    true = functools.reduce(np.logical_or, (own.true for own in vectors))
+    null = _null_in_any(vectors)
     return Vector(true, null if null is None else null & ~true)
 
 

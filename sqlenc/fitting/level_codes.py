@@ -18,7 +18,7 @@ from sqlenc.sql import Expr
 from sqlenc.state.layout import Layout
 
 _PARTS_IN_A_QUERY, _LARGE_PARTS_IN_A_QUERY = 50, 8
-_AS_THEY_ARE = (pa.string(), pa.large_string(), pa.int64())
+_AS_THEY_ARE = (pa.string(), pa.large_string(), pa.string_view(), pa.int64())
 
 
 def can_be_coded(rows: Rows) -> TypeGuard[Input]:

@@ -317,3 +317,28 @@ def test_a_small_frame_needs_no_query():
     plan = se.Plan([se.Target("shop"), se.OneHot("size")], target="late", row_id="id")
     rows = TRAIN[["id", "shop", "size", "late"]].astype({"late": float})
     assert queries_of(lambda: plan.fit_transform(rows)[0].transform(rows, training=False)) == []
+
+
+def test_many_rows_of_polars_text():
+    """Those stay views, of which the short ones hold their text and the long ones point to it."""
+    rng, count = np.random.default_rng(0), 120_000
+    numbers = {name: rng.integers(0, most, count) for name, most in (("few", 9), ("many", 10**5))}
+    texts = {
+        name: [f"é{n}" * (n % 5) if n % 7 else None for n in own] for name, own in numbers.items()
+    }
+    rows = pd.DataFrame(texts).assign(
+        y=rng.choice(["no", "yes"], count), zip=numbers["few"].astype(str)
+    )
+    rows = rows.assign(id="row " + rows.index.astype(str), x=(numbers["many"] / 4).astype(str))
+    encoders = [se.Target("few", "many", "zip", se.Cross("few", "zip")), se.Numeric("x")]
+    encoders += [se.Hashing("many", buckets=2), se.OneHot(se.Clean("few"))]
+    plan = se.Plan(encoders, target="y", positive="yes", row_id="id")
+    views = pl.concat([pl.from_pandas(rows[:50_001]), pl.from_pandas(rows[50_001:])], rechunk=False)
+    (expected, trained), (model, found) = plan.fit_transform(rows), plan.fit_transform(views)
+    assert (model.fingerprint, model._fitted.id_sample) == (
+        expected.fingerprint,
+        expected._fitted.id_sample,
+    )
+    assert_same(found.to_pandas(), trained)
+    served = model.transform(views[3:], training=False, keep=[]).to_pandas()
+    assert_same(served, expected.transform(rows[3:].reset_index(), training=False, keep=[]))
