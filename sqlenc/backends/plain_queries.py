@@ -17,9 +17,10 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends import blocks, vectors
-from sqlenc.backends.chunks import taken, whole
+from sqlenc.backends.chunks import VIEW, taken, whole
 from sqlenc.backends.expressions import Values
 from sqlenc.backends.local import BATCH_ROWS
+from sqlenc.backends.text_words import TEXT_TYPES
 from sqlenc.backends.threads import MANY_ROWS
 from sqlenc.backends.vectors import Vector, require
 from sqlenc.sql import Expr
@@ -67,8 +68,9 @@ class _Rows:
             if not isinstance(item := items.get(name), exp.Column):
                 return None
             name = item.name
-        is_text = name in self.table.column_names and self.table[name].type == pa.string()
-        return self._stored(name) if is_text else None
+        kind = self.table[name].type if name in self.table.column_names else None
+        kind = kind.value_type if isinstance(kind, pa.DictionaryType) else kind
+        return self._stored(name).cast(pa.string()) if kind in (*TEXT_TYPES, VIEW) else None
 
     def values(self) -> Values:
         def item(items: Mapping[str, Expr], earlier: Values, name: str) -> Vector:

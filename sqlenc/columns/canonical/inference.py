@@ -97,11 +97,7 @@ def spelling_of(levels: pa.Array, kind: ColumnType, notation: Notation) -> Spell
 
 def _thinned(texts: pa.Array) -> pa.Array:
     """Whole numbers in plain digits all read alike, so a few and the longest stand for many."""
-    if (
-        len(texts) < 1000
-        or not texts[0].as_py().isdigit()
-        or pc.ascii_is_decimal(texts).false_count
-    ):
+    if len(texts) < 20 or not texts[0].as_py().isdigit() or pc.ascii_is_decimal(texts).false_count:
         return texts
     if texts.filter(pc.starts_with(texts, "0")).to_pylist() not in ([], ["0"]):
         return texts
@@ -192,7 +188,8 @@ def _number_format(
     if not len(numbers):
         return None, {}
     point = re.escape(mark)
-    width = _commonest_length(_like(numbers, r"^0\d.{0,998}$"))
+    padded = _like(numbers, r"^0\d")
+    width = _commonest_length(padded.filter(pc.less_equal(pc.binary_length(padded), 1000)))
     decimals = pc.replace_substring_regex(_like(numbers, rf"{point}\d*0$"), f"^.*{point}", "")
     scale = _commonest_length(decimals)
     odd: dict[NumberFormat, pa.Array] = {}
