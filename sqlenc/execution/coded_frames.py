@@ -58,9 +58,10 @@ def _predicted(learner: Learner, features: Columns, count: int) -> Columns:
 
 
 class CodedFrames:
-    def __init__(self, runtime: Runtime, run: Run) -> None:
+    def __init__(self, runtime: Runtime, run: Run, gatherers: dict[FeatureGroup, Gatherer]) -> None:
+        """It adds to the `gatherers`, which later calls can use again."""
         self._runtime, self._fitted, self._run = runtime, runtime.fitted, run
-        self._gatherers: dict[FeatureGroup, Gatherer] = {}
+        self._gatherers = gatherers
 
     def suits(self, rows: Input) -> bool:
         """DuckDB walks trees ten times as fast as NumPy does, but is slow to plan their query."""

@@ -91,7 +91,7 @@ class CodedTraining:
         }
         wanted = wanted_measures(list(self._bundles.values())).values()
         self._terms = Terms(fitted.layout, rows, bounds, (*own for own in wanted), each[0][0].of)
-        self._overall = functools.cache(self._overall_sums)
+        self._overall: dict[Hashable, Sums] = {}
 
     def _kind(self, members: Members) -> Hashable:
         if self._fitted.plan.noise_for(members[0].encoder) != 0:  # which each key draws anew
@@ -149,10 +149,14 @@ class CodedTraining:
         return self._only_order.in_turn if self._only_order else self.views[view].of_rows
 
     def _overall_sums(self, view: int, measures: tuple[Measure, ...], *, by_cell: bool) -> Sums:
-        own = self.views[view]
-        if isinstance(own, ByPosition) and by_cell:
-            return self._sums(own.of_cells, own.positions, 1, measures)
-        return self._sums(self._add_rows(view), *self._codes(()), measures)
+        if (key := (view, measures, by_cell)) not in self._overall:
+            own = self.views[view]
+            self._overall[key] = (
+                self._sums(own.of_cells, own.positions, 1, measures)
+                if isinstance(own, ByPosition) and by_cell
+                else self._sums(self._add_rows(view), *self._codes(()), measures)
+            )
+        return self._overall[key]
 
     def _inputs(self, bundle: Bundle, members: Members) -> tuple[pa.Table, Codes | None]:
         """The sums of each scope and view, and the row of those that each of the frame's has."""
@@ -164,14 +168,14 @@ class CodedTraining:
             cells = view.cells(codes)
             found[0, 0] = self._sums(view.of_cells, cells, levels, bundle.measures(0))
             if "all" in bundle.tables:
-                sums = self._overall(0, overall, by_cell=True)
+                sums = self._overall_sums(0, overall, by_cell=True)
                 found["all", 0] = {limb: np.tile(own, levels) for limb, own in sums.items()}
             return _table(found), cells
         for scope, own in enumerate(coded):
             for at in range(len(self.views)):
                 found[scope, at] = self._sums(self._add_rows(at), *own, bundle.measures(scope))
         for at in range(len(self.views) if "all" in bundle.tables else 0):
-            found["all", at] = self._overall(at, overall, by_cell=False)
+            found["all", at] = self._overall_sums(at, overall, by_cell=False)
         table, turn = _table(found), self._only_order
         if bundle.is_noisy:
             serials = self._serials.take(turn.order) if turn else self._serials

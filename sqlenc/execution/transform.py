@@ -26,6 +26,7 @@ from sqlenc.compiler.context import Request, Training
 from sqlenc.compiler.select import check_kept
 from sqlenc.errors import DataError, PlanError, UnsupportedError, brief
 from sqlenc.execution.coded_frames import CodedFrames
+from sqlenc.execution.gathering import Gatherer
 from sqlenc.execution.kept_columns import kept_items, kept_types
 from sqlenc.execution.overwriting import check_is_no_input
 from sqlenc.execution.runtime import Runtime
@@ -99,7 +100,12 @@ class Transformer:
         self._runtime = runtime
         self._fitted = runtime.fitted
         self._compiled: dict[Any, Compiled] = {}
-        self._coded = CodedFrames(runtime, self.some_features)
+        self._gatherers: dict[FeatureGroup, Gatherer] = {}
+
+    @property
+    def _coded(self) -> CodedFrames:
+        """If kept, it would make a cycle that holds a dropped model's memory for a while."""
+        return CodedFrames(self._runtime, self.some_features, self._gatherers)
 
     def transform(self, call: Call) -> Any:
         rows, wanted, places = self._open(call)

@@ -2,7 +2,9 @@
 
 import datetime as dt
 import decimal
+import gc
 import uuid
+import weakref
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
@@ -342,3 +344,16 @@ def test_many_rows_of_polars_text():
     assert_same(found.to_pandas(), trained)
     served = model.transform(views[3:], training=False, keep=[]).to_pandas()
     assert_same(served, expected.transform(rows[3:].reset_index(), training=False, keep=[]))
+
+
+@pytest.mark.parametrize("scheme", ["k_fold", "ordered", "window"])
+def test_a_model_that_is_dropped_frees_its_memory_at_once(scheme):
+    plan = catalog.plan(
+        [se.Target("shop"), se.OneHot("size")], "binary", scheme=catalog.SCHEMES[scheme]
+    )
+    gc.disable()
+    try:
+        fitted = weakref.ref(plan.fit_transform(TRAIN)[0]._fitted)
+        assert fitted() is None
+    finally:
+        gc.enable()
