@@ -83,9 +83,11 @@ class _Table:
 
     def find(self, words: Words, slots: Places) -> tuple[Places, Places]:
         """The number in each row's slot, and the rows whose value does not have that one."""
-        numbers, is_wrong = self._numbers.take(slots).astype(np.intp), words[:, 0] == _ODD
-        differing = np.flatnonzero(self._words.take(numbers, axis=0) != words)
-        is_wrong[differing // words.shape[1]] = True
+        numbers = self._numbers.take(slots, mode="clip").astype(np.intp)
+        differs = self._words.take(numbers, axis=0, mode="clip") != words
+        is_wrong = words[:, 0] == _ODD
+        for column in differs.T:
+            is_wrong |= column
         return numbers, np.flatnonzero(is_wrong)
 
 
@@ -94,10 +96,12 @@ def encode(column: Column, width: int) -> tuple[Places, Places, Places]:
     table = _Table(len(column).bit_length(), width, len(column))
     codes, owners, wrong = np.empty(len(column), np.intp), [], []
     for block, words in _blocks(column, width):
-        owners.append(table.claim(words, slots := table.slots(words)) + block.start)
-        numbers, rows = table.find(words, slots)
+        numbers, rows = table.find(words, slots := table.slots(words))
+        words, slots = words.take(rows, axis=0), slots.take(rows)  # of the new values, mostly
+        owners.append(rows.take(table.claim(words, slots)) + block.start)
+        numbers[rows], left = table.find(words, slots)
         np.subtract(numbers, 1, out=codes[block])
-        wrong.append(rows + block.start)
+        wrong.append(rows.take(left) + block.start)
     return codes, np.concatenate(owners), np.concatenate(wrong)
 
 

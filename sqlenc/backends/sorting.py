@@ -78,10 +78,17 @@ def is_rising(texts: pa.Array) -> bool:
     )
 
 
+def _narrowed(numbers: NDArray[Any]) -> NDArray[np.uint64]:
+    """In the same order with as few bits as may be, so that there is room for their rows."""
+    above = numbers.astype(np.uint64) - numbers.min(keepdims=True).astype(np.uint64)
+    used = int(np.bitwise_or.reduce(above)) or 1
+    return above >> (used & -used).bit_length() - 1
+
+
 def level_order(levels: pa.Array) -> NDArray[np.intp]:
     """Text in the order of its bytes, and NULL last."""
     if pa.types.is_integer(levels.type) and not levels.null_count:
-        return np.argsort(levels.to_numpy())
+        return sorted_numbers(_narrowed(levels.to_numpy()))[0] if len(levels) else np.arange(0)
     if len(levels) <= _FEW_TEXTS or levels.type not in TEXT_TYPES:
         return np.asarray(pc.sort_indices(levels), np.intp)
     if is_rising(levels):
@@ -92,4 +99,4 @@ def level_order(levels: pa.Array) -> NDArray[np.intp]:
     starts = (words_at(levels, 1, shared)[:, 0] & ~padding).view(">u8").astype(np.uint64)
     if levels.null_count:
         starts[np.asarray(levels.is_null())] = 2**64 - 1
-    return sort_order(starts, levels)
+    return sort_order(_narrowed(starts), levels)

@@ -93,7 +93,9 @@ def _count(
     if times is not None:
         ranks = np.arange(size) if order is None else places_in(order)
         codes, levels, times = _by_time(codes, ranks, times)
-        size, order = len(levels), np.flatnonzero(np.bincount(codes, minlength=len(levels)))
+        size, occurs = len(levels), np.zeros(len(levels), bool)
+        occurs[codes] = True
+        order = np.flatnonzero(occurs)
         keys = [*(key.take(levels.take(order)) for key in keys), pa.array(times.take(order))]
 
     def add(each: Sequence[Term]) -> list[Array]:

@@ -9,7 +9,7 @@ from sqlenc.backends import slots
 from sqlenc.backends.chunks import taken
 from sqlenc.backends.dictionaries import Coded, index_in
 from sqlenc.backends.frames import as_frame
-from sqlenc.backends.sorting import count_below
+from sqlenc.backends.sorting import count_below, level_order
 
 ROWS = 150_000
 KINDS = {
@@ -93,3 +93,10 @@ def test_a_dictionary_may_repeat_its_values_and_hold_null(values):
 def test_taking_from_chunks(places):
     column = pa.chunked_array([[0, 1, 2, 3], [], [4], [5, 6, 7, 8, 9]])
     assert taken(column, np.array(places, np.intp)).to_pylist() == places
+
+
+@pytest.mark.parametrize(
+    "numbers", [[], [5], [8, -8, 0, 24], [2**63 - 1, 0, -(2**63), -1, 7]], ids=str
+)
+def test_integers_in_order(numbers):
+    assert [numbers[at] for at in level_order(pa.array(numbers, pa.int64()))] == sorted(numbers)
