@@ -8,15 +8,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sqlenc.backends.local import BATCH_ROWS
 from sqlenc.backends.threads import side_by_side
 from sqlenc.backends.vectors import Mask, Vector, to_arrow
+
+BLOCK_ROWS = 200_000
+"""With fewer, the threads would spend their time handing over the interpreter."""
 
 
 def each_block[T](count: int, job: Callable[[slice], T]) -> list[T]:
     """The first goes ahead, to prepare what all share or to fail before much is done."""
-    starts = range(0, max(count, 1), BATCH_ROWS)
-    first, *others = (slice(start, min(start + BATCH_ROWS, count)) for start in starts)
+    starts = range(0, max(count, 1), BLOCK_ROWS)
+    first, *others = (slice(start, min(start + BLOCK_ROWS, count)) for start in starts)
     return [job(first), *side_by_side([functools.partial(job, block) for block in others])]
 
 

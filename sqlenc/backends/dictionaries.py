@@ -33,6 +33,8 @@ class Coded:
 
     codes: Codes
     values: pa.Array
+    counts: NDArray[np.intp] | None = None
+    """The rows of each value, if they were counted on the way."""
 
     @classmethod
     def of(cls, column: pa.Array | pa.ChunkedArray) -> Coded:
@@ -49,7 +51,7 @@ class Coded:
         own = cls.of(column.indices.cast(pa.int64()).fill_null(-1))
         values = column.dictionary.take(pc.if_else(pc.less(own.values, 0), None, own.values))
         if is_rising(values) or len((merged := cls.of(values)).values) == len(values):
-            return cls(own.codes, values)
+            return cls(own.codes, values, own.counts)
         return cls(merged.codes.take(own.codes), merged.values)
 
     @classmethod
@@ -62,16 +64,20 @@ class Coded:
         if high - low > 4 * len(numbers):
             return cls._sorted(numbers) if in_order else cls._by_hash(pa.chunked_array([numbers]))
         offsets = numbers.astype(np.intp, copy=False)
-        offsets, occurs = offsets - low if low else offsets, np.zeros(high - low + 1, bool)
-        occurs[offsets[:_MANY_VALUES]] = True
-        if not occurs.all():
+        offsets, size = offsets - low if low else offsets, high - low + 1
+        occurs: NDArray[Any]
+        if size <= _MANY_VALUES:  # then counting the rows takes no longer than marking them
+            occurs = np.bincount(offsets, minlength=size)
+        else:
+            occurs = np.zeros(size, bool)
             occurs[offsets] = True
         values = np.flatnonzero(occurs)
-        if len(values) < len(occurs):
-            codes = np.empty(len(occurs), np.intp)
+        if len(values) < size:
+            codes = np.empty(size, np.intp)
             codes[values] = np.arange(len(values))
-            offsets = codes.take(offsets)
-        return cls(offsets, pa.array((values + low).astype(numbers.dtype)))
+            offsets = codes.take(offsets, mode="clip")
+        counts = None if occurs.dtype == bool else occurs.take(values)
+        return cls(offsets, pa.array((values + low).astype(numbers.dtype)), counts)
 
     @classmethod
     def _sorted(cls, numbers: NDArray[Any]) -> Coded:

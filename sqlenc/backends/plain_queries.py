@@ -19,7 +19,6 @@ from sqlenc import sql
 from sqlenc.backends import blocks, vectors
 from sqlenc.backends.chunks import VIEW, taken, whole
 from sqlenc.backends.expressions import Values
-from sqlenc.backends.local import BATCH_ROWS
 from sqlenc.backends.text_words import TEXT_TYPES
 from sqlenc.backends.threads import MANY_ROWS
 from sqlenc.backends.vectors import Vector, require
@@ -104,7 +103,7 @@ def answer(
 ) -> pa.Table | None:
     """What DuckDB would give, `without` a column, or else None. Rows keep their order."""
     try:
-        if any(len(table) > BATCH_ROWS for table in tables.values()):
+        if any(len(table) > blocks.BLOCK_ROWS for table in tables.values()):
             # Without rows it is soon clear whether every step can be taken.
             _result(query, select, {name: own.slice(0, 0) for name, own in tables.items()}, without)
         return _result(query, select, tables, without)

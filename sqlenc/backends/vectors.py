@@ -68,7 +68,8 @@ class Vector:
 
     @functools.cached_property
     def has_nan(self) -> bool:
-        return self.data.dtype == DOUBLE and bool(self.where(np.isnan(self.data)).any())
+        may_have = self.data.dtype == DOUBLE and np.isnan(self.data.max(initial=0))
+        return bool(may_have and self.where(np.isnan(self.data)).any())
 
 
 NULL = Vector(np.array([False]), np.array([True]))
@@ -274,13 +275,14 @@ def null_where(vector: Vector, test: Vector) -> Vector:
 def chosen(tests: Sequence[Mask], results: Sequence[Vector]) -> Vector:
     """The result of the first test that holds, and else the one after theirs."""
     *each, found = alike(results)
-    branches: list[tuple[Mask, Vector]] = []
+    branches, are_constant = list[tuple[Mask, Vector]](), all(own.is_constant for own in results)
     for test, result in zip(tests, each, strict=True):
-        if test.all():
+        count = None if are_constant and len(test) > 1 else np.count_nonzero(test)
+        if count == len(test):
             found = result
             break
-        branches += [(test, result)] if test.any() else []
-    if len(branches) > 1 and all(own.is_constant for own in (found, *each)):
+        branches += [] if count == 0 else [(test, result)]
+    if branches and are_constant:
         return _constant_chosen(branches, found)
     for test, result in reversed(branches):
         if found.null is NULL.null:
@@ -303,12 +305,14 @@ def _constant_chosen(branches: Sequence[tuple[Mask, Vector]], otherwise: Vector)
     is_open = np.ones(len(tests[0]), bool)
     failed = np.zeros(len(is_open), np.min_scalar_type(len(tests)))
     for test in tests:
-        is_open &= ~test
+        np.greater(is_open, test, out=is_open)
         failed += is_open.view(np.uint8)
     values = np.concatenate([own.data for own in results])
     null = np.concatenate([is_null(own).data for own in results])
     if values.dtype.kind == "i" and values.tolist() == [*range(len(values))] and not null.any():
         return Vector(failed.astype(values.dtype), None, (0, len(values)))  # as for Bins
+    if values.dtype.kind == "i" and values.tolist() == [1, 0] and not null.any():
+        return Vector(tests[0].astype(values.dtype), None, (0, 1))
     places = failed.astype(np.intp)
     return Vector(values.take(places, mode="clip"), null.take(places) if null.any() else None)
 

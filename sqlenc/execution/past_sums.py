@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sqlenc.backends.dictionaries import Codes, places_in
 from sqlenc.backends.sorting import count_below, rising_order, sorted_codes
-from sqlenc.fitting.terms import Array, Term, added_pieces, exact_pieces
+from sqlenc.fitting.terms import Array, Piece, Term, added_pieces, exact_pieces
 from sqlenc.stats.horizon import Horizon
 
 
@@ -53,7 +53,7 @@ class PastOfKey:
         self._stamps = (time.ranked[0] if self._is_ranked else time.times).take(self.order)
         self._stamps -= 0 if self._is_ranked else time.first
         self._stamps += self._starts
-        self._running: dict[int, list[tuple[NDArray[np.int64], float]]] = {}
+        self._running: dict[int, list[Piece]] = {}
 
     @functools.cached_property
     def places(self) -> Codes:
@@ -80,13 +80,13 @@ class PastOfKey:
         places[0] = self._stamps.searchsorted(self._stamps[rows.start])
         return places
 
-    def running(self, term: Array) -> list[tuple[NDArray[np.int64], float]]:
-        """The sum before each row, in pieces that have a unit each."""
+    def running(self, term: Array) -> list[Piece]:
+        """The sum from each row to the last."""
         if id(term) not in self._running:
-            ordered = np.zeros(len(term) + 1)
-            term.take(self.order, out=ordered[1:], mode="clip")  # which needs no buffer
-            pieces = ((own.astype(np.int64), unit) for own, unit in exact_pieces(ordered, 62))
-            self._running[id(term)] = [(np.cumsum(own, out=own), unit) for own, unit in pieces]
+            pieces = exact_pieces(term, self.order, np.int64)
+            for piece, _ in pieces:
+                np.cumsum(piece[::-1], out=piece[::-1])
+            self._running[id(term)] = pieces
         return self._running[id(term)]
 
     def stretches(self, rows: slice) -> Stretches:
@@ -95,7 +95,10 @@ class PastOfKey:
 
 
 class Stretches:
-    """For each of some rows, where those that it counts end, and start in each window."""
+    """For each of some rows, where those that it counts end, and start in each window.
+
+    No row counts itself, so each of those places is a row's.
+    """
 
     def __init__(self, key: PastOfKey, end: Codes, firsts: Sequence[Codes]) -> None:
         self._key, self._end, self._firsts = key, end, firsts
@@ -109,6 +112,6 @@ class Stretches:
         for running, unit in self._key.running(term):
             if id(running) not in self._at_end:
                 self._at_end[id(running)] = running.take(self._end, mode="clip")
-            own = self._at_end[id(running)] - running.take(first, mode="clip")
+            own = running.take(first, mode="clip") - self._at_end[id(running)]
             pieces.append((own.astype(float), unit))
         return added_pieces(pieces)

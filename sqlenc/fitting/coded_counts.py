@@ -1,7 +1,8 @@
 """Counts a frame's sums by code, to the very bits that SQL would give."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sqlenc import sql
-from sqlenc.backends.dictionaries import Codes, combinations, crossed, places_in
+from sqlenc.backends.dictionaries import Coded, Codes, combinations, places_in
 from sqlenc.backends.inputs import Input
 from sqlenc.backends.memory import evaluate_rows
 from sqlenc.backends.sorting import level_order, rising_order, sorted_codes
@@ -20,7 +21,7 @@ from sqlenc.columns.local_source import POSITION
 from sqlenc.compiler.ageing import merge_time_in_count
 from sqlenc.compiler.counting import merged_moment
 from sqlenc.fitting.level_codes import part_codes
-from sqlenc.fitting.terms import Array, Sums, Term, Terms, by_code, rounded_once
+from sqlenc.fitting.terms import Array, Sums, Term, Terms, rounded_once
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
@@ -29,6 +30,8 @@ from sqlenc.stats.aggregator import Aggregator
 from sqlenc.stats.bounds import Bounds
 from sqlenc.stats.horizon import Clock
 from sqlenc.stats.measures import Measure
+
+type Add = Callable[[Term], Array]
 
 
 def count(
@@ -67,41 +70,49 @@ def count(
     return dict(zip(chosen, side_by_side([*map(job, chosen)], rows=bounds.rows), strict=True))
 
 
+@dataclass(frozen=True)
+class _Levels:
+    """Sorting the levels once they are counted saves a pass over the rows."""
+
+    codes: Codes | None
+    """None if all rows are one level."""
+    keys: list[pa.Array]
+    """In order."""
+    order: Codes | None
+    """Their codes, unless those are in order too."""
+
+    @classmethod
+    def of(cls, parts: Sequence[Coded], *, may_be_packed: bool) -> _Levels:
+        if not parts:
+            return cls(None, [], None)
+        if len(parts) == 1:
+            order = level_order(parts[0].values)
+            return cls(parts[0].codes, [parts[0].values.take(order)], order)
+        codes, places = combinations(ranked := [part.ranked for part in parts])
+        take = _packed if may_be_packed else pa.Array.take
+        return cls(codes, [*map(take, (own.values for own in ranked), places, strict=True)], None)
+
+    @property
+    def count(self) -> int:
+        return len(self.keys[0]) if self.keys else 1
+
+
 def _count(
     layout: Layout, rows: Input, terms: Terms, grouping: Grouping, times: NDArray[Any] | None
 ) -> pa.Table:
     parts = [part_codes(layout, rows, part) for part in grouping.parts]
-    measures, names = (
-        layout.measures[grouping],
-        layout.schema(grouping, dated=times is not None).names,
-    )
-    if not parts and times is None:
-        sums = terms.added(measures, terms.totals, rounded_once)
-        return pa.table(_finished(terms.aggregator, measures, sums), names=names)
-    order: Codes | None = None
-    if len(parts) == 1:  # sorting the levels once they are counted saves a pass over the rows
-        codes, order = parts[0].codes, level_order(parts[0].values)
-        keys = [parts[0].values.take(order)]
-    elif parts and times is None:
-        codes, places = combinations(ranked := [part.ranked for part in parts])
-        keys = [_packed(own.values, at) for own, at in zip(ranked, places, strict=True)]
-    elif parts:
-        codes, keys = crossed([part.ranked for part in parts])
-    else:
-        codes, keys = np.zeros(rows.count(), np.intp), []
-    size = len(keys[0]) if keys else 1
-    if times is not None:
-        ranks = np.arange(size) if order is None else places_in(order)
-        codes, levels, times = _by_time(codes, ranks, times)
-        size, occurs = len(levels), np.zeros(len(levels), bool)
-        occurs[codes] = True
-        order = np.flatnonzero(occurs)
-        keys = [*(key.take(levels.take(order)) for key in keys), pa.array(times.take(order))]
+    levels, measures = _Levels.of(parts, may_be_packed=times is None), layout.measures[grouping]
 
-    def add(each: Sequence[Term]) -> list[Array]:
-        return [own if order is None else own.take(order) for own in by_code(codes, size, each)]
+    def total(term: Term) -> Array:
+        if levels.codes is None:
+            return np.array([rows.count() if term is None else term.sum()], float)
+        own: Any = parts[0].counts if term is None and len(parts) == 1 else None
+        own = np.bincount(levels.codes, term, levels.count) if own is None else own
+        return np.asarray(own if levels.order is None else own.take(levels.order), float)
 
-    sums = terms.added(measures, add, rounded_once)
+    keys, add = (levels.keys, total) if times is None else _by_time(levels, total, times)
+    sums = terms.added(measures, functools.partial(map, add), rounded_once)
+    names = layout.schema(grouping, dated=times is not None).names
     return pa.table([*keys, *_finished(terms.aggregator, measures, sums)], names=names)
 
 
@@ -113,23 +124,30 @@ def _packed(values: pa.Array, places: Codes) -> pa.Array:
     return pa.DictionaryArray.from_arrays(narrow, values.cast(pa.string()), safe=False)
 
 
-def _by_time(codes: Codes, ranks: Codes, times: NDArray[Any]) -> tuple[Codes, Codes, NDArray[Any]]:
-    """Each row's cell, and each cell's level and time. They are in the order of those.
+def _by_time(levels: _Levels, total: Add, times: NDArray[Any]) -> tuple[list[pa.Array], Add]:
+    """Each level and time that occurs, in order, and a way to add a term up for those.
 
-    Most rows have been merged into the earliest time. Each level gets a cell there, with or without
-    rows, so that only the later rows have to be sorted.
+    Most rows have been merged into the earliest time, and only the later ones are sorted. A level's
+    `total` less those is what it has at the earliest.
     """
-    later, count = np.flatnonzero(times > (earliest := times.min())), len(ranks)
+    later, count = np.flatnonzero(times > (earliest := times.min())), levels.count
+    own = np.zeros(len(later), np.intp) if levels.codes is None else levels.codes.take(later)
+    own = own if levels.order is None else places_in(levels.order).take(own)
     times = np.append(np.full(count, earliest), times.take(later))
-    order, levels = sorted_codes(
-        np.append(ranks, ranks.take(codes.take(later))), rising_order(times)
-    )
-    times, cells = times.take(order), np.empty(len(order), np.intp)
-    is_new = np.append(True, (levels[1:] != levels[:-1]) | (times[1:] != times[:-1]))
+    order, ranks = sorted_codes(np.append(np.arange(count), own), rising_order(times))
+    times = times.take(order)
+    is_new = np.append(True, (ranks[1:] != ranks[:-1]) | (times[1:] != times[:-1]))
+    cells = np.empty(len(order), np.intp)
     cells[order] = np.cumsum(is_new) - 1
-    codes = cells.take(codes)
-    codes[later] = cells[count:]
-    return codes, levels[is_new], times[is_new]
+
+    def in_cells(term: Term) -> Array:
+        each = np.ones(len(later)) if term is None else term.take(later)
+        return np.bincount(cells, np.append(total(term) - np.bincount(own, each, count), each))
+
+    occurring = np.flatnonzero(rows := in_cells(None))
+    firsts = np.flatnonzero(is_new).take(occurring)
+    keys = [*(key.take(ranks.take(firsts)) for key in levels.keys), pa.array(times.take(firsts))]
+    return keys, lambda term: (rows if term is None else in_cells(term)).take(occurring)
 
 
 def _finished(adder: Aggregator, measures: Sequence[Measure], sums: Sums) -> list[Any]:

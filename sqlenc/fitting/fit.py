@@ -129,8 +129,16 @@ def _count(
             lambda: folds.why_untrainable(layout, data, row_summary, schemes),
         ],
     )
-    settled = tables.settled(layout, clocks, sums.packed)
-    stats, ledgers = tables.stats_and_ledgers(layout, clocks, settled)
+    is_dated = any(MOMENT in table.column_names for table in sums.packed.values())
+    (stats, ledgers), digests = run_all(
+        data,
+        [
+            lambda: tables.stats_and_ledgers(
+                layout, clocks, tables.settled(layout, clocks, sums.packed)
+            ),
+            lambda: (tables.digest(layout, row_summary, sums),) if is_dated else (),
+        ],
+    )
     return Counts(
         layout=layout,
         row_summary=row_summary,
@@ -138,7 +146,7 @@ def _count(
         stats=PackedStats(stats),
         ledgers=ledgers,
         id_sample=sample,
-        digests=(tables.digest(layout, row_summary, sums),) if ledgers else (),
+        digests=digests,
     ), untrainable
 
 

@@ -6,6 +6,7 @@ DuckDB computes the terms, once for all keys. Each is a whole number, so their s
 import functools
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,35 +25,34 @@ from sqlenc.stats.measures import Measure
 Array = NDArray[np.float64]
 Term = Array | None
 """None where each row adds 1."""
-Piece = tuple[Array, float]
+Piece = tuple[NDArray[Any], float]
 """Whole numbers, and their unit."""
 Sums = dict[Measure, Array]
+_EXACT_BITS: dict[type, int] = {np.float64: 52, np.int64: 62}
 
 
-def exact_pieces(term: Array, bits: int = 52) -> list[Piece]:
-    """Pieces small enough that the sum of each fits in some `bits`, by default a double's.
+def exact_pieces(term: Array, order: Codes | None = None, kind: type = np.float64) -> list[Piece]:
+    """Pieces so small that each adds up exactly as a `kind` of number, with the rows in `order`.
 
     In decimal, with two digits a piece: 12,345 is 45 ones, 23 hundreds and 1 ten thousand.
     """
-    base, largest, units = (
-        2.0 ** (bits - len(term).bit_length()),
-        max(term.max(), -term.min()),
-        [1.0],
-    )
+    base = 2.0 ** (_EXACT_BITS[kind] - len(term).bit_length())
+    largest, units = max(term.max(), -term.min()), [1.0]
     while largest >= units[-1] * base:
         units.append(units[-1] * base)
-    if len(units) == 1:
+    if len(units) == 1 and order is None and term.dtype == kind:
         return [(term, 1.0)]
-    pieces = np.empty((len(units), len(term)))
+    pieces: list[NDArray[Any]] = [np.empty(len(term), kind) for _ in units]
 
     def cut(block: slice) -> None:
-        rest = term[block]
-        for piece, unit in zip(pieces[:0:-1, block], units[:0:-1], strict=True):
-            np.trunc(rest * (1 / unit), out=piece)
-            rest = np.subtract(rest, piece * unit, out=pieces[0, block])
+        rest = term[block] if order is None else term.take(order[block], mode="clip")
+        for piece, unit in zip(pieces[:0:-1], units[:0:-1], strict=True):
+            piece[block] = digits = np.trunc(rest * (1 / unit))
+            rest = rest - digits * unit
+        pieces[0][block] = rest
 
     each_block(len(term), cut)
-    first = next(at for at, piece in enumerate(pieces) if piece[:100].any() or piece.any())
+    first = next((at for at, own in enumerate(pieces) if own[:100].any() or own.any()), 0)
     return list(zip(pieces[first:], units[first:], strict=True))
 
 
@@ -76,7 +76,7 @@ def rounded_once(pieces: Sequence[Piece]) -> Array:
         is_exact = is_exact & (total + digit - total == digit)
         # At the first digit that does not fit, any that follow decide a tie.
         total = total + (digit + 0.5 * (~is_exact & (digit > 0) & (sum(digits) > 0)))
-    return total * pieces[0][1]
+    return np.asarray(total * pieces[0][1])
 
 
 def _distinct_amounts(layout: Layout, rows: Input, of: str | None) -> tuple[Codes | slice, Input]:
@@ -96,7 +96,7 @@ class Terms:
         measures: Iterable[Measure],
         of: str | None,
     ) -> None:
-        query, self._count = rows.query(), rows.count()
+        query = rows.query()
         reader = layout.reader(rows.source(query))
         columns = {POSITION: reader.source.position(), **amounts(layout, reader, of)}
         given = sql.select(columns, reader.source.table)
@@ -125,9 +125,6 @@ class Terms:
 
     def limbs(self, measures: Iterable[Measure]) -> list[Measure]:
         return self.aggregator.limbs(*dict.fromkeys(measures))
-
-    def totals(self, terms: Iterable[Term]) -> list[Array]:
-        return [np.array([self._count if own is None else own.sum()], float) for own in terms]
 
     def added(
         self,

@@ -133,7 +133,7 @@ def shown(table, select):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_random_queries(seed, monkeypatch):
-    monkeypatch.setattr(blocks, "BATCH_ROWS", [8, 3][seed % 2])
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", [8, 3][seed % 2])
     rng, answered = random.Random(seed), 0
     for _ in range(500):
         select = random_select(rng, query := Query(DUCKDB))

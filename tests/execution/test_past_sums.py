@@ -16,7 +16,7 @@ SPANS = {"ties": 40, "apart": 10**9, "too wide to share an integer with a level"
 @pytest.mark.parametrize("span", SPANS)
 @pytest.mark.parametrize(("delay", "refresh"), [(0, None), (1, None), (1, 3)])
 def test_windows(monkeypatch, span, kind, is_sorted, block, delay, refresh):
-    monkeypatch.setattr(blocks, "BATCH_ROWS", block)
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", block)
     rng, step = np.random.default_rng(block), SPANS[span] // 20
     times = rng.integers(-SPANS[span] // 2, SPANS[span] // 2, 60).astype(kind)
     rows = pd.DataFrame(
