@@ -6,6 +6,7 @@ Times and lengths are in their column's unit: microseconds, unless the column ho
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
 from sqlglot import exp
 
@@ -35,14 +36,26 @@ def _just_before(time: float, kind: ColumnType) -> float:
     return time - tick(time, kind) if kind is ColumnType.NUMBER else math.ceil(time) - 1
 
 
+def _as_ratio(step: float) -> tuple[float, float]:
+    """In doubles, 3 * 0.1 is later than a row at 0.3, and 3 * 1 / 10 is not."""
+    over, under = Fraction(repr(float(step))).as_integer_ratio()
+    return (float(over), float(under)) if max(over, under) < 2**53 else (float(step), 1.0)
+
+
 def _round_down(time: float, step: float) -> float:
-    are_whole = isinstance(time, int) and isinstance(step, int)
-    return (time // step if are_whole else math.floor(time / step)) * step
+    """4.3 / 0.1 is a hair under 43. Allowing for that must not let a row count itself."""
+    if isinstance(time, int) and isinstance(step, int):
+        return time // step * step
+    over, under = _as_ratio(step)
+    return min(math.floor((time + abs(time) * _RESOLUTION) / step) * over / under, time)
 
 
 def _round_down_sql(time: Expr, step: float, kind: ColumnType) -> Expr:
     if kind is ColumnType.NUMBER or not isinstance(step, int):
-        return exp.Floor(this=sql.divide(sql.double(time), step)) * sql.literal(step)
+        time, (over, under) = sql.double(time), _as_ratio(step)
+        steps = sql.divide(time + exp.Abs(this=time) * sql.literal(_RESOLUTION), step)
+        length = sql.double(exp.Floor(this=steps)) * sql.literal(over)
+        return sql.least(length if under == 1 else sql.divide(length, under), time)
     return time - (time % step + step) % step  # SQL's remainder is negative before 1970
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import sqlenc as se
 from tests.support import brute, data
-from tests.support.compare import assert_same
+from tests.support.compare import assert_same, assert_sql_matches
 
 SCHEMES = [
     se.KFold(3),
@@ -272,3 +272,15 @@ def test_a_length_of_time_must_suit_its_column():
         se.Plan([se.Count("shop")], scheme=se.PointInTime("ts", window=30)).fit(rows)
     with pytest.raises(se.PlanError, match="'part' holds numbers, but delay='1d'"):
         se.Plan([se.Count("shop")], scheme=se.PointInTime("part", delay="1d")).fit(rows)
+
+
+def test_a_refresh_in_tenths_neither_shows_a_row_itself_nor_loses_a_period(engine):
+    """In doubles, 17 * 0.1 is over 1.7, and 4.3 / 0.1 is under 43."""
+    tenths = np.arange(-30, 43)
+    rows = pd.DataFrame({"ts": np.append(tenths / 10, tenths / 10 + 0.05), "k": "a"})
+    rows = rows.assign(id=rows.index)
+    plan = se.Plan([se.Count("k")], row_id="id", scheme=se.PointInTime("ts", refresh=0.1))
+    model, features = plan.fit_transform(rows)
+    assert features.k_count.tolist() == [*range(0, len(rows), 2)] * 2
+    assert model.transform(rows[:1], training=False).k_count.tolist() == [len(rows)]
+    assert_sql_matches(engine, model, rows, training=True)
