@@ -1,6 +1,7 @@
 """Work on a block of rows at a time, whose arrays stay in the cache and reuse their memory."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,9 +17,10 @@ BLOCK_ROWS = 200_000
 
 
 def each_block[T](count: int, job: Callable[[slice], T]) -> list[T]:
-    """The first goes ahead, to prepare what all share or to fail before much is done."""
-    starts = range(0, max(count, 1), BLOCK_ROWS)
-    first, *others = (slice(start, min(start + BLOCK_ROWS, count)) for start in starts)
+    """A short one goes ahead, to prepare what all share or to fail before much is done."""
+    lead = count if count <= BLOCK_ROWS else BLOCK_ROWS // 16 + 1
+    ends = [0, *range(lead, count, BLOCK_ROWS), count]
+    first, *others = itertools.starmap(slice, itertools.pairwise(ends))
     return [job(first), *side_by_side([functools.partial(job, block) for block in others])]
 
 

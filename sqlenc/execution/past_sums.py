@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sqlenc.backends.blocks import each_block
 from sqlenc.backends.dictionaries import Codes, places_in
 from sqlenc.backends.sorting import count_below, rising_order, sorted_codes
 from sqlenc.fitting.terms import Array, Piece, Term, added_pieces, exact_pieces
@@ -49,10 +50,16 @@ class PastOfKey:
     def __init__(self, time: InTime, codes: Codes, levels: int) -> None:
         self.order, self._starts = sorted_codes(codes, time.order)
         self._time, self._is_ranked = time, not time.fits_beside(levels)
-        self._starts *= len(codes) if self._is_ranked else time.last - time.first + 1
-        self._stamps = (time.ranked[0] if self._is_ranked else time.times).take(self.order)
-        self._stamps -= 0 if self._is_ranked else time.first
-        self._stamps += self._starts
+        times, first = (time.ranked[0], 0) if self._is_ranked else (time.times, time.first)
+        span = len(codes) if self._is_ranked else time.last - first + 1
+        self._stamps = np.empty(len(codes), np.int64)
+
+        def stamp(rows: slice) -> None:
+            self._starts[rows] *= span
+            own = times.take(self.order[rows], mode="clip") - first
+            np.add(own, self._starts[rows], out=self._stamps[rows])
+
+        each_block(len(codes), stamp)
         self._running: dict[int, list[Piece]] = {}
 
     @functools.cached_property
