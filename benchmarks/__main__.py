@@ -1,6 +1,7 @@
 """python -m benchmarks [SECTION ...] measures, checks, and rewrites the tables in docs/."""
 
 import importlib
+import subprocess
 import sys
 
 SECTIONS = {
@@ -33,5 +34,8 @@ SECTIONS = {
 chosen = sys.argv[1:] or list(SECTIONS)
 if not SECTIONS.keys() >= set(chosen):
     sys.exit(f"The sections are: {', '.join(SECTIONS)}")
-for name in chosen:
-    getattr(importlib.import_module(f"benchmarks.{SECTIONS[name]}"), name)()
+if len(chosen) == 1:
+    getattr(importlib.import_module(f"benchmarks.{SECTIONS[chosen[0]]}"), chosen[0])()
+else:  # a process for each, since a child's peak memory starts at its parent's
+    for name in chosen:
+        subprocess.run([sys.executable, "-m", "benchmarks", name], check=True)
