@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 lazy import pandas as pd
 
-from sqlenc.backends.chunks import whole
+from sqlenc.backends.chunks import VIEW, whole
 from sqlenc.backends.threads import MANY_ROWS, side_by_side
 from sqlenc.backends.vectors import null_of, to_arrow
 from sqlenc.columns.types import value_text
@@ -41,6 +41,8 @@ class Frame:
         """The column in a type that DuckDB and Arrow's functions take."""
         try:
             column = self.column(place)
+            if pa.types.is_dictionary(kind := column.type) and kind.value_type == VIEW:
+                return column.cast(pa.dictionary(kind.index_type, pa.large_string(), kind.ordered))
             return column.cast(pa.float32()) if column.type == pa.float16() else column
         except UnicodeError as error:
             raise DataError(
@@ -157,7 +159,7 @@ class _Pandas(Frame):
             )
 
     def may_hold_nan(self, place: int, column: pa.ChunkedArray) -> bool:
-        is_marked = column.type == pa.float64() and self.frame.dtypes.iloc[place] == np.float64
+        is_marked = column.type == pa.float64() and self.frame.iloc[:, place].dtype == np.float64
         return not is_marked and super().may_hold_nan(place, column)
 
     def index(self) -> dict[str, Any]:
