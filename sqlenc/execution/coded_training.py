@@ -1,7 +1,7 @@
 """Training features of a frame, without a join.
 
-DuckDB gives each row's position and what it adds to each sum, once for all keys. The sums are then
-added up by code, and DuckDB applies the same formulas to them as in any other query.
+SQL gives each row's position and what it adds to each sum, once for all keys. The sums are then
+added up by code, and go through the same formulas as in any other query.
 """
 
 import functools

@@ -1,6 +1,6 @@
 """What each row of a frame adds to each sum, for adding up by code.
 
-DuckDB computes the terms, once for all keys. Each is a whole number, so their sums are exact.
+The terms are SQL, computed once for all keys. Each is a whole number, so their sums are exact.
 """
 
 import functools
