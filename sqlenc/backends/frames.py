@@ -17,6 +17,9 @@ from sqlenc.columns.types import value_text
 from sqlenc.errors import DataError, brief
 from sqlenc.sql.identifiers import unique
 
+_FOR_VIEWS = {VIEW: pa.large_string(), pa.binary_view(): pa.large_binary()}
+"""In a dictionary, since Arrow cannot take from views."""
+
 
 class Frame:
     """An Arrow table, and the base for the other libraries' frames."""
@@ -41,8 +44,9 @@ class Frame:
         """The column in a type that DuckDB and Arrow's functions take."""
         try:
             column = self.column(place)
-            if pa.types.is_dictionary(kind := column.type) and kind.value_type == VIEW:
-                return column.cast(pa.dictionary(kind.index_type, pa.large_string(), kind.ordered))
+            if pa.types.is_dictionary(kind := column.type) and kind.value_type in tuple(_FOR_VIEWS):
+                values = _FOR_VIEWS[kind.value_type]
+                return column.cast(pa.dictionary(kind.index_type, values, kind.ordered))
             return column.cast(pa.float32()) if column.type == pa.float16() else column
         except UnicodeError as error:
             raise DataError(

@@ -360,13 +360,18 @@ def test_a_model_that_is_dropped_frees_its_memory_at_once(scheme):
 
 
 @pytest.mark.parametrize("size", [nullcontext, by_codes])
-def test_a_dictionary_of_views(size):
+@pytest.mark.parametrize("kind", [pl.String, pl.Binary])
+def test_a_dictionary_of_views(size, kind):
     """That is what Arrow's stream makes of a Polars categorical."""
     rows = pl.DataFrame(
         {"k": pl.Series(["b", None, "a", "b"], dtype=pl.Categorical), "id": range(4)}
     )
     table = pa.table(rows)
     assert table["k"].type.value_type == pa.string_view()
+    if kind == pl.Binary:
+        table = table.set_column(
+            0, "k", table["k"].cast(pa.dictionary(pa.int32(), pa.binary_view()))
+        )
     with size():
         model, found = se.Plan([se.Count("k")], row_id="id").fit_transform(table)
         assert found[0].to_pylist() == model.transform(table)["k_count"].to_pylist() == [2, 1, 1, 2]
