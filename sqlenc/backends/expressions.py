@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from sqlglot import exp
 
-from sqlenc.backends import vectors
+from sqlenc.backends import texts, vectors
+from sqlenc.backends.texts import Texts
 from sqlenc.backends.vectors import Vector, require
 from sqlenc.sql import Expr
 
@@ -23,7 +24,6 @@ _TYPES: dict[exp.DType, np.dtype[Any]] = {
     _Type.BIGINT: np.dtype(np.int64),
     _Type.FLOAT: np.dtype(np.float32),
     _Type.DOUBLE: vectors.DOUBLE,
-    _Type.TEXT: vectors.TEXT,
 }
 _OPERATIONS: dict[type | str, Callable[..., Vector]] = {
     exp.Null: lambda: vectors.NULL,
@@ -51,13 +51,23 @@ _OPERATIONS: dict[type | str, Callable[..., Vector]] = {
     exp.Not: vectors.opposite,
     exp.Coalesce: vectors.coalesced,
     exp.Nullif: lambda value, other: vectors.null_where(value, _equal(value, other)),
-    exp.DPipe: vectors.joined,
     "EPOCH_US": vectors.microseconds,
     "TRUNC": partial(vectors.applied, np.trunc),
     "ISFINITE": partial(vectors.applied, np.isfinite),
     "ISINF": partial(vectors.applied, np.isinf),
 }
 """For expressions whose operands are all values. Other functions go by name."""
+_ON_TEXTS: dict[type | str, Callable[..., Vector]] = {
+    exp.EQ: partial(texts.applied, "equal"),
+    exp.NEQ: partial(texts.applied, "not_equal"),
+    exp.LT: partial(texts.applied, "less"),
+    exp.LTE: partial(texts.applied, "less_equal"),
+    exp.GT: partial(texts.applied, "greater"),
+    exp.GTE: partial(texts.applied, "greater_equal"),
+    exp.Length: partial(texts.applied, "utf8_length"),
+    exp.Coalesce: partial(texts.applied, "coalesce"),
+    exp.DPipe: texts.joined,
+}
 
 
 class Values:
@@ -72,7 +82,7 @@ class Values:
             case exp.Column():
                 return self._column(node.name)
             case exp.Literal():
-                return vectors.constant(node.this, is_string=node.is_string)
+                return (texts.constant if node.is_string else vectors.constant)(node.this)
             case exp.Paren():
                 return self.of(node.this)
         if (found := self._known.get(node)) is None:
@@ -80,9 +90,13 @@ class Values:
         return found
 
     def _computed(self, node: Expr) -> Vector:
-        if operation := _OPERATIONS.get(node.name if type(node) is exp.Anonymous else type(node)):
-            operands = [node.args.get("this"), node.args.get("expression"), *node.expressions]
-            return operation(*(self.of(own) for own in operands if isinstance(own, Expr)))
+        kind = node.name if type(node) is exp.Anonymous else type(node)
+        if kind in _OPERATIONS or kind in _ON_TEXTS:
+            given = [node.args.get("this"), node.args.get("expression"), *node.expressions]
+            operands = [self.of(own) for own in given if isinstance(own, Expr)]
+            operations = _ON_TEXTS if Texts in map(type, operands) else _OPERATIONS
+            require(kind in operations)
+            return operations[kind](*operands)
         match node:
             case exp.Case():
                 return self._case(node)
@@ -92,8 +106,13 @@ class Values:
                 found = vectors.is_null(self.of(node.this))
                 return vectors.opposite(found) if node.args.get("negate") else found
             case exp.In(expressions=[_, *_]):
-                value = self.of(node.this)
+                if isinstance(value := self.of(node.this), Texts):
+                    require(all(own.is_string for own in node.expressions))
+                    return texts.among(value, [own.this for own in node.expressions])
                 return vectors.either(*(_equal(value, self.of(own)) for own in node.expressions))
+            case exp.Like(expression=exp.Literal(this=pattern, is_string=True)):
+                require(not node.args.get("negate"))
+                return texts.like(self.of(node.this), pattern)
             case exp.Between():
                 low, value, high = (self.of(node.args[name]) for name in ("low", "this", "high"))
                 ends = (low, value), (value, high)
@@ -107,12 +126,19 @@ class Values:
         if isinstance(default, exp.Anonymous) and default.name == "ERROR":
             require(vectors.either(*tests).true.all())
             default = exp.Null()
-        results = [*(own.args["true"] for own in branches), default]
-        return vectors.chosen([own.true for own in tests], list(map(self.of, results)))
+        masks, results = [own.true for own in tests], [own.args["true"] for own in branches]
+        if isinstance(last := self.of(default), Texts) and not default.is_string:
+            # The type is settled, so a branch that no row takes need not be computed.
+            taken = [at for at, mask in enumerate(masks) if mask.any()]
+            masks, results = [masks[at] for at in taken], [results[at] for at in taken]
+        values = [*map(self.of, results), last]
+        return (texts.chosen if Texts in map(type, values) else vectors.chosen)(masks, values)
 
     def _cast(self, node: exp.Cast) -> Vector:
-        require(node.to.this in _TYPES and not node.to.expressions)
+        require(not node.to.expressions)
         match node.to.this, node.this:
+            case _Type.TEXT, value:
+                return texts.of_number(self.of(value))
             case _Type.BIGINT, exp.DPipe(
                 this=exp.Literal(this="0x"),
                 expression=exp.Substring(
@@ -120,5 +146,6 @@ class Values:
                     args={"start": exp.Literal(this="1"), "length": exp.Literal(this="8")},
                 ),
             ):  # the dialect's hash
-                return vectors.hashed(self.of(text))
+                return texts.hashed(self.of(text))
+        require(node.to.this in _TYPES)
         return vectors.cast(self.of(node.this), _TYPES[node.to.this])

@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 from sqlglot import exp
 
 from sqlenc import sql
-from sqlenc.backends import blocks, vectors
-from sqlenc.backends.chunks import VIEW, taken, whole
+from sqlenc.backends import blocks, texts, vectors
+from sqlenc.backends.chunks import taken, whole
 from sqlenc.backends.expressions import Values
-from sqlenc.backends.text_words import TEXT_TYPES
+from sqlenc.backends.texts import Texts
 from sqlenc.backends.threads import MANY_ROWS
 from sqlenc.backends.vectors import Vector, require
 from sqlenc.sql import Expr
@@ -61,22 +61,12 @@ class _Rows:
             return whole(column[places.start : places.stop])
         return taken(column, places)
 
-    def texts(self, name: str) -> pa.Array | None:
-        """A column of text that every step passes on as it is."""
-        for items in reversed(self.steps):
-            if not isinstance(item := items.get(name), exp.Column):
-                return None
-            name = item.name
-        kind = self.table[name].type if name in self.table.column_names else None
-        kind = kind.value_type if isinstance(kind, pa.DictionaryType) else kind
-        return self._stored(name).cast(pa.string()) if kind in (*TEXT_TYPES, VIEW) else None
-
     def values(self) -> Values:
         def item(items: Mapping[str, Expr], earlier: Values, name: str) -> Vector:
             require(name in items)
             return earlier.of(items[name])
 
-        values = Values(lambda name: vectors.from_arrow(self._stored(name)))
+        values = Values(lambda name: texts.from_arrow(self._stored(name)))
         for items in self.steps:
             values = Values(functools.partial(item, items, values))
         return values
@@ -89,13 +79,22 @@ class _Rows:
         return blocks.each_block(len(self.places), functools.partial(self.on_block, job))
 
     def arrays(self, items: Sequence[Expr]) -> list[pa.Array]:
-        def computed(_: slice, values: Values) -> list[Vector]:
-            found = list(map(values.of, items))
-            require(vectors.NULL not in found)
-            require(all(own.data.dtype != vectors.TIME for own in found))
+        chunks: dict[int, dict[int, pa.Array]] = {}
+
+        def numbers(block: slice, values: Values) -> list[Vector]:
+            found = list[Vector]()
+            for at, own in enumerate(map(values.of, items)):
+                if isinstance(own, Texts):
+                    chunks.setdefault(at, {})[block.start] = own.to_arrow(block.stop - block.start)
+                else:
+                    require(own is not vectors.NULL and own.data.dtype != vectors.TIME)
+                    found.append(own)
             return found
 
-        return blocks.filled(len(self.places), functools.partial(self.on_block, computed))
+        columns = blocks.filled(len(self.places), functools.partial(self.on_block, numbers))
+        for at, own in sorted(chunks.items()):
+            columns.insert(at, pa.chunked_array([own[start] for start in sorted(own)]))
+        return columns
 
 
 def answer(
@@ -113,9 +112,8 @@ def answer(
 
 def _result(query: Query, select: Expr, tables: Mapping[str, pa.Table], without: str) -> pa.Table:
     rows = _selected(select, query.steps, tables)
-    columns = {name: rows.texts(name) for name in rows.names if name != without}
-    others = sql.columns(name for name, texts in columns.items() if texts is None)
-    return pa.table(columns | dict(zip(others, rows.arrays([*others.values()]), strict=True)))
+    columns = sql.columns(name for name in rows.names if name != without)
+    return pa.table(rows.arrays([*columns.values()]), list(columns))
 
 
 def _all_of(table: pa.Table) -> _Rows:
@@ -175,23 +173,35 @@ def _aggregated(rows: _Rows, items: Mapping[str, Expr]) -> _Rows:
         return _TOTALS[type(node)].reduce(numbers, keepdims=True) if len(numbers) else numbers
 
     def of_block(block: slice, values: Values) -> list[NDArray[Any]]:
+        count = block.stop - block.start
+
         @functools.cache
         def known(node: Expr) -> NDArray[Any]:
-            value = values.of(sql.literal(1) if isinstance(node, exp.Star) else node)
-            return vectors.not_null(value, block.stop - block.start)
+            value = values.of(node)
+            if isinstance(value, Texts):
+                return value.ends(count)
+            return vectors.not_null(value, count)
+
+        def counted(node: Expr) -> NDArray[Any]:
+            null = None if isinstance(node, exp.Star) else values.of(node).null
+            missing = 0 if null is None else np.count_nonzero(np.broadcast_to(null, count))
+            return np.array([count - missing])
 
         return [
-            np.array([len(known(own.this))])
-            if type(own) is exp.Count
-            else total(own, known(own.this))
+            counted(own.this) if type(own) is exp.Count else total(own, known(own.this))
             for own in items.values()
         ]
 
     parts, figures = zip(*rows.each_block(of_block), strict=True), {}
     for (name, node), own in zip(items.items(), parts, strict=True):
-        found = vectors.to_arrow(total(node, np.concatenate(own)), None)
+        figure = total(node, np.concatenate(own))
+        found = pa.array(figure, pa.string() if figure.dtype == object else None)
         figures[name] = found if len(found) else pa.nulls(1, found.type)
     return _all_of(pa.table(figures))
+
+
+def _has_nan(values: pa.Array) -> bool:
+    return pa.types.is_floating(values.type) and vectors.from_arrow(values).has_nan
 
 
 def _distinct(rows: _Rows, items: Mapping[str, Expr]) -> _Rows:
@@ -199,17 +209,23 @@ def _distinct(rows: _Rows, items: Mapping[str, Expr]) -> _Rows:
     ((name, item),) = items.items()
     (values,) = rows.arrays([item])
     if pa.types.is_floating(values.type):
-        require(not vectors.from_arrow(values).has_nan)
+        require(not _has_nan(values))
         values = pc.add(values, pa.scalar(0, values.type))  # so that -0.0 is 0.0
     return _all_of(pa.table({name: values.unique()}))
 
 
 def _sorted(rows: _Rows, order: Sequence[Expr], items: Mapping[str, Expr]) -> _Rows:
     """A bare name means a selected column, if there is one. Where NULL goes is up to a dialect."""
-    require(len(rows.places) < MANY_ROWS and all(isinstance(own.this, exp.Column) for own in order))
-    columns = (own.this for own in order)
-    keys = rows.arrays([own if own.table else items.get(own.name, own) for own in columns])
-    require(not any(own.null_count or vectors.from_arrow(own).has_nan for own in keys))
+
+    def key(own: Expr) -> Expr:
+        require(not isinstance(own, exp.Literal))  # which would be a column's number
+        is_name = isinstance(own, exp.Column) and not own.table
+        require(is_name or all(column.table for column in own.find_all(exp.Column)))
+        return items.get(own.name, own) if is_name else own
+
+    require(len(rows.places) < MANY_ROWS)
+    keys = rows.arrays([key(own.this) for own in order])
+    require(not any(own.null_count or _has_nan(own) for own in keys))
     names = list(map(str, range(len(keys))))
     ways = ("descending" if own.args.get("desc") else "ascending" for own in order)
     places = pc.sort_indices(pa.table(keys, names), list(zip(names, ways, strict=True)))

@@ -4,7 +4,6 @@ Wherever the two could differ, or DuckDB would raise an error, an operation is d
 """
 
 import functools
-import hashlib
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -14,14 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from sqlenc.backends.text_words import TEXT_TYPES
-
 type Mask = NDArray[np.bool_]
 
-TEXT, TIME = np.dtype(object), np.dtype("datetime64[us]")
+TIME = np.dtype("datetime64[us]")
 _NUMBERS = [np.dtype(np.int32), np.dtype(np.int64), DOUBLE := np.dtype(np.float64)]
 """Each can take the place of those before it."""
-_MOST_TEXTS = 2000  # each is a Python object
 
 
 class DeclinedError(Exception):
@@ -76,9 +72,9 @@ NULL = Vector(np.array([False]), np.array([True]))
 
 
 @functools.lru_cache(maxsize=4096)
-def constant(text: str, *, is_string: bool) -> Vector:
-    if is_string or "e" in text:
-        return Vector(np.array([text], TEXT) if is_string else np.array([float(text)]))
+def constant(text: str) -> Vector:
+    if "e" in text:
+        return Vector(np.array([float(text)]))
     require(text.isdigit() and (number := int(text)) < 2**63)  # and so no DECIMAL or HUGEINT
     return Vector(np.array([number], np.int32 if number < 2**31 else np.int64), None, (number,) * 2)
 
@@ -90,17 +86,12 @@ def null_of(column: pa.Array) -> Mask:
 
 
 def from_arrow(column: pa.Array) -> Vector:
-    column = column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column
     kind = column.type
     if kind == pa.timestamp("us", getattr(kind, "tz", None)):
         numbers = from_arrow(column.view(pa.int64()))
         return Vector(numbers.data.view(TIME), numbers.null)
-    is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind == pa.bool_()
-    require(is_number or (kind in TEXT_TYPES and len(column) <= _MOST_TEXTS))
+    require(pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind == pa.bool_())
     null = null_of(column) if column.null_count else None
-    if not is_number:
-        texts = column if null is None else column.fill_null("")
-        return Vector(texts.to_numpy(zero_copy_only=False), null)
     if null is not None:  # or NumPy would get a copy, with NaN in it
         buffers = [None, column.buffers()[1]]
         column = pa.Array.from_buffers(kind, len(column), buffers, offset=column.offset)
@@ -108,7 +99,7 @@ def from_arrow(column: pa.Array) -> Vector:
 
 
 def to_arrow(data: NDArray[Any], null: Mask | None) -> pa.Array:
-    column = pa.array(data, pa.string() if data.dtype == TEXT else None)
+    column = pa.array(data)
     if null is None or not null.any():
         return column
     is_valid = pa.py_buffer(np.packbits(~null, bitorder="little"))  # Arrow takes six times as long
@@ -123,12 +114,9 @@ def _null_in_any(vectors: Iterable[Vector]) -> Mask | None:
 def cast(vector: Vector, to: np.dtype[Any]) -> Vector:
     data = vector.data
     if vector is NULL:
-        return Vector(np.array(["" if to == TEXT else 0], to), NULL.null)
+        return Vector(np.zeros(1, to), NULL.null)
     if data.dtype == to:
         return vector
-    if to == TEXT:
-        require(data.dtype.kind == "i" and len(data) <= _MOST_TEXTS)
-        return Vector(np.array(list(map(str, data.tolist())), TEXT), vector.null)
     require(data.dtype.kind in "biuf")
     if to.kind == "f":
         found = Vector(data.astype(to), vector.null)
@@ -152,7 +140,7 @@ def alike(vectors: Sequence[Vector]) -> list[Vector]:
     kinds = {own.data.dtype for own in vectors if own is not NULL}
     require(kinds and (len(kinds) == 1 or kinds.issubset(_NUMBERS)))
     kind = kinds.pop() if len(kinds) == 1 else max(kinds, key=_NUMBERS.index)
-    require(kind in _NUMBERS or kind.kind in "bO")
+    require(kind in _NUMBERS or kind.kind == "b")
     return [cast(own, kind) for own in vectors]
 
 
@@ -319,16 +307,3 @@ def _constant_chosen(branches: Sequence[tuple[Mask, Vector]], otherwise: Vector)
 
 def coalesced(*vectors: Vector) -> Vector:
     return chosen([~is_null(own).data for own in vectors[:-1]], vectors)
-
-
-def joined(*vectors: Vector) -> Vector:
-    first, second = alike(vectors)
-    require(first.data.dtype == TEXT)
-    return Vector(first.data + second.data, _null_in_any(vectors))
-
-
-def hashed(vector: Vector) -> Vector:
-    """The first eight hex digits of MD5."""
-    require(vector.data.dtype == TEXT)
-    digests = b"".join([hashlib.md5(text.encode()).digest() for text in vector.data])
-    return Vector(np.frombuffer(digests, ">u4")[::4].astype(np.int64), vector.null)

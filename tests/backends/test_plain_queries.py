@@ -28,12 +28,15 @@ COLUMNS = {
     "single": pa.array([0.1, 1.0, 2.5, None, 0.0, -1.0, 3.0, 4.0], pa.float32()),
     "flag": pa.array([True, False, None, True, False, True, None, False]),
     "text": pa.array(["", "a", None, "é", "B", "10", "a", "😀"], pa.large_string()),
+    "word": pa.array(["1.0", "1x0", "a\n", "a\\", None, "%", "e\u0301", "a\0"]).dictionary_encode(),
 }
+TEXTS = ["", "a", "é", "10", ":", "B"]
+PATTERNS = ["%.0", "_", "a_", "a%", "%", "", "_%0", "%\\", "__", "%a%"]
 TABLE = pa.table(COLUMNS)
 TIMES = [0, -1, 10**15, None, 5, -(10**16), 7, 8]
 TABLE = TABLE.append_column("time", pa.array(TIMES, pa.timestamp("us")))
 TABLE = TABLE.append_column("zoned", pa.array(TIMES, pa.timestamp("us", "Asia/Tokyo")))
-NUMBERS = [name for name in COLUMNS if name not in ("flag", "text")]
+NUMBERS = [name for name in COLUMNS if name not in ("flag", "text", "word")]
 CONSTANTS = [0, 1, 2, -3, 10, 2**31 - 1, 2**31, 0.0, 0.5, -2.0, 1e300, None]
 
 
@@ -70,14 +73,29 @@ def number(rng, depth):
             lambda: DUCKDB.apply(DUCKDB.microseconds, sql.column(rng.choice(["time", "zoned"]))),
             lambda: DUCKDB.apply(DUCKDB.number, any_number()),
             lambda: DUCKDB.apply(DUCKDB.hash, text(rng, depth - 1)),
+            lambda: exp.Length(this=text(rng, depth - 1)),
         ]
     )()
 
 
 def text(rng, depth):
-    if rng.random() < 0.5:
-        return sql.column("text")
-    return sql.concat("id:", sql.cast(number(rng, depth), "TEXT"))
+    def any_text():
+        return sql.grouped(text(rng, depth - 1))
+
+    def test():
+        return condition(rng, depth - 1)
+
+    plain = [sql.column("text"), sql.column("word"), sql.literal(rng.choice(TEXTS))]
+    if depth < 1 or rng.random() < 0.3:
+        return rng.choice(plain)
+    return rng.choice(
+        [
+            lambda: sql.concat("id:", sql.cast(number(rng, depth - 1), "TEXT")),
+            lambda: rng.choice([sql.concat, sql.coalesce])(any_text(), any_text()),
+            lambda: sql.case((test(), any_text()), (test(), None), otherwise=any_text()),
+            lambda: sql.case((test(), any_text())),
+        ]
+    )()
 
 
 def condition(rng, depth):
@@ -92,7 +110,10 @@ def condition(rng, depth):
         [
             lambda: sql.column("flag"),
             lambda: compare(this=any_number(), expression=any_number()),
-            lambda: compare(this=sql.grouped(text(rng, 0)), expression=sql.literal("a")),
+            lambda: compare(this=sql.grouped(text(rng, depth)), expression=text(rng, 0)),
+            lambda: sql.like(text(rng, depth), rng.choice(PATTERNS)),
+            lambda: sql.among(text(rng, depth), rng.sample([*TEXTS, None], 3)),
+            lambda: sql.is_null(text(rng, depth)),
             lambda: rng.choice([sql.is_null, sql.not_null])(any_number()),
             lambda: sql.among(any_number(), rng.sample(CONSTANTS, 3)),
             lambda: sql.between(any_number(), any_number(), any_number()),
@@ -103,7 +124,7 @@ def condition(rng, depth):
 
 
 def random_select(rng, query):
-    items = {"v": rng.choice([number, number, number, condition, text])(rng, rng.randint(1, 3))}
+    items = {"v": rng.choice([number, number, condition, text])(rng, rng.randint(1, 3))}
     where = condition(rng, 0) if rng.random() < 0.3 else None
     step = query.add("step", sql.select(items | sql.columns(["row"]), "given", where=where))
     v, row = sql.column("v"), sql.column("row")
