@@ -166,7 +166,9 @@ class Input(Rows):
 
     def head(self, name: str) -> list[str]:
         if self.frame is not None and self.fields[name].family == "text":
-            return list(map(str, whole(self.column(name)[:HEAD_ROWS]).drop_null().to_pylist()))
+            head = whole(self.column(name)[:HEAD_ROWS]).drop_null()
+            head = head.dictionary_decode() if isinstance(head, pa.DictionaryArray) else head
+            return list(map(str, head.to_pylist()))
         return list(self._head[name].drop_null().to_pylist())
 
     @property
@@ -206,7 +208,9 @@ class Input(Rows):
     def repeats(self, name: str) -> bool:
         """Whether work on a column is quicker on its distinct values."""
         is_text = self.fields[name].family == "text"
-        return self.is_large and (self.is_coded(name) or (is_text and self.variety(name) < 800))
+        if not self.is_large:
+            return self.is_at_hand and is_text and self.count() > 0 and self.is_categorical(name)
+        return self.is_coded(name) or (is_text and self.variety(name) < 800)
 
     def take(self, positions: pa.ChunkedArray) -> Input:
         """Some of a frame's rows."""

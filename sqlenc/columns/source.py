@@ -133,6 +133,10 @@ class Source:
         """A column that was fitted as the numbers 1 and 0."""
         return to_typed.flag(self._cell(name))
 
+    def by_truth(self, name: str, if_true: int, if_false: int) -> Expr:
+        """Of a column that is known to be boolean."""
+        return self._cell(name).by_truth(if_true, if_false)
+
     def read(self, name: str, kind: ColumnType) -> Expr:
         """The canonical value of a column that was fitted as `kind`."""
         cell, self._read_as[name] = self._cell(name), kind

@@ -49,6 +49,9 @@ class TargetColumn:
             number = self._number(source)
             bins = [(number < sql.literal(edge), at) for at, edge in enumerate(self.edges)]
             return sql.case(*bins, (sql.not_null(number), len(self.edges)))
+        field = source.fields.get(self.column)
+        if field and field.family == "boolean" and set(self.classes) == {"true", "false"}:
+            return source.by_truth(self.column, *map(self.classes.index, ("true", "false")))
         is_flag = set(self.classes) == {0, 1}
         level = source.flag(self.column) if is_flag else source.read(self.column, self.kind)
         if self.classes == (0, 1) and source.is_checked(self.column):

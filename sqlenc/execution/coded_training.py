@@ -28,9 +28,9 @@ from sqlenc.compiler.context import Context, Request, Training
 from sqlenc.compiler.formulas import Formulas, Scope
 from sqlenc.compiler.lookups import Lookups
 from sqlenc.execution.batches import batches, formula_of, split
-from sqlenc.execution.formula_rows import SUMS, on_sums
 from sqlenc.execution.past_sums import InTime, PastOfKey
 from sqlenc.execution.visible_sums import ByPosition, InOrder
+from sqlenc.fitting.formula_rows import SUMS, on_sums
 from sqlenc.fitting.level_codes import part_codes
 from sqlenc.fitting.terms import Array, Sums, Term, Terms
 from sqlenc.schemes.base import SERIAL, Scheme

@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 from sqlenc.backends.memory import evaluate
 from sqlenc.backends.threads import side_by_side
 from sqlenc.compiler import codes, serving
-from sqlenc.compiler.formulas import Formulas, fitted_totals
+from sqlenc.compiler.formulas import Formulas
 from sqlenc.compiler.lookups import SEEN, Lookup
 from sqlenc.execution.batches import batches, formula_of, split
-from sqlenc.execution.formula_rows import SUMS, on_sums
 from sqlenc.execution.level_rows import code_table
+from sqlenc.fitting.formula_rows import needs_own_sums_only, on_own_sums
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
 from sqlenc.state.fitted import Fitted
@@ -43,12 +43,10 @@ def _by_itself(fitted: Fitted, group: FeatureGroup) -> Made:
 def _by_formula(fitted: Fitted, groups: Sequence[StatisticGroup]) -> Made:
     """For levels that need only their own sums, so that no key has to pass through DuckDB."""
     formulas, first, made = Formulas(fitted), groups[0], Made()
-    items, totals = formulas.features(first), fitted_totals(fitted, first)
-    inputs = serving.formula_inputs(formulas, items, [SUMS], totals, first_is_joined=False)
     tables, names = [fitted.stats[g.groupings[0]] for g in groups], serving.sum_names(fitted, first)
     no_rows = pa.table({name: [0.0] for name in names})
     sums = pa.concat_tables([no_rows, *(table.select(names) for table in tables)])
-    found = on_sums(formulas, items, inputs)(sums.combine_chunks())
+    found = on_own_sums(fitted, first, formulas, formulas.features(first))(sums.combine_chunks())
     unseen, *each = split(found, [1, *map(len, tables)])
     for group, stats, features in zip(groups, tables, each, strict=True):
         keys, own = fitted.layout.aliases(group.groupings[0].parts), list(fitted.names[group])
@@ -61,7 +59,7 @@ def level_features(fitted: Fitted, groups: Sequence[FeatureGroup]) -> Made:
     plain = {
         group: len(fitted.sums[group.groupings[0]])
         for group in groups
-        if isinstance(group, StatisticGroup) and group.has_one_table and not group.encoder.pools
+        if isinstance(group, StatisticGroup) and needs_own_sums_only(group)
     }
     alike = batches((group, formula_of(fitted, group), rows) for group, rows in plain.items())
     jobs = [

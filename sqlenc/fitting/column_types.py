@@ -82,7 +82,11 @@ class Profile:
         """The length of the longest text, if each one spells a whole number."""
         if can_be_coded(rows := self.data.values_of(name)):
             (texts,) = rows.read([rows.source(rows.query()).read(name, kind)])
-            are_whole = pc.all(pc.match_substring_regex(texts, f"^({_WHOLE})$")).as_py()
+            is_plain = pc.and_not(pc.ascii_is_decimal(texts), pc.starts_with(texts, "0"))
+            others = texts.filter(pc.invert(is_plain))  # a pattern takes ten times as long
+            are_whole = pc.all(
+                pc.match_substring_regex(others, f"^({_WHOLE})$"), min_count=0
+            ).as_py()
             return pc.max(pc.binary_length(texts)).as_py() if are_whole else None
         odd, longest = self._facts(
             name, kind, lambda v: [_exceptions(_is_whole(v), v), exp.Max(this=exp.Length(this=v))]

@@ -13,6 +13,7 @@ from sqlenc.compiler.lookups import SEEN
 from sqlenc.compiler.serving import level_select
 from sqlenc.encoders.levels import level_values
 from sqlenc.encoders.statistic import Array, Constants, FittedSums
+from sqlenc.fitting.formula_rows import needs_own_sums_only, on_own_sums
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
 from sqlenc.state.fitted import Fitted
@@ -66,6 +67,9 @@ def refine(fitted: Fitted, group: StatisticGroup) -> Sequence[Constants]:
 def _values(fitted: Fitted, group: StatisticGroup, outcome: int) -> dict[str, Array]:
     query, formulas = Query(DUCKDB), Formulas(fitted)
     values = formulas.values(group, outcome)
+    if needs_own_sums_only(group):
+        found = on_own_sums(fitted, group, formulas, values)(fitted.sums[group.groupings[0]])
+        return {name: found[name].to_numpy() for name in values}
     table = query.add("level_values", level_select(query, fitted, group, formulas, values))
     keys = list(sql.columns(fitted.layout.aliases(group.groupings[0].parts)).values())
     is_fitted = sql.equal(sql.column(SEEN), 1)

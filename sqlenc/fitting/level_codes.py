@@ -3,17 +3,20 @@
 import functools
 import itertools
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import TypeGuard
 
 import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
+from sqlenc.backends.chunks import whole
 from sqlenc.backends.dictionaries import Coded
 from sqlenc.backends.inputs import Input
 from sqlenc.backends.rows import Rows
+from sqlenc.backends.text_words import TEXT_TYPES
 from sqlenc.backends.threads import side_by_side
-from sqlenc.columns.keys import Part, Words
+from sqlenc.columns.keys import Column, Part, Words
 from sqlenc.sql import Expr
 from sqlenc.state.layout import Layout
 
@@ -57,13 +60,13 @@ def encode_columns(rows: Input, names: Collection[str]) -> None:
 
 def encode_parts(layout: Layout, rows: Input, parts: Iterable[Part]) -> None:
     """One query reads many keys, unless each is read sooner from its distinct values."""
-    wanted = dict.fromkeys(
-        part
-        for part in parts
-        if not (
-            isinstance(part, Words) or (rows.is_large and are_levels(layout, rows, part.columns))
-        )
-    )
+
+    def is_read_alone(part: Part) -> bool:
+        if rows.is_large:
+            return are_levels(layout, rows, part.columns)
+        return isinstance(part, Column) and rows.fields[part.column].type == "VARCHAR"
+
+    wanted = dict.fromkeys(p for p in parts if not (isinstance(p, Words) or is_read_alone(p)))
     values = dict.fromkeys(_value(layout, rows, part) for part in wanted)
     pending = [value for value in values if value is not None and value not in rows.dictionaries]
     size = _LARGE_PARTS_IN_A_QUERY if rows.is_large else _PARTS_IN_A_QUERY
@@ -82,11 +85,20 @@ def part_codes(layout: Layout, rows: Input, part: Part) -> Coded:
     if value not in rows.dictionaries and not are_levels(layout, rows, part.columns):
         (rows.dictionaries[value],) = _read(rows, [value])
     elif value not in rows.dictionaries:
-        codes, distinct = rows.distinct(list(dict.fromkeys(part.columns)))
-        (own,) = _read(distinct, [value])
-        is_same = np.array_equal(own.codes, np.arange(len(own.codes)))
-        rows.dictionaries[value] = Coded(codes if is_same else own.codes.take(codes), own.values)
+        rows.dictionaries[value] = _from_distinct(rows, list(dict.fromkeys(part.columns)), value)
     return rows.dictionaries[value]
+
+
+def _from_distinct(rows: Input, names: Sequence[str], value: Expr) -> Coded:
+    """Several values may have one level. Mostly a text is its own, which needs no hash to tell."""
+    codes, distinct = rows.distinct(names)
+    levels, given = whole(distinct.read([value])[0]), whole(distinct.column(names[0]))
+    are_texts = len(names) == 1 and levels.type in TEXT_TYPES and given.type in TEXT_TYPES
+    if are_texts and levels.cast(given.type).equals(given):
+        return replace(rows.coded(names[0]), values=levels)
+    own = Coded.of(levels)
+    is_same = np.array_equal(own.codes, np.arange(len(own.codes)))
+    return Coded(codes if is_same else own.codes.take(codes), own.values)
 
 
 def with_ranks(layout: Layout, rows: Input, parts: Iterable[Part]) -> tuple[Input, Sequence[Coded]]:
