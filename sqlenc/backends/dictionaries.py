@@ -48,7 +48,9 @@ class Coded:
     @classmethod
     def _of_dictionary(cls, column: pa.DictionaryArray) -> Coded:
         """Its values may include NULL, some that no row has, and some more than once."""
-        own = cls.of(column.indices.cast(pa.int64()).fill_null(-1))
+        places = column.indices
+        places = places.cast(pa.int64()).fill_null(-1) if places.null_count else places
+        own = cls.of_integers(places.to_numpy()) if len(places) else cls.of(places)
         values = column.dictionary.take(pc.if_else(pc.less(own.values, 0), None, own.values))
         if is_rising(values) or len((merged := cls.of(values)).values) == len(values):
             return cls(own.codes, values, own.counts)
@@ -66,7 +68,8 @@ class Coded:
         offsets = numbers.astype(np.intp, copy=False)
         offsets, size = offsets - low if low else offsets, high - low + 1
         occurs: NDArray[Any]
-        if size <= _MANY_VALUES:  # then counting the rows takes no longer than marking them
+        # Where there are few, counting the rows takes no longer than marking them.
+        if size <= max(_MANY_VALUES, len(numbers) // 16):
             occurs = np.bincount(offsets, minlength=size)
         else:
             occurs = np.zeros(size, bool)

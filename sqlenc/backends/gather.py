@@ -1,7 +1,7 @@
 """Gives each row the values of its code."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -12,56 +12,70 @@ from numpy.typing import NDArray
 from sqlenc.backends.dictionaries import Codes
 from sqlenc.backends.threads import MANY_ROWS, side_by_side
 
-type Columns = dict[str, NDArray[Any] | pa.ChunkedArray]
+type Column = NDArray[Any] | pa.ChunkedArray
+type Columns = dict[str, Column]
+type _Arrays = dict[str, NDArray[Any]]
 
 _eights = partial(itertools.batched, n=8, strict=False)
 
 
-def _ones(column: pa.ChunkedArray) -> int | None:
+def as_columns(table: pa.Table) -> Columns:
+    """Only those with NULL stay in Arrow, each of whose calls costs more."""
+    each = zip(table.column_names, table.columns, strict=True)
+    return {name: own if own.null_count else own.to_numpy() for name, own in each}
+
+
+def _ones(column: Column) -> int | None:
     """How many there are, in a column of whole numbers that are all 0 or 1."""
-    if column.null_count or not pa.types.is_integer(column.type):
+    if not (isinstance(column, np.ndarray) and column.dtype.kind == "i"):
         return None
-    values = column.to_numpy()
-    return int(np.count_nonzero(values)) if values.min() >= 0 and values.max() <= 1 else None
+    return None if np.count_nonzero(column >> 1) else int(np.count_nonzero(column))
 
 
-def _typed(bits: NDArray[np.bool_], like: NDArray[Any]) -> NDArray[Any]:
-    return bits.view(np.int8).astype(like.dtype, copy=False)
+def _typed(bits: NDArray[np.bool_], like: _Arrays) -> Columns:
+    """Several columns share an allocation, since only a large one gets large pages."""
+    kinds = [own.dtype for own in like.values()]
+    rows = bits.view(np.int8).astype(min(kinds, key=lambda kind: kind.itemsize), copy=False)
+    each = zip(like, rows, kinds, strict=True)
+    return {name: own.astype(kind, copy=False) for name, own, kind in each}
 
 
-def _indicators(table: pa.Table, names: Sequence[str], codes: NDArray[np.uint8]) -> Columns:
+def _indicators(columns: _Arrays, codes: NDArray[np.uint8]) -> Columns:
     """Comparing bytes is ten times as quick as looking each one up."""
-    columns = {name: table[name].to_numpy() for name in names}
-    return {name: _typed(codes == int(own.argmax()), own) for name, own in columns.items()}
+    return _typed(
+        codes == np.array([[own.argmax()] for own in columns.values()], np.uint8), columns
+    )
 
 
-def _each(table: pa.Table, name: str, codes: Codes) -> Columns:
-    if (column := table[name]).null_count:
-        return {name: column.take(codes)}
-    return {name: column.to_numpy().take(codes, mode="clip")}  # which skips the check of bounds
+def _each(name: str, column: Column, codes: Codes) -> Columns:
+    if isinstance(column, np.ndarray):
+        return {name: column.take(codes, mode="clip")}  # which skips the check of bounds
+    return {name: column.take(codes)}
 
 
-def _bits(table: pa.Table, names: Sequence[str], codes: Codes) -> Columns:
+def _bits(columns: _Arrays, codes: Codes) -> Columns:
     """Eight columns of 0 and 1 are looked up as one byte."""
-    columns = {name: table[name].to_numpy() for name in names}
     packed = sum(own.astype(np.uint8) << at for at, own in enumerate(columns.values()))
-    found = np.take(packed, codes, mode="clip")
-    each = enumerate(columns.items())
-    return {name: _typed((found & 2**at) != 0, own) for at, (name, own) in each}
+    bits = np.take(packed, codes, mode="clip") >> np.arange(len(columns), dtype=np.uint8)[:, None]
+    bits &= 1
+    return _typed(bits.view(bool), columns)
 
 
-def _jobs(table: pa.Table, codes: Codes) -> Iterator[Callable[[], Columns]]:
-    is_worth_it = len(codes) >= MANY_ROWS and table.num_columns > 1
-    ones = {name: _ones(table[name]) if is_worth_it else None for name in table.column_names}
-    if indicators := [name for name in ones if ones[name] == 1 and len(table) <= 256]:
+def _jobs(columns: Columns, codes: Codes) -> Iterator[Callable[[], Columns]]:
+    is_worth_it = len(codes) >= MANY_ROWS and len(columns) > 1
+    indicators, bits = list[tuple[str, Any]](), list[tuple[str, Any]]()
+    for name, own in columns.items():
+        if not is_worth_it or (ones := _ones(own)) is None:
+            yield partial(_each, name, own, codes)
+        else:
+            (indicators if ones == 1 and len(own) <= 256 else bits).append((name, own))
+    yield from (partial(_bits, dict(some), codes) for some in _eights(bits))
+    if indicators:
         narrow = codes.astype(np.uint8)
-        yield from (partial(_indicators, table, own, narrow) for own in _eights(indicators))
-    bits = [name for name in ones if ones[name] is not None and name not in indicators]
-    yield from (partial(_bits, table, own, codes) for own in _eights(bits))
-    yield from (partial(_each, table, name, codes) for name in ones if ones[name] is None)
+        yield from (partial(_indicators, dict(some), narrow) for some in _eights(indicators))
 
 
-def gathered(table: pa.Table, codes: Codes) -> Columns:
-    each = side_by_side([*_jobs(table, codes)], rows=len(codes))
+def gathered(columns: Columns, codes: Codes) -> Columns:
+    each = side_by_side([*_jobs(columns, codes)], rows=len(codes))
     found = {name: column for some in each for name, column in some.items()}
-    return {name: found[name] for name in table.column_names}
+    return {name: found[name] for name in columns}

@@ -290,19 +290,20 @@ def _either_of(test: Mask, if_true: Mask, otherwise: Mask) -> Mask | None:
 def _constant_chosen(branches: Sequence[tuple[Mask, Vector]], otherwise: Vector) -> Vector:
     """Counting the tests that a row fails takes a byte for each, and no branch."""
     tests, results = [test for test, _ in branches], [*(own for _, own in branches), otherwise]
+    values = np.concatenate([own.data for own in results])
+    has_null = any(own.null is not None and own.null[0] for own in results)
+    numbers = values.tolist() if values.dtype.kind == "i" and not has_null else None
+    if numbers == [1, 0]:
+        return Vector(tests[0].astype(values.dtype), None, (0, 1))
     is_open = np.ones(len(tests[0]), bool)
     failed = np.zeros(len(is_open), np.min_scalar_type(len(tests)))
     for test in tests:
         np.greater(is_open, test, out=is_open)
         failed += is_open.view(np.uint8)
-    values = np.concatenate([own.data for own in results])
-    null = np.concatenate([is_null(own).data for own in results])
-    if values.dtype.kind == "i" and values.tolist() == [*range(len(values))] and not null.any():
-        return Vector(failed.astype(values.dtype), None, (0, len(values)))  # as for Bins
-    if values.dtype.kind == "i" and values.tolist() == [1, 0] and not null.any():
-        return Vector(tests[0].astype(values.dtype), None, (0, 1))
-    places = failed.astype(np.intp)
-    return Vector(values.take(places, mode="clip"), null.take(places) if null.any() else None)
+    if numbers == [*range(len(values))]:  # as for Bins
+        return Vector(failed.astype(values.dtype), None, (0, len(values)))
+    places, null = failed.astype(np.intp), np.concatenate([is_null(own).data for own in results])
+    return Vector(values.take(places, mode="clip"), null.take(places) if has_null else None)
 
 
 def coalesced(*vectors: Vector) -> Vector:

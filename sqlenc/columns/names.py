@@ -1,5 +1,6 @@
 """Feature names: legal on every engine, readable, unique and stable."""
 
+import functools
 import hashlib
 import itertools
 import re
@@ -52,17 +53,19 @@ def slug(text: str) -> str:
     if _CLEAN.fullmatch(text):
         return text
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
-    words = "".join(letter if _is_kept(letter) else " " for letter in folded).split()
+    words = "".join(map(_kept, folded)).split()
     if words:
         return "_".join(words)
     return slug(unicodedata.name(text[0], "symbol")) if text else "empty"
 
 
-def _is_kept(letter: str) -> bool:
+@functools.lru_cache(maxsize=1024)
+def _kept(letter: str) -> str:
+    """Itself, or else a space."""
     # MySQL cannot store characters beyond the basic plane in a name.
     if ord(letter) > 0xFFFF or "\ufe00" <= letter <= "\ufe0f":
-        return False
-    return unicodedata.category(letter) in ("Ll", "Lo", "Lm", "Mn", "Mc", "Nd")
+        return " "
+    return letter if unicodedata.category(letter) in ("Ll", "Lo", "Lm", "Mn", "Mc", "Nd") else " "
 
 
 def _level_text(level: Any) -> str:

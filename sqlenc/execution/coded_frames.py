@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sqlenc.backends.gather import gathered
+from sqlenc.backends.gather import as_columns, gathered
 from sqlenc.backends.inputs import Input
 from sqlenc.backends.memory import named_columns
 from sqlenc.backends.threads import side_by_side
@@ -118,7 +118,8 @@ class CodedFrames:
 
         def on_values(names: Sequence[str], own: Sequence[FeatureGroup]) -> Columns:
             codes, distinct = rows.distinct(names)
-            return gathered(self._run(distinct, own, types=types, is_distinct=True), codes)
+            table = self._run(distinct, own, types=types, is_distinct=True)
+            return gathered(as_columns(table), codes)
 
         if not rows.is_large:
             return [functools.partial(on_rows, some) for some in _some_at_a_time(groups)]

@@ -17,7 +17,7 @@ from sqlenc.backends import vectors
 from sqlenc.backends.blocks import filled
 from sqlenc.backends.chunks import whole
 from sqlenc.backends.dictionaries import Coded, Codes, combinations
-from sqlenc.backends.gather import gathered
+from sqlenc.backends.gather import as_columns, gathered
 from sqlenc.backends.inputs import Input
 from sqlenc.backends.memory import evaluate_rows
 from sqlenc.backends.sorting import sort_order
@@ -238,7 +238,9 @@ class CodedTraining:
         tables, places = zip(*(self._inputs(bundle, members) for members in batch), strict=True)
         each = split(formula(pa.concat_tables(tables)), list(map(len, tables)))
         for table, codes in zip(each, places, strict=True):
-            yield from table.columns if codes is None else gathered(table, codes).values()
+            yield from (
+                table.columns if codes is None else gathered(as_columns(table), codes).values()
+            )
 
     def features(self, batch: Sequence[Members], types: Mapping[str, str]) -> dict[str, Any]:
         bundle = self._bundles[self._kinds[tuple(batch[0])]]

@@ -3,9 +3,6 @@
 import math
 from collections.abc import Callable, Mapping
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from sqlenc.columns.keys import Words
 from sqlenc.execution.runtime import Runtime
 from sqlenc.state.layout import CodeGroup, FeatureGroup, HashedGroup, NumericGroup
@@ -30,9 +27,10 @@ def _largest(runtime: Runtime, group: FeatureGroup, at: int) -> float | None:
     if group.encoder.takes_words:
         return 1
     lookup, name = runtime.features(group), f"f{at}"
-    ends = [*pc.min_max(lookup.table[name]).as_py().values(), lookup.unseen[name]]
-    size = max(abs(end or 0) for end in ends)
-    return float(size) if pa.types.is_floating(lookup.table[name].type) else int(size)
+    column = lookup.table[name]
+    sizes = abs((column.drop_null() if column.null_count else column).to_numpy())
+    size = max(sizes.max(initial=0), abs(lookup.unseen[name] or 0))
+    return float(size) if sizes.dtype.kind == "f" else int(size)
 
 
 def compact_types(runtime: Runtime, usual: Callable[[], Mapping[str, str]]) -> dict[str, str]:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from sqlenc.backends.dictionaries import Codes, index_in, matched
-from sqlenc.backends.gather import gathered
+from sqlenc.backends.gather import Column, as_columns, gathered
 from sqlenc.backends.inputs import Input
 from sqlenc.backends.sorting import level_order
 from sqlenc.compiler.lookups import Lookup
@@ -40,12 +40,15 @@ class Gatherer:
         self._keys = [column.combine_chunks() for column in lookup.table.columns[:width]]
         features = lookup.table.select(range(width, lookup.table.num_columns))
         unseen = pa.Table.from_pylist([lookup.unseen], features.schema)
-        self._features = pa.concat_tables([features, unseen]).combine_chunks().rename_columns(names)
+        self._features = as_columns(pa.concat_tables([features, unseen]).rename_columns(names))
 
     def features(self, rows: Input, types: Mapping[str, str]) -> dict[str, Any]:
         codes, places = self._places(rows)
-        table = self._features if places is None else self._features.take(places)
-        return gathered(_typed(table, types) if types else table, codes)
+        columns = {
+            name: _typed(name, own if places is None else own.take(places), types.get(name))
+            for name, own in self._features.items()
+        }
+        return gathered(columns, codes)
 
     def _places(self, rows: Input) -> tuple[Codes, Codes | None]:
         """Each row's code, and each code's row in the lookup, unless those are the same."""
@@ -80,12 +83,11 @@ class Gatherer:
         return np.concatenate(spans)
 
 
-def _typed(table: pa.Table, types: Mapping[str, str]) -> pa.Table:
-    for at, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
-        if types.get(name) == "FLOAT" and (abs(np.asarray(column)) > np.finfo("f").max).any():
-            raise DataError(
-                f"The feature {brief(name)} is too large for 32 bits. Leave out dtype=."
-            )
-        if name in types:
-            table = table.set_column(at, name, column.cast(ARROW_TYPES[types[name]], safe=False))
-    return table
+def _typed(name: str, column: Column, kind: str | None) -> Column:
+    if kind is None:
+        return column
+    if kind == "FLOAT" and (abs(np.asarray(column)) > np.finfo("f").max).any():
+        raise DataError(f"The feature {brief(name)} is too large for 32 bits. Leave out dtype=.")
+    if isinstance(column, np.ndarray):
+        return column.astype(ARROW_TYPES[kind])
+    return column.cast(ARROW_TYPES[kind], safe=False)

@@ -22,7 +22,9 @@ class ByPosition:
     """1 where the position of the column counts that of the row."""
 
     def cells(self, codes: Codes) -> Codes:
-        return codes * len(self.sees) + self.positions
+        cells = codes * len(self.sees)
+        cells += self.positions
+        return cells
 
     def of_cells(self, cells: Codes, levels: int, terms: Sequence[Term]) -> list[Array]:
         each = by_code(cells, levels * len(self.sees), terms)

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from sqlenc.backends.gather import gathered
+from sqlenc.backends.gather import as_columns, gathered
 
 
 @pytest.mark.parametrize("levels", [2, 256, 257, 5000])
@@ -15,4 +15,4 @@ def test_every_kind_of_column(levels):
     columns |= {"signs": rng.integers(-1, 2, levels), "halves": rng.integers(0, 3, levels) / 2}
     table = pa.table(dict(sorted(columns.items())) | {"null": [None, *[1] * (levels - 1)]})
     codes = rng.integers(0, levels, 60_000)
-    assert pa.table(gathered(table, codes)) == table.take(codes)
+    assert pa.table(gathered(as_columns(table), codes)) == table.take(codes)
