@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 VIEW = pa.string_view()
 
 
-def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    column = column.cast(pa.large_string()) if column.type == VIEW else column
+def one_chunk(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(column, pa.Array):
         return column
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return one_chunk(column.cast(pa.large_string()) if column.type == VIEW else column)
 
 
 def _take(chunk: pa.Array, places: NDArray[np.intp]) -> pa.Array:

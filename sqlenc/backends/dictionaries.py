@@ -92,9 +92,9 @@ class Coded:
     @classmethod
     def _by_hash(cls, column: pa.ChunkedArray) -> Coded:
         is_varied = len(column) >= MANY_ROWS and variety(column) > _VARIED
-        if not (width := is_varied and slots.width_for(column)):
+        if not (to_words := is_varied and slots.words_for(column, column.type)):
             return cls._by_arrow(column)
-        codes, owners, wrong = slots.encode(column, width)
+        codes, owners, wrong = slots.encode(column, to_words)
         values = taken(column, owners)
         if not len(wrong):
             return cls(codes, values)
@@ -161,13 +161,13 @@ def index_in(values: pa.Array | pa.ChunkedArray, among: pa.Array, otherwise: int
     else:
         among = among.cast(values.type)
     is_large = len(values) >= MANY_ROWS and len(among) >= _MANY_VALUES
-    width = is_large and slots.width_for(among)
-    if not width and values.type == VIEW:
+    to_words = is_large and slots.words_for(among, values.type)
+    if not to_words and values.type == VIEW:
         coded = Coded.of(values)
         return index_in(coded.values, among, otherwise).take(coded.codes, mode="clip")
-    if not width:
+    if not to_words:
         return np.asarray(pc.index_in(values, among).fill_null(otherwise), np.intp)
-    places, wrong, others = slots.find(values, among, width)
+    places, wrong, others = slots.find(values, among, to_words)
     found = pc.index_in(taken(values, wrong), among.take(others)).fill_null(len(others))
     places[wrong] = np.append(others, otherwise).take(found)
     return places

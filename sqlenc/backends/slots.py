@@ -2,53 +2,85 @@
 
 Arrow then waits for memory three times a row. Here each value has one slot, by its hash, and each
 step runs over a block of rows, so that the waits overlap. Arrow is left with the values that lose
-their slot, and with the odd ones: NULL, the empty text, texts that are unusually long, and -1.
+their slot, and with the odd ones: NULL, texts that are unusually long, and maybe -1 or "".
 """
 
 import functools
-import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sqlenc.backends.chunks import VIEW, whole
+from sqlenc.backends.chunks import VIEW, one_chunk, whole
 from sqlenc.backends.text_words import TEXT_TYPES, Words, byte_counts, past_end, words_at
+from sqlenc.backends.vectors import null_of
 
 Places = NDArray[np.intp]
 type Column = pa.Array | pa.ChunkedArray
+type ToWords = Callable[[Column], Words]
 
 _BLOCK = 65_536
+_INLINE = 12  # bytes
 _MOST_BITS, _MOST_WORDS = 24, 24
 _FACTORS = np.random.default_rng(0).integers(0, 2**64, _MOST_WORDS, np.uint64) | np.uint64(1)
 _ODD = np.uint64(2**64 - 1)
 """The first word of an odd value. UTF-8 has no such bytes, so they also fill up each text."""
 
 
-def width_for(column: Column) -> int:
-    """The words that nearly all values fit in, or 0 if the column cannot have slots."""
-    if column.type not in (*TEXT_TYPES, VIEW):
-        return int(column.type == pa.int64())
-    sizes = np.sort(byte_counts(whole(column[:_BLOCK])))
-    width = -(-int(sizes[len(sizes) * 98 // 100]) // 8)
-    return width if width <= _MOST_WORDS else 0
+def words_for(values: Column, kind: pa.DataType) -> ToWords | None:
+    """A way to read nearly all of these values, and others of some `kind`, if they suit slots."""
+    if kind not in (*TEXT_TYPES, VIEW):
+        return _of_integers if kind == pa.int64() else None
+    sizes = np.sort(byte_counts(whole(values[:_BLOCK])))
+    if (usual := int(sizes[len(sizes) * 98 // 100])) <= _INLINE and kind == VIEW:
+        return _of_views
+    width = -(-usual // 8)
+    return functools.partial(_of_texts, width=width) if 0 < width <= _MOST_WORDS else None
 
 
-def _words(values: pa.Array, width: int) -> Words:
-    if values.type == pa.int64():
-        numbers = values.fill_null(-1) if values.null_count else values
-        return np.asarray(numbers).view(np.uint64)[:, None]
-    words, sizes = words_at(values, width), byte_counts(values)
-    words |= past_end(width).take(sizes, axis=0, mode="clip")
+def _of_integers(values: Column) -> Words:
+    return np.asarray(values.fill_null(-1) if values.null_count else values).view(np.uint64)[
+        :, None
+    ]
+
+
+def _of_texts(values: Column, width: int) -> Words:
+    words, sizes = words_at(texts := whole(values), width), byte_counts(texts)
+    if sizes.min() >= (full := 8 * width - 8):
+        words[:, -1] |= past_end(1)[:, 0].take(sizes - full, mode="clip")
+    else:
+        words |= past_end(width).take(sizes, axis=0, mode="clip")
     words[np.flatnonzero(sizes > 8 * width), 0] = _ODD
     return words
 
 
-def _blocks(column: Column, width: int) -> Iterator[tuple[slice, Words]]:
+def _of_views(values: Column) -> Words:
+    """The view of a short text is two words: its size, its bytes, and then zeros."""
+    texts = one_chunk(values.cast(VIEW))
+    words = np.frombuffer(texts.buffers()[1], np.uint64, 2 * len(texts), 16 * texts.offset)
+    is_odd = words.view(np.uint32)[::4] > _INLINE
+    if len(odd := np.flatnonzero(is_odd | null_of(texts) if texts.null_count else is_odd)):
+        words = words.copy()
+        words[2 * odd] = _ODD
+    return words.reshape(-1, 2)
+
+
+def _blocks(column: Column, to_words: ToWords) -> Iterator[tuple[slice, Words]]:
     for start in range(0, len(column), _BLOCK):
         block = slice(start, start + _BLOCK)
-        yield block, _words(whole(column[block]), width)
+        yield block, to_words(column[block])
+
+
+def _differ(first: Words, second: Words) -> NDArray[np.bool_]:
+    """`any` is slow along short rows, so eight of a row's flags are read as one number."""
+    count, width = first.shape
+    flags, found = np.empty(first.size + 8, np.uint8), np.zeros(count, bool)
+    np.not_equal(first, second, out=flags[:-8].view(bool).reshape(count, width))
+    for at in range(0, width if count else 0, 8):
+        eight: Words = np.ndarray(count, "<u8", flags, at, strides=(width,))
+        found |= eight << 8 * max(at + 8 - width, 0) != 0
+    return found
 
 
 class _Table:
@@ -61,11 +93,8 @@ class _Table:
         self._words[0], self._count = _ODD, 0
 
     def slots(self, words: Words) -> Places:
-        if (width := words.shape[1]) > 3:
-            mixed = words @ _FACTORS[:width]
-        else:  # which is quicker for a few
-            each = (words[:, at] * _FACTORS[at] for at in range(width))
-            mixed = functools.reduce(operator.iadd, each)
+        width = words.shape[1]
+        mixed = np.vecdot(words, _FACTORS[:width]) if width > 1 else words[:, 0] * _FACTORS[0]
         mixed ^= mixed >> 32
         mixed *= _FACTORS[-1]
         mixed >>= 64 - self._bits
@@ -84,18 +113,16 @@ class _Table:
     def find(self, words: Words, slots: Places) -> tuple[Places, Places]:
         """The number in each row's slot, and the rows whose value does not have that one."""
         numbers = self._numbers.take(slots, mode="clip").astype(np.intp)
-        differs = self._words.take(numbers, axis=0, mode="clip") != words
-        is_wrong = words[:, 0] == _ODD
-        for column in differs.T:
-            is_wrong |= column
+        is_wrong = _differ(self._words.take(numbers, axis=0, mode="clip"), words)
+        is_wrong |= numbers == 0
         return numbers, np.flatnonzero(is_wrong)
 
 
-def encode(column: Column, width: int) -> tuple[Places, Places, Places]:
+def encode(column: Column, to_words: ToWords) -> tuple[Places, Places, Places]:
     """Codes, a row that has each, and the rows whose codes are wrong, whose values have none."""
-    table = _Table(len(column).bit_length(), width, len(column))
+    table = _Table(len(column).bit_length(), to_words(column[:1]).shape[1], len(column))
     codes, owners, wrong = np.empty(len(column), np.intp), [], []
-    for block, words in _blocks(column, width):
+    for block, words in _blocks(column, to_words):
         numbers, rows = table.find(words, slots := table.slots(words))
         words, slots = words.take(rows, axis=0), slots.take(rows)  # of the new values, mostly
         owners.append(rows.take(table.claim(words, slots)) + block.start)
@@ -105,16 +132,16 @@ def encode(column: Column, width: int) -> tuple[Places, Places, Places]:
     return codes, np.concatenate(owners), np.concatenate(wrong)
 
 
-def find(column: Column, among: pa.Array, width: int) -> tuple[Places, Places, Places]:
+def find(column: Column, among: pa.Array, to_words: ToWords) -> tuple[Places, Places, Places]:
     """Each row's place `among` some values, the rows for which that is wrong, and the only places
     that those may have."""
-    table = _Table(len(among).bit_length() + 3, width, len(among))
+    table = _Table(len(among).bit_length() + 3, to_words(among[:1]).shape[1], len(among))
     each = [
         table.claim(words, table.slots(words)) + block.start
-        for block, words in _blocks(among, width)
+        for block, words in _blocks(among, to_words)
     ]
     owners, places, wrong = np.concatenate([[0], *each]), np.empty(len(column), np.intp), []
-    for block, words in _blocks(column, width):
+    for block, words in _blocks(column, to_words):
         numbers, rows = table.find(words, table.slots(words))
         owners.take(numbers, out=places[block], mode="clip")  # which needs no buffer
         wrong.append(rows + block.start)

@@ -16,6 +16,7 @@ from sqlenc import sql
 from sqlenc.backends.blocks import each_block
 from sqlenc.backends.dictionaries import Codes
 from sqlenc.backends.inputs import Input
+from sqlenc.backends.threads import side_by_side
 from sqlenc.columns.local_source import POSITION
 from sqlenc.compiler.counting import aggregator, amounts
 from sqlenc.state.layout import Layout
@@ -143,4 +144,6 @@ class Terms:
 
 
 def by_code(codes: NDArray[np.intp], count: int, terms: Iterable[Term]) -> list[Array]:
-    return [np.bincount(codes, term, count).astype(float, copy=False) for term in terms]
+    jobs = [functools.partial(np.bincount, codes, term, count) for term in terms]
+    # Only many levels keep one key busy for much longer than the others.
+    return [own.astype(float, copy=False) for own in side_by_side(jobs, rows=count // 10)]

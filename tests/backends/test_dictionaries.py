@@ -16,6 +16,8 @@ KINDS = {
     "text": (pa.string(), lambda number: f"é{number}" if number % 9000 else ""),
     "long text": (pa.large_string(), lambda number: f"https://example.org/{number}/index.html"),
     "views": (pa.string_view(), lambda number: f"{number}" * (number % 4 + 1)),
+    "short views": (pa.string_view(), lambda n: f"{n}"[1:] + "\0" * (n % 3 if n % 90 else 9)),
+    "full words": (pa.string(), lambda n: f"{n // 9:072}" + "\0" * (n % 9)),
     "a few long": (pa.string(), lambda n: f"{n:08}" if n % 100 > 0 else f"{n + 1:08}" * (n % 7)),
     "NUL at the end": (pa.string(), lambda number: str(number // 3) + "\0" * (number % 3)),
     "integers": (pa.int64(), lambda number: (number - 1000) * 2**40 if number % 9000 else -1),
