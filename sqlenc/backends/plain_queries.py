@@ -163,7 +163,8 @@ def _passing(rows: _Rows, test: Expr) -> _Rows:
         return np.broadcast_to(values.of(test).true, block.stop - block.start)
 
     mask = np.concatenate(rows.each_block(passes))
-    return rows if mask.all() else rows.take(np.flatnonzero(mask))
+    first = int(mask.argmax()) if len(mask) else 0
+    return rows.part(slice(first, None)) if mask[first:].all() else rows.take(np.flatnonzero(mask))
 
 
 def _aggregated(rows: _Rows, items: Mapping[str, Expr]) -> _Rows:

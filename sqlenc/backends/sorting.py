@@ -62,11 +62,12 @@ def count_below(numbers: NDArray[Any], limits: NDArray[Any]) -> NDArray[np.intp]
     is_whole = numbers.dtype == limits.dtype == np.int64
     if not (is_whole and -(2**62) < limits[0] <= limits[-1] < 2**62):
         return np.asarray(numbers[first:last].searchsorted(limits) + first)
-    both = np.concatenate([limits, numbers[first:last]])
-    both <<= 1
-    both[len(limits) :] += 1  # which marks the numbers, and puts each after a limit that it equals
+    both = np.empty(len(limits) + last - first, np.int64)
+    np.left_shift(limits, 1, out=both[: len(limits)])
+    marked = np.left_shift(numbers[first:last], 1, out=both[len(limits) :])
+    marked += 1  # which also puts each number after a limit that it equals
     both.sort(kind="stable")
-    found = np.flatnonzero((both & 1) == 0)
+    found = np.flatnonzero((both.astype(np.uint8) & 1) == 0)
     found -= np.arange(-first, len(limits) - first)
     return found
 

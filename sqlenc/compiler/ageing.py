@@ -82,25 +82,25 @@ class Ledger:
 
         A date called `now` is instead the instant at which ages are taken.
         """
-        share = self._share(counts, age)
-        shares = (
-            {"share": share, "target_share": sql.case((is_known, share), otherwise=0)}
-            if is_known
-            else {"share": share}
-        )
+        keeps_levels = self.layout.refuses_unseen(self.grouping)
+        shares: dict[str, Expr] = {}
+        if keeps_levels or is_known or self._fades(age):
+            shares["share"] = share = self._share(counts, age)
+            shares |= {"target_share": sql.case((is_known, share), otherwise=0)} if is_known else {}
         select = extended(
             self.table, {f"new_{name}": value for name, value in dates.items()} | shares
         )
         select.set("joins", list(joins))
+        if counts and not shares:  # a row counts in full or not at all
+            select.set("where", exp.Where(this=counts))
         table = self.query.add(f"{self.table}_shares", select, "How much of each sum still counts")
         items = sql.columns(self.layout.aliases(self.grouping.parts), table)
         items |= {name: sql.column(f"new_{name}", table) for name in dates}
         now = items.pop("now", None)
-        keeps_levels = self.layout.refuses_unseen(self.grouping)
         for measure in self.measures:
             value = sql.column(measure.name, table)
             own = "target_share" if is_known and measure.kind != "weight" else "share"
-            for _ in range(measure.weight_power if measure.is_sum else 0):
+            for _ in range(measure.weight_power if shares and measure.is_sum else 0):
                 value = value * sql.column(own, table)
             if measure == AGE and now is not None:
                 kind = self.layout.types.times[str(self.layout.time_column(self.grouping))]
@@ -108,8 +108,11 @@ class Ledger:
             if keeps_levels and not measure.is_sum:
                 value = sql.case((sql.column("share", table) > 0, value))
             items[measure.name] = value
-        where = None if keeps_levels else sql.column("share", table) > 0
+        where = sql.column("share", table) > 0 if shares and not keeps_levels else None
         return sql.select(items, table, where=where)
+
+    def _fades(self, age: Expr | None) -> bool:
+        return bool(age and self.grouping.horizon and self.grouping.horizon.half_life)
 
     def _share(self, counts: Expr | None, age: Expr | None) -> Expr:
         half_life = self.grouping.horizon and self.grouping.horizon.half_life

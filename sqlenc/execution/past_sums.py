@@ -114,11 +114,12 @@ class Stretches:
     def sum(self, window: int, term: Term) -> Array:
         first = self._firsts[window]
         if term is None:
-            return np.subtract(self._end, first).astype(float)
+            return np.subtract(self._end, first, out=np.empty(len(first)))
         pieces = []
         for running, unit in self._key.running(term):
             if id(running) not in self._at_end:
                 self._at_end[id(running)] = running.take(self._end, mode="clip")
-            own = running.take(first, mode="clip") - self._at_end[id(running)]
-            pieces.append((own.astype(float), unit))
+            own = running.take(first, mode="clip")
+            own -= self._at_end[id(running)]
+            pieces.append((np.multiply(own, unit, dtype=float), 1.0))
         return added_pieces(pieces)

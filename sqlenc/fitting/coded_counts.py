@@ -21,7 +21,7 @@ from sqlenc.columns.local_source import POSITION
 from sqlenc.compiler.ageing import merge_time_in_count
 from sqlenc.compiler.counting import merged_moment
 from sqlenc.fitting.level_codes import part_codes
-from sqlenc.fitting.terms import Array, Sums, Term, Terms, rounded_once
+from sqlenc.fitting.terms import Array, Sums, Term, Terms, each_term, rounded_once
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
@@ -111,7 +111,11 @@ def _count(
         return np.asarray(own if levels.order is None else own.take(levels.order), float)
 
     keys, add = (levels.keys, total) if times is None else _by_time(levels, total, times)
-    sums = terms.added(measures, functools.partial(map, add), rounded_once)
+    sums = terms.added(
+        measures,
+        functools.partial(each_term, add, rows=0 if times is None else len(times)),
+        rounded_once,
+    )
     names = layout.schema(grouping, dated=times is not None).names
     return pa.table([*keys, *_finished(terms.aggregator, measures, sums)], names=names)
 

@@ -186,8 +186,14 @@ def settled(layout: Layout, clocks: Clocks, sums: Tables) -> Tables:
 
 
 def _for_ledgers(sums: Tables, job: Callable[[Grouping], pa.Table]) -> Tables:
+    def size(own: Grouping) -> tuple[int, float]:
+        return sums[own].nbytes, (own.horizon and own.horizon.window) or 0
+
     dated = [grouping for grouping, table in sums.items() if MOMENT in table.column_names]
-    return dict(zip(dated, side_by_side([functools.partial(job, g) for g in dated]), strict=True))
+    slowest_first = sorted(dated, key=size, reverse=True)
+    jobs = [functools.partial(job, grouping) for grouping in slowest_first]
+    found = side_by_side(jobs, rows=sum(len(sums[grouping]) for grouping in dated))
+    return {grouping: found[slowest_first.index(grouping)] for grouping in dated}
 
 
 def served(layout: Layout, grouping: Grouping, clocks: Clocks, table: pa.Table) -> pa.Table:

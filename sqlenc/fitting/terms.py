@@ -66,6 +66,14 @@ def rounded_once(pieces: Sequence[Piece]) -> Array:
     """The double that is nearest to the exact sum, which is what SQL makes of its wide integer."""
     if len(pieces) < 3:
         return added_pieces(pieces)
+
+    def of_block(block: slice) -> Array:
+        return _rounded([(own[block], unit) for own, unit in pieces])
+
+    return np.concatenate(each_block(len(pieces[0][0]), of_block))
+
+
+def _rounded(pieces: Sequence[Piece]) -> Array:
     (*lower, top), base = (own for own, _ in pieces), pieces[1][1] / pieces[0][1]
     digits, carry = list[Array](), np.zeros(1)
     for own in lower:
@@ -143,7 +151,13 @@ class Terms:
         }
 
 
+def each_term(add: Callable[[Term], Array], terms: Iterable[Term], *, rows: int) -> list[Array]:
+    """Side by side, where one key would otherwise keep its thread busy long after the others."""
+    return side_by_side([functools.partial(add, term) for term in terms], rows=rows)
+
+
 def by_code(codes: NDArray[np.intp], count: int, terms: Iterable[Term]) -> list[Array]:
-    jobs = [functools.partial(np.bincount, codes, term, count) for term in terms]
-    # Only many levels keep one key busy for much longer than the others.
-    return [own.astype(float, copy=False) for own in side_by_side(jobs, rows=count // 10)]
+    def add(term: Term) -> Array:
+        return np.bincount(codes, term, count).astype(float, copy=False)
+
+    return each_term(add, terms, rows=count // 10)
