@@ -24,6 +24,11 @@ def each_block[T](count: int, job: Callable[[slice], T]) -> list[T]:
     return [job(first), *side_by_side([functools.partial(job, block) for block in others])]
 
 
+def _is_own(values: NDArray[Any], count: int, others: Sequence[NDArray[Any]]) -> bool:
+    """Whether they are a whole column, and neither a constant, an input nor another column."""
+    return len(values) == count > 1 and values.base is None and id(values) not in map(id, others)
+
+
 def filled(
     count: int, job: Callable[[slice], Sequence[Vector]], rows: NDArray[np.intp] | None = None
 ) -> list[pa.Array]:
@@ -34,8 +39,10 @@ def filled(
         places = block if rows is None else rows[block]
         for at, own in enumerate(job(block)):
             if not block.start:
-                data.append(np.empty(count, own.data.dtype))
-            data[at][places] = own.data
+                is_ready = rows is None and _is_own(own.data, count, data)
+                data.append(own.data if is_ready else np.empty(count, own.data.dtype))
+            if data[at] is not own.data:
+                data[at][places] = own.data
             if own.null is not None and own.null.any():
                 mask, marks = null.setdefault(at, np.zeros(count, bool)), own.null
                 if isinstance(places, slice) or len(marks) == 1:

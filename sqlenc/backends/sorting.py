@@ -42,7 +42,8 @@ def sort_order(numbers: NDArray[Any], *others: pa.Array | pa.ChunkedArray) -> ND
 
 def rising_order(numbers: NDArray[Any]) -> NDArray[np.intp] | None:
     """None if they rise as they are, as the times of events tend to."""
-    return None if (numbers[1:] >= numbers[:-1]).all() else np.argsort(numbers)
+    kind: Any = "stable" if numbers.itemsize <= 2 else None  # which is then a radix sort
+    return None if (numbers[1:] >= numbers[:-1]).all() else np.argsort(numbers, kind=kind)
 
 
 def sorted_codes(

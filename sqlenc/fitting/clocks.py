@@ -4,13 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends.rows import Rows
+from sqlenc.backends.sorting import rising_order
 from sqlenc.columns.times import TIME, check_unit, instant, span, time_of
 from sqlenc.columns.types import ColumnType
 from sqlenc.errors import DataError, PlanError, brief, quantity
+from sqlenc.fitting.level_codes import can_be_coded
 from sqlenc.state.fitted import Counts, RowSummary
 from sqlenc.state.layout import Layout
 from sqlenc.stats.horizon import Clock, Horizon, just_after
@@ -38,15 +42,26 @@ def _histogram(layout: Layout, data: Rows, row_summary: RowSummary, column: str)
     reader = layout.reader(data.source(query))
     moment = reader.moment(column)
     place = sql.divide(sql.double(moment) - sql.literal(float(first)), (last - first) / _BINS or 1)
-    items = {"moment": moment, "place": sql.cast(exp.Floor(this=place), "BIGINT")}
-    rows = query.add("times", sql.select(items, reader.source.table))
-    moment = sql.column("moment", rows)
-    bins = {"low": exp.Min(this=moment), "high": exp.Max(this=moment), "row_count": sql.count()}
-    found = data.fetch(query, sql.select(bins, rows, group=[sql.column("place", rows)]))
-    return [
-        _Stretch(low, high, count, high - low)
-        for low, high, count in (row.values() for row in found.to_pylist())
-    ]
+    place = exp.Floor(this=place)
+    if can_be_coded(data):
+        found = _bins(*map(np.asarray, data.read([moment, sql.cast(place, "SMALLINT")])))
+    else:
+        items = {"moment": moment, "place": sql.cast(place, "BIGINT")}
+        rows = query.add("times", sql.select(items, reader.source.table))
+        moment, place = sql.columns(items, rows).values()
+        bins = {"low": exp.Min(this=moment), "high": exp.Max(this=moment), "row_count": sql.count()}
+        found = data.fetch(query, sql.select(bins, rows, group=[place])).columns
+    each = zip(*(own.tolist() for own in map(np.asarray, found)), strict=True)
+    return [_Stretch(low, high, count, high - low) for low, high, count in each]
+
+
+def _bins(times: NDArray[Any], places: NDArray[Any]) -> list[NDArray[Any]]:
+    """The least and greatest time and the rows of each place that occurs."""
+    if (order := rising_order(places)) is not None:
+        times, places = times.take(order), places.take(order)
+    starts = np.flatnonzero(np.append(True, places[1:] != places[:-1]))
+    ends = (end.reduceat(times, starts) for end in (np.minimum, np.maximum))
+    return [*ends, np.diff(starts, append=len(places))]
 
 
 def _as_stretch(counts: Counts, column: str) -> _Stretch:
