@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -71,7 +72,7 @@ class Input(Rows):
     """Other rows that the same queries read."""
     given: tuple[str, ...] = ()
     """What the table holds ready: keys as codes, under their names in SQL, and ids' hashes."""
-    dictionaries: dict[Hashable, Coded] = field(default_factory=dict)
+    dictionaries: dict[Hashable, Coded | Future[Coded]] = field(default_factory=dict)
     """Of a frame's columns and keys, for all later steps to share."""
     computed: dict[Hashable, Any] = field(default_factory=dict)
     """Likewise, other things that have a value for each row."""
@@ -188,7 +189,11 @@ class Input(Rows):
     def coded(self, name: str) -> Coded:
         if not self.is_coded(name):
             self.dictionaries[self.fields[name].name] = Coded.of(self.column(name))
-        return self.dictionaries[self.fields[name].name]
+        return self.dictionary(self.fields[name].name)
+
+    def dictionary(self, key: Hashable) -> Coded:
+        found = self.dictionaries[key]
+        return found.result() if isinstance(found, Future) else found
 
     def variety(self, name: str) -> int:
         """A column's distinct values, or else those of its first rows. More take longer."""

@@ -1,7 +1,8 @@
 """Runs jobs on all cores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pyarrow as pa
 
@@ -28,6 +29,17 @@ def side_by_side[T](jobs: Sequence[Callable[[], T]], *, rows: int = MANY_ROWS) -
             _done(job) if own.cancel() else own for job, own in zip(jobs[1:], waiting, strict=True)
         ]
         return [own.result() for own in ends]
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def meanwhile[T](jobs: Sequence[Callable[[], T]]) -> Iterator[list[Future[T]]]:
+    """Start some jobs in turn, and go on with other work."""
+    pool = ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS))
+    try:
+        yield [pool.submit(job) for job in jobs]
+        pool.shutdown()
     finally:
         pool.shutdown(cancel_futures=True)
 

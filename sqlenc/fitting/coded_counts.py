@@ -1,7 +1,7 @@
 """Counts a frame's sums by code, to the very bits that SQL would give."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +20,7 @@ from sqlenc.columns.keys import Words
 from sqlenc.columns.local_source import POSITION
 from sqlenc.compiler.ageing import merge_time_in_count
 from sqlenc.compiler.counting import merged_moment
-from sqlenc.fitting.level_codes import part_codes
+from sqlenc.fitting.level_codes import are_levels, encode_columns, encode_parts, part_codes
 from sqlenc.fitting.terms import Array, Sums, Term, Terms, each_term, rounded_once
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
@@ -39,7 +39,7 @@ def count(
     rows: Input,
     bounds: Bounds,
     clocks: Mapping[str, Clock],
-    groupings: Iterable[Grouping],
+    groupings: Collection[Grouping],
 ) -> dict[Grouping, pa.Table]:
     """Those of the groupings whose stats are all sums."""
     chosen = [
@@ -65,9 +65,17 @@ def count(
             times = moments(layout.time_column(own), merge_time_in_count(layout, own, clocks))
         return functools.partial(_count, layout, rows, terms[own.of], own, times)
 
+    jobs, parts = {own: job(own) for own in chosen}, [*own.parts for own in groupings]
+    for own in terms.values():
+        own.cut_into_pieces()
+    # Only now are the codes waited for.
+    names = {*part.columns for part in parts}
+    encode_columns(rows, [name for name in names if are_levels(layout, rows, [name])])
+    encode_parts(layout, rows, parts)
     if rows.is_large:  # the slowest first, so that the threads end together
         chosen.sort(key=lambda own: -sum(rows.variety(n) for p in own.parts for n in p.columns))
-    return dict(zip(chosen, side_by_side([*map(job, chosen)], rows=bounds.rows), strict=True))
+    found = side_by_side([jobs[own] for own in chosen], rows=bounds.rows)
+    return dict(zip(chosen, found, strict=True))
 
 
 @dataclass(frozen=True)

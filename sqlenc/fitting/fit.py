@@ -25,13 +25,13 @@ from sqlenc.fitting import (
 )
 from sqlenc.fitting.clocks import set_clocks
 from sqlenc.fitting.column_types import Profile, infer_types
-from sqlenc.fitting.level_codes import are_levels, can_be_coded, encode_columns
+from sqlenc.fitting.level_codes import encoding_meanwhile
 from sqlenc.fitting.naming import name_features
 from sqlenc.fitting.numbering import Categories, number_levels, with_declared
 from sqlenc.fitting.row_summary import check_known_times, summarise_rows, total_weight, with_unit
 from sqlenc.fitting.row_values import with_values_read
 from sqlenc.fitting.targets import infer_others, infer_target
-from sqlenc.state.fitted import Counts, Fitted, RowSummary
+from sqlenc.state.fitted import Counts, Fitted
 from sqlenc.state.layout import ALL_ROWS, CodeGroup, FeatureGroup, Grouping, Layout
 from sqlenc.state.packed_stats import PackedStats
 from sqlenc.state.spec import Spec
@@ -50,21 +50,14 @@ def fit(
 ) -> Fitted:
     if data.is_empty:
         raise DataError("The data has no rows to fit on.")
-    if can_be_coded(data) and data.is_large:
-        encode_columns(data, _first_keys(plan, data))
-    layout = _layout(plan, data, base)
-    elsewhere = warehouse_tables.groupings(layout) if stats_in is not None else []
-    inherited = set(layout.types.spellings)
-    layout = spellings.from_types(layout, data)
-    rows = _with_checked_target(layout, with_values_read(layout, data), base)
-    _, (row_summary, total, clocks) = run_all(
-        rows, [lambda: _encode_dated_keys(layout, rows), lambda: _checked(layout, rows, as_of)]
-    )
-    layout = spellings.from_rows(layout, data, elsewhere, inherited)
-    layout = with_unit(layout, total, row_summary.bounds.rows)
-    layout = replace(layout, dealt_groups=folds.few_groups(layout, rows))
-    layout = scalars.with_edges(layout, rows, row_summary, total, base)
-    counts, untrainable = _count(layout, rows, row_summary, clocks, elsewhere)
+    with encoding_meanwhile(data, (name for name, kind in plan.inputs.items() if kind is None)):
+        layout = _layout(plan, data, base)
+        elsewhere = warehouse_tables.groupings(layout) if stats_in is not None else []
+        inherited = set(layout.types.spellings)
+        layout = spellings.from_types(layout, data)
+        rows = _with_checked_target(layout, with_values_read(layout, data), base)
+        counts, untrainable = _count(layout, rows, as_of, elsewhere, base)
+    counts = replace(counts, layout=spellings.from_rows(counts.layout, data, elsewhere, inherited))
     steps = scalars.fit_steps(counts.layout, rows, counts.row_summary.bounds, base)
     if isinstance(data, RemoteRows) and stats_in is not None:
         builders = (warehouse_tables.Builder(counts, data, g, stats_in) for g in elsewhere)
@@ -73,31 +66,6 @@ def fit(
         )
     fitted = conclude(counts, tuple(data.columns), base, _categories(layout, data), steps)
     return replace(fitted, untrainable=untrainable)
-
-
-def _first_keys(plan: Spec, data: Rows) -> list[str]:
-    """Those to encode before all else: the ones whose type or spelling depends on all values.
-
-    The others can be encoded while the rows are checked, unless they keep all cores busy anyway.
-    """
-    names = [name for name, kind in plan.inputs.items() if kind is None]
-    if len(names) > pa.cpu_count():
-        return names
-
-    def is_plain(name: str) -> bool:
-        family = data.fields[name].family
-        return family == "integer" or (family == "text" and max(data.head(name), default="") > ":")
-
-    hashed = set(plan.hashed_columns)
-    return [name for name in names if name in hashed or not is_plain(name)]
-
-
-def _encode_dated_keys(layout: Layout, data: Rows) -> None:
-    """The times take long to check, and the spelling of these keys waits for their values."""
-    if layout.plan.horizons and can_be_coded(data):
-        encode_columns(
-            data, [name for name in layout.types.keys if are_levels(layout, data, [name])]
-        )
 
 
 def _with_checked_target(layout: Layout, data: Rows, base: Fitted | None) -> Rows:
@@ -120,25 +88,20 @@ def _layout(plan: Spec, data: Rows, base: Fitted | None) -> Layout:
     return layout
 
 
-def _checked(layout: Layout, data: Rows, as_of: Any) -> tuple[RowSummary, float, tables.Clocks]:
-    """The rows' summary, their total weight, and the clocks that they set."""
+def _count(
+    layout: Layout, data: Rows, as_of: Any, elsewhere: list[Grouping], base: Fitted | None
+) -> tuple[Counts, str | None]:
+    """The counts, and why these rows can have no training features, if that is so."""
     row_summary = summarise_rows(layout, data)
     if not (total := total_weight(layout, data, row_summary.bounds)):
         raise DataError(
             f"The weight {brief(layout.plan.weight)} is zero in every row. Give some rows a weight."
         )
     check_known_times(layout, data)
-    return row_summary, total, set_clocks(layout, as_of, batch=(data, row_summary))
-
-
-def _count(
-    layout: Layout,
-    data: Rows,
-    row_summary: RowSummary,
-    clocks: tables.Clocks,
-    elsewhere: list[Grouping],
-) -> tuple[Counts, str | None]:
-    """The counts, and why these rows can have no training features, if that is so."""
+    clocks = set_clocks(layout, as_of, batch=(data, row_summary))
+    layout = with_unit(layout, total, row_summary.bounds.rows)
+    layout = replace(layout, dealt_groups=folds.few_groups(layout, data))
+    layout = scalars.with_edges(layout, data, row_summary, total, base)
     bounds = row_summary.bounds
     schemes = layout.plan.schemes if layout.plan.trains_in_sql else []
     sums, sample, untrainable = run_all(

@@ -2,7 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeGuard
 
@@ -15,7 +16,7 @@ from sqlenc.backends.dictionaries import Coded
 from sqlenc.backends.inputs import Input
 from sqlenc.backends.rows import Rows
 from sqlenc.backends.text_words import TEXT_TYPES
-from sqlenc.backends.threads import side_by_side
+from sqlenc.backends.threads import meanwhile, side_by_side
 from sqlenc.columns.keys import Column, Part, Words
 from sqlenc.sql import Expr
 from sqlenc.state.layout import Layout
@@ -50,12 +51,26 @@ def are_levels(layout: Layout, rows: Input, names: Iterable[str]) -> bool:
     return all(layout.types.keys[n].has_levels or rows.fields[n].family == "text" for n in names)
 
 
-def encode_columns(rows: Input, names: Collection[str]) -> None:
-    """Side by side, and the likely slowest first, so that the threads end together."""
+def _pending(rows: Input, names: Iterable[str]) -> list[str]:
+    """The likely slowest first, so that the threads end together."""
+    return sorted((name for name in names if not rows.is_coded(name)), key=rows.variety)[::-1]
+
+
+def encode_columns(rows: Input, names: Iterable[str]) -> None:
     if rows.is_large:
-        pending = [name for name in names if not rows.is_coded(name)]
-        pending.sort(key=rows.variety, reverse=True)
-        side_by_side([functools.partial(rows.coded, name) for name in pending])
+        side_by_side([functools.partial(rows.coded, name) for name in _pending(rows, names)])
+
+
+@contextmanager
+def encoding_meanwhile(rows: Rows, names: Iterable[str]) -> Iterator[None]:
+    """Only the steps that need a column's codes wait for them."""
+    if not (can_be_coded(rows) and rows.is_large):
+        yield
+        return
+    names = _pending(rows, names)
+    with meanwhile([functools.partial(Coded.of, rows.column(name)) for name in names]) as each:
+        rows.dictionaries.update(zip((rows.fields[name].name for name in names), each, strict=True))
+        yield
 
 
 def encode_parts(layout: Layout, rows: Input, parts: Iterable[Part]) -> None:
@@ -86,7 +101,7 @@ def part_codes(layout: Layout, rows: Input, part: Part) -> Coded:
         (rows.dictionaries[value],) = _read(rows, [value])
     elif value not in rows.dictionaries:
         rows.dictionaries[value] = _from_distinct(rows, list(dict.fromkeys(part.columns)), value)
-    return rows.dictionaries[value]
+    return rows.dictionary(value)
 
 
 def _from_distinct(rows: Input, names: Sequence[str], value: Expr) -> Coded:

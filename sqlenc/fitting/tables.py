@@ -19,10 +19,7 @@ from sqlenc.compiler.counting import stats_select
 from sqlenc.errors import DataError, brief
 from sqlenc.fitting import coded_counts
 from sqlenc.fitting.level_codes import (
-    are_levels,
     can_be_coded,
-    encode_columns,
-    encode_parts,
     with_ranks,
 )
 from sqlenc.sql import Expr
@@ -55,9 +52,6 @@ def count_all(
     }
     found = {}
     if can_be_coded(data):
-        names = {*part.columns for g in jobs for part in g.parts}
-        encode_columns(data, [name for name in names if are_levels(layout, data, [name])])
-        encode_parts(layout, data, (part for grouping in jobs for part in grouping.parts))
         found = {
             g: _typed(layout, g, table, dated=layout.has_ledger(g, clocks))
             for g, table in coded_counts.count(layout, data, bounds, clocks, jobs).items()

@@ -132,6 +132,11 @@ class Terms:
         pieces: list[Piece] = self._pieces[id(term)]
         return pieces
 
+    def cut_into_pieces(self) -> None:
+        """Ahead of the first sum that needs them."""
+        for limb in self.of_limb:
+            self._pieces_of(limb)
+
     def limbs(self, measures: Iterable[Measure]) -> list[Measure]:
         return self.aggregator.limbs(*dict.fromkeys(measures))
 
