@@ -50,6 +50,8 @@ def sorted_codes(
     codes: NDArray[np.intp], within: NDArray[np.intp] | None
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """As `sorted_numbers`, with the rows of each code in the order `within`."""
+    if not codes.any():
+        return np.arange(len(codes)) if within is None else within, np.zeros_like(codes)
     order, ordered = sorted_numbers(codes if within is None else codes.take(within))
     return order if within is None else within.take(order), ordered
 

@@ -16,7 +16,7 @@ from sqlenc.backends.memory import evaluate_rows
 from sqlenc.backends.sorting import level_order, rising_order, sorted_codes
 from sqlenc.backends.text_words import TEXT_TYPES
 from sqlenc.backends.threads import side_by_side
-from sqlenc.columns.keys import Words
+from sqlenc.columns.keys import Part, Words
 from sqlenc.columns.local_source import POSITION
 from sqlenc.compiler.ageing import merge_time_in_count
 from sqlenc.compiler.counting import merged_moment
@@ -32,6 +32,8 @@ from sqlenc.stats.horizon import Clock
 from sqlenc.stats.measures import Measure
 
 type Add = Callable[[Term], Array]
+type _Dating = tuple[str, float | None]
+"""A ledger's column of times, and the time up to which its rows are merged."""
 
 
 def count(
@@ -54,28 +56,44 @@ def count(
         for of in {grouping.of for grouping in chosen}
     }
 
-    @functools.cache
-    def moments(column: str, until: float | None) -> NDArray[Any]:
-        moment = layout.reader(rows.source(rows.query())).moment(column)
-        return np.asarray(rows.read([merged_moment(moment, until)])[0])
+    # Tables of one key that are dated alike have the same rows, which are worked out once.
+    alike: dict[tuple[tuple[Part, ...], _Dating | None], list[Grouping]] = {}
+    for own in chosen:
+        alike.setdefault((own.parts, _dating(layout, own, clocks)), []).append(own)
+    times = {when: _moments(layout, rows, *when) for when in {when for _, when in alike} if when}
+    for own_terms in terms.values():
+        own_terms.cut_into_pieces()
+    _encode(layout, rows, [*own.parts for own in groupings])  # last, since it may have to wait
 
-    def job(own: Grouping) -> functools.partial[pa.Table]:
-        times = None
-        if layout.has_ledger(own, clocks):
-            times = moments(layout.time_column(own), merge_time_in_count(layout, own, clocks))
-        return functools.partial(_count, layout, rows, terms[own.of], own, times)
+    def levels(parts: Sequence[Part]) -> int:
+        return sum(rows.variety(name) for part in parts for name in part.columns)
 
-    jobs, parts = {own: job(own) for own in chosen}, [*own.parts for own in groupings]
-    for own in terms.values():
-        own.cut_into_pieces()
-    # Only now are the codes waited for.
+    # The slowest first, so that the threads end together.
+    keys = sorted(alike, key=lambda key: -levels(key[0])) if rows.is_large else alike
+    jobs = [
+        functools.partial(
+            _count, layout, rows, terms, alike[parts, when], times[when] if when else None
+        )
+        for parts, when in keys
+    ]
+    return {**found for found in side_by_side(jobs, rows=bounds.rows)}
+
+
+def _dating(layout: Layout, grouping: Grouping, clocks: Mapping[str, Clock]) -> _Dating | None:
+    if not layout.has_ledger(grouping, clocks):
+        return None
+    return str(layout.time_column(grouping)), merge_time_in_count(layout, grouping, clocks)
+
+
+def _moments(layout: Layout, rows: Input, column: str, until: float | None) -> NDArray[Any]:
+    moment = layout.reader(rows.source(rows.query())).moment(column)
+    return np.asarray(rows.read([merged_moment(moment, until)])[0])
+
+
+def _encode(layout: Layout, rows: Input, parts: Sequence[Part]) -> None:
     names = {*part.columns for part in parts}
     encode_columns(rows, [name for name in names if are_levels(layout, rows, [name])])
     encode_parts(layout, rows, parts)
-    if rows.is_large:  # the slowest first, so that the threads end together
-        chosen.sort(key=lambda own: -sum(rows.variety(n) for p in own.parts for n in p.columns))
-    found = side_by_side([jobs[own] for own in chosen], rows=bounds.rows)
-    return dict(zip(chosen, found, strict=True))
 
 
 @dataclass(frozen=True)
@@ -106,10 +124,14 @@ class _Levels:
 
 
 def _count(
-    layout: Layout, rows: Input, terms: Terms, grouping: Grouping, times: NDArray[Any] | None
-) -> pa.Table:
-    parts = [part_codes(layout, rows, part) for part in grouping.parts]
-    levels, measures = _Levels.of(parts, may_be_packed=times is None), layout.measures[grouping]
+    layout: Layout,
+    rows: Input,
+    terms: Mapping[str | None, Terms],
+    groupings: Sequence[Grouping],
+    times: NDArray[Any] | None,
+) -> dict[Grouping, pa.Table]:
+    parts = [part_codes(layout, rows, part) for part in groupings[0].parts]
+    levels = _Levels.of(parts, may_be_packed=times is None)
 
     def total(term: Term) -> Array:
         if levels.codes is None:
@@ -119,13 +141,14 @@ def _count(
         return np.asarray(own if levels.order is None else own.take(levels.order), float)
 
     keys, add = (levels.keys, total) if times is None else _by_time(levels, total, times)
-    sums = terms.added(
-        measures,
-        functools.partial(each_term, add, rows=0 if times is None else len(times)),
-        rounded_once,
-    )
-    names = layout.schema(grouping, dated=times is not None).names
-    return pa.table([*keys, *_finished(terms.aggregator, measures, sums)], names=names)
+    add_each = functools.partial(each_term, add, rows=0 if times is None else len(times))
+
+    def table(grouping: Grouping) -> pa.Table:
+        own, measures = terms[grouping.of], layout.measures[grouping]
+        sums = _finished(own.aggregator, measures, own.added(measures, add_each, rounded_once))
+        return pa.table([*keys, *sums], layout.schema(grouping, dated=times is not None).names)
+
+    return {grouping: table(grouping) for grouping in groupings}
 
 
 def _packed(values: pa.Array, places: Codes) -> pa.Array:
@@ -149,12 +172,14 @@ def _by_time(levels: _Levels, total: Add, times: NDArray[Any]) -> tuple[list[pa.
     order, ranks = sorted_codes(np.append(np.arange(count), own), rising_order(times))
     times = times.take(order)
     is_new = np.append(True, (ranks[1:] != ranks[:-1]) | (times[1:] != times[:-1]))
-    cells = np.empty(len(order), np.intp)
+    cells, size = np.empty(len(order), np.intp), int(np.count_nonzero(is_new))
     cells[order] = np.cumsum(is_new) - 1
 
     def in_cells(term: Term) -> Array:
-        each = np.ones(len(later)) if term is None else term.take(later)
-        return np.bincount(cells, np.append(total(term) - np.bincount(own, each, count), each))
+        each = None if term is None else term.take(later)
+        sums = np.bincount(cells[count:], each, size).astype(float, copy=False)
+        sums[cells[:count]] = total(term) - np.bincount(own, each, count)
+        return sums
 
     occurring = np.flatnonzero(rows := in_cells(None))
     firsts = np.flatnonzero(is_new).take(occurring)
