@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import sqlenc as se
-from benchmarks.harness import peak_memory, publish, seconds, skewed, timed
+from benchmarks.harness import in_turns, peak_memory, publish, seconds, skewed, timed
 from tests.support.brute import shuffled
 from tests.support.engines import ENGINES
 
@@ -40,25 +40,30 @@ def _crosses_by_hand(rows, triples):
     return pd.DataFrame(found, copy=False)
 
 
-def measure_crosses(route):
-    """Runs in a process of its own, for its peak memory."""
+def _crosses(route):
     rows = skewed(100_000, [3, 5, 8, 12, 20, 30, 50, 80, 120, 200, 500, 1000])
     triples = list(itertools.combinations(rows.columns[:12], 3))
     job = {"sqlenc": _crosses_by_sqlenc, "hand": _crosses_by_hand}[route]
-    time, check = timed(lambda: rows.id.mod(7).dot(job(rows, triples)).sum(), most=3)
-    print(time, peak_memory(), check)
+    return lambda: job(rows, triples)
+
+
+def crosses_memory(route):
+    """Runs in a process of its own."""
+    _crosses(route)()
+    print(peak_memory())
 
 
 def crosses():
-    script = "import sys, benchmarks.growth as g; g.measure_crosses(sys.argv[1])"
-    ours, hand = (
-        [*map(float, subprocess.check_output([sys.executable, "-c", script, route]).split())]
-        for route in ("sqlenc", "hand")
+    routes, script = (
+        ("sqlenc", "hand"),
+        "import sys, benchmarks.growth as g; g.crosses_memory(sys.argv[1])",
     )
-    np.testing.assert_allclose(ours[2], hand[2], rtol=1e-9)
+    ours, hand = (float(subprocess.check_output([sys.executable, "-c", script, r])) for r in routes)
+    (own_time, found), (hand_time, expected) = in_turns([*map(_crosses, routes)], budget=12)
+    np.testing.assert_allclose(found, expected, rtol=1e-9)
     table = [
-        ["Time", seconds(ours[0]), seconds(hand[0]), f"{ours[0] / hand[0]:.2f}"],
-        ["Peak memory", *(f"{own[1]:.2f} GB" for own in (ours, hand)), f"{ours[1] / hand[1]:.2f}"],
+        ["Time", seconds(own_time), seconds(hand_time), f"{own_time / hand_time:.2f}"],
+        ["Peak memory", f"{ours:.2f} GB", f"{hand:.2f} GB", f"{ours / hand:.2f}"],
     ]
     publish("benchmarks.md", "crosses", ["", "sqlenc", "NumPy by hand", "Ratio"], table)
 
