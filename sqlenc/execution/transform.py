@@ -169,14 +169,8 @@ class Transformer:
             and not rows.engine.anchor
         )
         with ExitStack() as stack:
-            # Under a memory limit DuckDB copes with each large step, but not with all at once.
-            for name in query.heavy if is_large else ():
-                table = temporary_name()
-                stack.enter_context(
-                    rows.engine.temporary(
-                        table, query.set_aside(name, table), rows.all_tables | query.tables
-                    )
-                )
+            if is_large:
+                _set_aside_heavy_steps(rows, compiled, stack)
             files.write(rows.engine, compiled.text, rows.all_tables | query.tables, path)
 
     def _keeping(
@@ -352,6 +346,20 @@ class Transformer:
         row, place, value = (column.to_numpy() for column in self._fetch(rows, wanted).columns)
         height = rows.count()
         return sparse.csr_matrix((value, (row, place)), shape=(height, self._fitted.width))
+
+
+def _set_aside_heavy_steps(rows: Input, compiled: Compiled, stack: ExitStack) -> None:
+    """Under a memory limit DuckDB copes with each large step, but not with all at once."""
+    query, held = compiled.query, dict[str, ExitStack]()
+    needed = query.read_by(compiled.select)
+    for name in filter(needed.__contains__, query.heavy):
+        text = query.set_aside(name, table := temporary_name())
+        held[table] = stack.enter_context(ExitStack())
+        held[table].enter_context(
+            rows.engine.temporary(table, text, rows.all_tables | query.tables)
+        )
+        for spent in held.keys() - query.read_by(compiled.select):
+            held.pop(spent).close()
 
 
 def _evaluate_all(rows: Input, text: str, tables: dict[str, Any]) -> None:

@@ -94,6 +94,16 @@ class Query:
         place = sql.cast(sql.column("column1", "v"), "INT")
         return self.add(name, sql.select({"place": place}, rows), comment)
 
+    def read_by(self, select: Expr) -> set[str]:
+        """The names of the tables and CTEs that a SELECT needs, directly or through others."""
+        steps, found = self.steps, set[str]()
+        pending = [own for own in select.iter_expressions() if not isinstance(own, exp.With)]
+        while pending:
+            names = {table.name for table in pending.pop().find_all(exp.Table)} - found
+            pending += [steps[name] for name in names if name in steps]
+            found |= names
+        return found
+
     def set_aside(self, name: str, table: str) -> str:
         """The SQL for one CTE's rows. From now on that CTE reads `table`, which must hold them."""
         text = self.dialect.render(self.finish(sql.select([exp.Star()], name)))

@@ -215,9 +215,9 @@ def test_a_large_file_is_written_in_steps_with_the_same_result(name, tmp_path, m
     monkeypatch.setattr("sqlenc.execution.transform.LARGE_ROWS", 100)
     rows, con = data.table()[["shop", "size", "late"]], duckdb.connect()
     con.execute(f"COPY (FROM rows) TO '{tmp_path / name}'")
-    model = se.Plan([se.Target("shop"), se.CatBoost("size"), se.OneHot("shop")], target="late").fit(
-        rows
-    )
+    encoders = [se.Target("size", parent="shop"), se.Quantile("shop"), se.Count("shop")]
+    encoders += [se.Target("shop"), se.CatBoost("size"), se.OneHot("shop"), se.Hashing("shop")]
+    model = se.Plan(encoders, target="late", task="regression").fit(rows)
     model.write(tmp_path / name, tmp_path / "out.parquet", training=True, keep=[], con=con)
     assert_same(
         pd.read_parquet(tmp_path / "out.parquet"),
