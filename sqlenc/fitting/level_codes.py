@@ -67,7 +67,9 @@ def encoding_meanwhile(rows: Rows, names: Iterable[str]) -> Iterator[None]:
     if not (can_be_coded(rows) and rows.is_large):
         yield
         return
-    names = _pending(rows, names)
+    # The others mostly need no hash, and a new thread's memory would cost more than they do.
+    hashed = (n for n in names if rows.fields[n].family != "integer" and not rows.is_categorical(n))
+    names = _pending(rows, hashed)
     with meanwhile([functools.partial(Coded.of, rows.column(name)) for name in names]) as each:
         rows.dictionaries.update(zip((rows.fields[name].name for name in names), each, strict=True))
         yield
