@@ -213,9 +213,9 @@ class Input(Rows):
     def repeats(self, name: str) -> bool:
         """Whether work on a column is quicker on its distinct values."""
         is_text = self.fields[name].family == "text"
-        if not self.is_large:
-            return self.is_at_hand and is_text and self.count() > 0 and self.is_categorical(name)
-        return self.is_coded(name) or (is_text and self.variety(name) < 800)
+        if self.is_at_hand and is_text and self.is_categorical(name):
+            return not self.is_empty
+        return self.is_large and (self.is_coded(name) or (is_text and self.variety(name) < 800))
 
     def take(self, positions: pa.ChunkedArray) -> Input:
         """Some of a frame's rows."""
