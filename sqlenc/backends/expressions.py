@@ -3,11 +3,12 @@
 import functools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlglot import exp
 
 from sqlenc.backends import texts, vectors
@@ -70,6 +71,11 @@ _ON_TEXTS: dict[type | str, Callable[..., Vector]] = {
 }
 
 
+def _places(value: Texts, choices: Sequence[Expr]) -> NDArray[np.int32]:
+    require(all(own.is_string for own in choices))
+    return texts.places_among(value, [own.this for own in choices])
+
+
 class Values:
     """Of expressions over the same rows. Each is computed once."""
 
@@ -107,9 +113,8 @@ class Values:
                 return vectors.opposite(found) if node.args.get("negate") else found
             case exp.In(expressions=[_, *_]):
                 if isinstance(value := self.of(node.this), Texts):
-                    require(all(own.is_string for own in node.expressions))
-                    return texts.among(value, [own.this for own in node.expressions])
-                return vectors.either(*(_equal(value, self.of(own)) for own in node.expressions))
+                    return Vector(_places(value, node.expressions) >= 0, value.null)
+                return vectors.either(*self._matches(node.this, node.expressions))
             case exp.Like(expression=exp.Literal(this=pattern, is_string=True)):
                 require(not node.args.get("negate"))
                 return texts.like(self.of(node.this), pattern)
@@ -119,10 +124,16 @@ class Values:
                 return vectors.both(*(vectors.compared(np.less_equal, *pair) for pair in ends))
         raise vectors.DeclinedError
 
+    def _matches(self, node: Expr, choices: Sequence[Expr]) -> list[Vector]:
+        if isinstance(value := self.of(node), Texts):
+            places = _places(value, choices)
+            return [Vector(places == at) for at in range(len(choices))]
+        return [_equal(value, self.of(own)) for own in choices]
+
     def _case(self, node: exp.Case) -> Vector:
         branches, default = node.args["ifs"], node.args.get("default") or exp.Null()
-        tests = [self.of(own.this) for own in branches]
-        tests = [_equal(self.of(node.this), own) for own in tests] if node.this else tests
+        tests = [own.this for own in branches]
+        tests = self._matches(node.this, tests) if node.this else [*map(self.of, tests)]
         if isinstance(default, exp.Anonymous) and default.name == "ERROR":
             require(vectors.either(*tests).true.all())
             default = exp.Null()

@@ -75,9 +75,9 @@ def like(texts: Vector, pattern: str) -> Vector:
     return from_arrow(pc.match_like(_operand(texts), pattern))
 
 
-def among(texts: Texts, choices: Sequence[str]) -> Vector:
-    found = pc.is_in(texts.column, pa.array(choices, _TEXT))
-    return Vector(found.to_numpy(zero_copy_only=False), texts.null)
+def places_among(texts: Texts, choices: Sequence[str]) -> NDArray[np.int32]:
+    """-1 for NULL, and for a text that is none of them."""
+    return np.asarray(pc.index_in(texts.column, pa.array(choices, _TEXT)).fill_null(-1))
 
 
 def of_number(vector: Vector) -> Vector:

@@ -73,6 +73,9 @@ def number(rng, depth):
             lambda: DUCKDB.apply(DUCKDB.microseconds, sql.column(rng.choice(["time", "zoned"]))),
             lambda: DUCKDB.apply(DUCKDB.number, any_number()),
             lambda: DUCKDB.apply(DUCKDB.hash, text(rng, depth - 1)),
+            lambda: sql.switch(
+                text(rng, depth - 1), zip(rng.choices(TEXTS, k=3), [0, 1, 2], strict=True)
+            ),
             lambda: exp.Length(this=text(rng, depth - 1)),
         ]
     )()
