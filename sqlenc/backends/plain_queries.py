@@ -1,4 +1,4 @@
-"""Answers a plain query over tables in memory with NumPy, which has nothing to plan.
+"""Answers a plain query over tables in memory with NumPy and Arrow, which have nothing to plan.
 
 A plain query is a chain of SELECTs without joins, groups or windows. Its columns are computed only
 when they are asked for, and so only for the rows that remain.

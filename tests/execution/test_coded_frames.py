@@ -3,6 +3,7 @@
 import datetime as dt
 import decimal
 import gc
+import itertools
 import uuid
 import weakref
 from contextlib import contextmanager, nullcontext
@@ -19,7 +20,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sqlenc as se
-from sqlenc.backends import inputs, loading, sorting, vectors
+from sqlenc.backends import inputs, loading, sorting, texts
 from sqlenc.backends.dictionaries import Coded
 from sqlenc.backends.local import Local
 from sqlenc.cli import main
@@ -260,15 +261,15 @@ def queries_of(job):
 def test_a_csv_file_is_parsed_once_and_a_text_id_hashed_once(tmp_path, monkeypatch):
     TRAIN.assign(id="r" + TRAIN.id.astype(str)).to_csv(path := tmp_path / "rows.csv", index=False)
     plan = se.Plan([se.Target("shop"), se.CatBoost("size")], target="late", row_id="id")
-    monkeypatch.setattr(vectors, "_MOST_TEXTS", 0)
+    monkeypatch.setattr(texts, "_MOST_HASHED", 0)
     with by_codes():
-        texts = queries_of(lambda: plan.fit_write(path, tmp_path / "out.parquet"))
-    describing, _ = (text for text in texts if "read_csv" in text)
+        found = queries_of(lambda: plan.fit_write(path, tmp_path / "out.parquet"))
+    describing, _ = (text for text in found if "read_csv" in text)
     assert describing.split()[:2] == ["SELECT", "*"]
-    assert sum('MD5(src."id")' in text for text in texts) == 1
+    assert sum('MD5(src."id")' in text for text in found) == 1
     monkeypatch.setattr(loading, "MOST_VALUES", 100)  # past which the rows stay in DuckDB
-    texts = queries_of(lambda: plan.fit_write(path, tmp_path / "streamed.parquet"))
-    assert any("TEMPORARY TABLE" in text for text in texts)
+    found = queries_of(lambda: plan.fit_write(path, tmp_path / "streamed.parquet"))
+    assert any("TEMPORARY TABLE" in text for text in found)
     written = (pd.read_parquet(tmp_path / f"{name}.parquet") for name in ("out", "streamed"))
     pd.testing.assert_frame_equal(*written)
 
@@ -315,10 +316,58 @@ def test_sums_of_doubles_have_the_same_bits_by_either_route(scheme, weight):
     assert (coded.ledgers, coded.batches) == (queried.ledgers, queried.batches)
 
 
-def test_a_small_frame_needs_no_query():
-    plan = se.Plan([se.Target("shop"), se.OneHot("size")], target="late", row_id="id")
-    rows = TRAIN[["id", "shop", "size", "late"]].astype({"late": float})
+@pytest.mark.parametrize("late", [[0.0, 1.0], [False, True], ["early", "late"]], ids=str)
+@pytest.mark.parametrize("kind", ["str", "category"])
+def test_a_small_frame_needs_no_query(late, kind):
+    rng, count = np.random.default_rng(0), 5000
+    keys = {"digits": ["7", "12", "0"], "holes": ["a", "b", None]}
+    rows = pd.DataFrame({name: rng.choice(own, count) for name, own in keys.items()}).astype(kind)
+    rows = rows.assign(id=[f"r{at}" for at in range(count)], late=rng.choice(late, count))
+    encoders = [se.Target("digits"), se.WOE("holes"), se.OneHot("holes")]
+    plan = se.Plan(encoders, target="late", positive=late[1], row_id="id")
     assert queries_of(lambda: plan.fit_transform(rows)[0].transform(rows, training=False)) == []
+
+
+@pytest.mark.parametrize("size", [nullcontext, by_codes])
+@pytest.mark.parametrize("kind", ["str", "category"])
+def test_several_texts_may_have_one_level(size, kind):
+    fitted = pd.DataFrame({"digits": ["7", "7", "12"], "holes": ["a", None, None]})
+    new = pd.DataFrame({"digits": ["7.0", "12", "7", "70"], "holes": ["NA", "a", None, "b"]})
+    model = se.Plan([se.Count(["digits", "holes"])]).fit(fitted)
+    with size():
+        found = model.transform(new.astype(kind), training=False, keep=[])
+    assert found.to_numpy().tolist() == [[2, 2], [1, 1], [2, 2], [0, 0]]
+
+
+@pytest.mark.parametrize("size", [nullcontext, by_codes])
+def test_features_share_no_memory(size):
+    rows = pd.DataFrame({"k": [*"abab"], "x": [1.0, 2.0, 3.0, 4.0], "y": [0, 1, 1, 0]})
+    encoders = [se.Numeric("x", name="one"), se.Numeric("x", name="two"), se.OneHot("k")]
+    plan = se.Plan([*encoders, se.Target("k"), se.Target("k", name="again")], target="y")
+    with size():
+        features = plan.fit_transform(rows)[1]
+    columns = [
+        np.asarray(own) for frame in (rows[["x", "y"]], features) for _, own in frame.items()
+    ]
+    assert not any(np.shares_memory(*pair) for pair in itertools.combinations(columns, 2))
+
+
+def test_a_fault_that_is_found_while_keys_are_hashed():
+    rows = pd.DataFrame({name: np.arange(60_000).astype(str) for name in "abcd"}).radd("k")
+    plan = se.Plan([se.Target([*"abcd"])], target="y", weight="w")
+    with pytest.raises(se.DataError, match="'w' holds '-1'"):
+        plan.fit(rows.assign(y=rows.index % 2, w=-1))
+
+
+@pytest.mark.parametrize("order", [slice(None), slice(None, None, -1)], ids=["rising", "falling"])
+@pytest.mark.parametrize("unit", [1, 0.25])
+def test_the_longest_gap_in_time_is_found_by_either_route(order, unit):
+    rows = pd.DataFrame({"t": np.r_[0:300, 340:700, 790:1000] * unit, "k": "a", "x": 1.0})[order]
+    sums = [se.Aggregate("k", of=name, stats=["sum"]) for name in ("x", "t")]
+    plan = se.Plan(sums, scheme=se.PointInTime("t", window=[10, 500]))
+    coded, queried = plan.fit(rows)._fitted, plan.fit(rows, con=CON)._fitted
+    assert coded.clocks["t"].longest_gap == (790 - 699) * unit
+    assert (coded.clocks, coded.ledgers) == (queried.clocks, queried.ledgers)
 
 
 def test_many_rows_of_polars_text():
