@@ -33,11 +33,9 @@ def _ones(column: Column) -> int | None:
 
 
 def _typed(bits: NDArray[np.bool_], like: _Arrays) -> Columns:
-    """Several columns share an allocation, since only a large one gets large pages."""
-    kinds = [own.dtype for own in like.values()]
-    rows = bits.view(np.int8).astype(min(kinds, key=lambda kind: kind.itemsize), copy=False)
-    each = zip(like, rows, kinds, strict=True)
-    return {name: own.astype(kind, copy=False) for name, own, kind in each}
+    """Columns of bytes stay in their one allocation, since only a large one gets large pages."""
+    each = zip(like.items(), bits.view(np.int8), strict=True)
+    return {name: row.astype(own.dtype, copy=False) for (name, own), row in each}
 
 
 def _indicators(columns: _Arrays, codes: NDArray[np.uint8]) -> Columns:
