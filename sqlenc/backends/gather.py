@@ -32,17 +32,17 @@ def _ones(column: Column) -> int | None:
     return None if np.count_nonzero(column >> 1) else int(np.count_nonzero(column))
 
 
-def _typed(bits: NDArray[np.bool_], like: _Arrays) -> Columns:
-    """Columns of bytes stay in their one allocation, since only a large one gets large pages."""
-    each = zip(like.items(), bits.view(np.int8), strict=True)
-    return {name: row.astype(own.dtype, copy=False) for (name, own), row in each}
+def _typed(bits: NDArray[np.bool_], like: NDArray[Any]) -> NDArray[Any]:
+    return bits.view(np.int8).astype(like.dtype, copy=False)
 
 
 def _indicators(columns: _Arrays, codes: NDArray[np.uint8]) -> Columns:
-    """Comparing bytes is ten times as quick as looking each one up."""
-    return _typed(
-        codes == np.array([[own.argmax()] for own in columns.values()], np.uint8), columns
-    )
+    """Comparing bytes is ten times as quick as looking each one up.
+
+    The columns share an allocation, since only a large one gets large pages.
+    """
+    found = codes == np.array([[own.argmax()] for own in columns.values()], np.uint8)
+    return {name: _typed(bits, columns[name]) for name, bits in zip(columns, found, strict=True)}
 
 
 def _each(name: str, column: Column, codes: Codes) -> Columns:
@@ -54,9 +54,9 @@ def _each(name: str, column: Column, codes: Codes) -> Columns:
 def _bits(columns: _Arrays, codes: Codes) -> Columns:
     """Eight columns of 0 and 1 are looked up as one byte."""
     packed = sum(own.astype(np.uint8) << at for at, own in enumerate(columns.values()))
-    bits = np.take(packed, codes, mode="clip") >> np.arange(len(columns), dtype=np.uint8)[:, None]
-    bits &= 1
-    return _typed(bits.view(bool), columns)
+    found = np.take(packed, codes, mode="clip")
+    each = enumerate(columns.items())
+    return {name: _typed((found & 2**at) != 0, own) for at, (name, own) in each}
 
 
 def _jobs(columns: Columns, codes: Codes) -> Iterator[Callable[[], Columns]]:
