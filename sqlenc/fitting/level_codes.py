@@ -63,13 +63,18 @@ def encode_columns(rows: Input, names: Iterable[str]) -> None:
 
 @contextmanager
 def encoding_meanwhile(rows: Rows, names: Iterable[str]) -> Iterator[None]:
-    """Only the steps that need a column's codes wait for them."""
+    """Only the steps that need a column's codes wait for them.
+
+    A new thread's memory has to be faulted in, so that pays only with a core to spare, and only for
+    columns that need a hash.
+    """
     if not (can_be_coded(rows) and rows.is_large):
         yield
         return
-    # The others mostly need no hash, and a new thread's memory would cost more than they do.
-    hashed = (n for n in names if rows.fields[n].family != "integer" and not rows.is_categorical(n))
-    names = _pending(rows, hashed)
+    names = [n for n in names if rows.fields[n].family != "integer" and not rows.is_categorical(n)]
+    if len(names) >= pa.cpu_count():
+        encode_columns(rows, names)
+    names = _pending(rows, names)
     with meanwhile([functools.partial(Coded.of, rows.column(name)) for name in names]) as each:
         rows.dictionaries.update(zip((rows.fields[name].name for name in names), each, strict=True))
         yield
