@@ -5,12 +5,14 @@ added up by code, and go through the same formulas as in any other query.
 """
 
 import functools
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from sqlenc import sql
 from sqlenc.backends import vectors
@@ -32,7 +34,7 @@ from sqlenc.execution.past_sums import InTime, PastOfKey
 from sqlenc.execution.visible_sums import ByPosition, InOrder
 from sqlenc.fitting.formula_rows import SUMS, on_sums
 from sqlenc.fitting.level_codes import part_codes
-from sqlenc.fitting.terms import Array, Sums, Term, Terms
+from sqlenc.fitting.terms import Sums, Terms
 from sqlenc.schemes.base import SERIAL, Scheme
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
@@ -42,6 +44,9 @@ from sqlenc.stats.bounds import Bounds
 from sqlenc.stats.measures import Measure
 
 Formula = Callable[[pa.Table], pa.Table]
+type Inputs = dict[str, Any]
+"""Those of a formula, by name."""
+type OfBlock = Callable[[slice], Inputs]
 MOST_POSITIONS = 32
 """Each level has a cell for every position, whether or not a row is in it."""
 
@@ -54,13 +59,14 @@ def suits(members: Members) -> bool:
 
 
 @functools.lru_cache(maxsize=64)
-def _sees(scheme: Scheme, positions: tuple[Any, ...]) -> Array:
+def _hidden(scheme: Scheme, positions: tuple[Any, ...]) -> list[tuple[int, int]]:
     count = len(positions)
-    counted, own = map(pa.array(positions).take, np.divmod(np.arange(count**2), count))
+    own, counted = map(pa.array(positions).take, np.divmod(np.arange(count**2), count))
     sees = sql.indicator(scheme.sees(sql.column("own"), sql.column("counted")))
-    select = sql.select({"sees": sql.double(sees), **sql.columns([POSITION])}, "pairs")
+    select = sql.select({"sees": sees, **sql.columns([POSITION])}, "pairs")
     pairs = pa.table({"own": own, "counted": counted})
-    return np.asarray(evaluate_rows(Query(DUCKDB), select, {"pairs": pairs})[0]).reshape(count, -1)
+    found = evaluate_rows(Query(DUCKDB), select, {"pairs": pairs})[0].to_pylist()
+    return [divmod(at, count) for at, is_seen in enumerate(found) if not is_seen]
 
 
 class CodedTraining:
@@ -91,7 +97,12 @@ class CodedTraining:
         }
         wanted = wanted_measures(list(self._bundles.values())).values()
         self._terms = Terms(fitted.layout, rows, bounds, (*own for own in wanted), each[0][0].of)
-        self._overall: dict[Hashable, Sums] = {}
+        self._packed = {
+            (bundle, scope): self._terms.packed(bundle.measures(scope))
+            for bundle in (self._bundles.values() if self.views else ())
+            for scope in bundle.tables
+        }
+        self._overall: dict[Hashable, Inputs] = {}
 
     def _kind(self, members: Members) -> Hashable:
         if self._fitted.plan.noise_for(members[0].encoder) != 0:  # which each key draws anew
@@ -108,8 +119,8 @@ class CodedTraining:
         return batches((members, self._kinds[members], count) for members in each)
 
     @functools.cached_property
-    def _serials(self) -> pa.ChunkedArray:
-        return self._rows.read([self._reader.serial()])[0]
+    def _serials(self) -> NDArray[np.int64]:
+        return np.asarray(self._rows.read([self._reader.serial()])[0])
 
     def _in_time(self) -> InTime | None:
         horizon, reader = self._scheme.horizon, self._reader
@@ -131,7 +142,8 @@ class CodedTraining:
             return []
         if len((coded := Coded.of(self._rows.read(position)[0])).values) > MOST_POSITIONS:
             return []
-        return [ByPosition(coded.codes, _sees(scheme, tuple(coded.values.to_pylist())))]
+        hidden = _hidden(scheme, tuple(coded.values.to_pylist()))
+        return [ByPosition(coded.codes, len(coded.values), hidden)]
 
     def _codes(self, parts: Sequence[Part]) -> tuple[Codes, int]:
         if not parts:
@@ -141,61 +153,63 @@ class CodedTraining:
         )
         return codes, len(places[0])
 
-    def _sums(self, add: Any, codes: Codes, levels: int, measures: Sequence[Measure]) -> Sums:
-        """`add` is a view's way to add up some terms."""
-        return self._terms.added(measures, functools.partial(add, codes, levels))
+    def _of_view(
+        self, bundle: Bundle, scope: Scope, view: int, codes: Codes | None = None, levels: int = 1
+    ) -> OfBlock:
+        packed, turn = self._packed[bundle, scope], self._only_order
+        sums = (turn.in_turn if turn else self.views[view].of_rows)(codes, levels, packed.terms)
+        return lambda block: _named(scope, view, packed.sums(sums(block)))
 
-    def _add_rows(self, view: int) -> Callable[[Codes, int, Sequence[Term]], list[Array]]:
-        return self._only_order.in_turn if self._only_order else self.views[view].of_rows
-
-    def _overall_sums(self, view: int, measures: tuple[Measure, ...], *, by_cell: bool) -> Sums:
-        if (key := (view, measures, by_cell)) not in self._overall:
-            own = self.views[view]
-            self._overall[key] = (
-                self._sums(own.of_cells, own.positions, 1, measures)
-                if isinstance(own, ByPosition) and by_cell
-                else self._sums(self._add_rows(view), *self._codes(()), measures)
-            )
+    def _of_all(self, bundle: Bundle) -> Inputs:
+        """The sums over all levels, which the keys share: by position, or else for each row."""
+        if "all" not in bundle.tables:
+            return {}
+        if (key := tuple(bundle.measures("all"))) not in self._overall:
+            packed, view = self._packed[bundle, "all"], self.views[0]
+            if isinstance(view, ByPosition):
+                found = _named(
+                    "all", 0, packed.sums(view.of_cells(view.positions, 1, packed.terms))
+                )
+            else:
+                each = (self._of_view(bundle, "all", at) for at in range(len(self.views)))
+                found = {**own(slice(None)) for own in each}
+            self._overall[key] = found
         return self._overall[key]
 
-    def _inputs(self, bundle: Bundle, members: Members) -> tuple[pa.Table, Codes | None]:
-        """The sums of each scope and view, and the row of those that each of the frame's has."""
-        coded = [self._codes(grouping.parts) for grouping in members[0].groupings]
-        view, (codes, levels), overall = self.views[0], coded[0], tuple(bundle.measures("all"))
-        found: dict[tuple[Scope, int], Sums] = {}
-        is_plain = len(coded) == 1 and not bundle.is_noisy
-        if isinstance(view, ByPosition) and is_plain and levels * len(view.sees) <= len(codes):
-            cells = view.cells(codes)
-            found[0, 0] = self._sums(view.of_cells, cells, levels, bundle.measures(0))
-            if "all" in bundle.tables:
-                sums = self._overall_sums(0, overall, by_cell=True)
-                found["all", 0] = {limb: np.tile(own, levels) for limb, own in sums.items()}
-            return _table(found), cells
-        for scope, own in enumerate(coded):
-            for at in range(len(self.views)):
-                found[scope, at] = self._sums(self._add_rows(at), *own, bundle.measures(scope))
-        for at in range(len(self.views) if "all" in bundle.tables else 0):
-            found["all", at] = self._overall_sums(at, overall, by_cell=False)
-        table, turn = _table(found), self._only_order
-        if bundle.is_noisy:
-            serials = self._serials.take(turn.order) if turn else self._serials
-            table = table.append_column(SERIAL, serials)
-        return table, turn.places if turn else None
+    def _of_cells(
+        self, view: ByPosition, bundle: Bundle, codes: Codes, levels: int
+    ) -> tuple[Inputs, Codes]:
+        """The sums of each cell, and the cell of each row."""
+        cells, packed = view.cells(codes, levels), self._packed[bundle, 0]
+        own = _named(0, 0, packed.sums(view.of_cells(cells, levels, packed.terms)))
+        return own | {n: sums.repeat(levels) for n, sums in self._of_all(bundle).items()}, cells
+
+    def _of_rows(self, bundle: Bundle, coded: Sequence[tuple[Codes, int]]) -> OfBlock:
+        view, overall = self.views[0], self._of_all(bundle)
+        each = [
+            self._of_view(bundle, scope, at, *own)
+            for scope, own in enumerate(coded)
+            for at in range(len(self.views))
+        ]
+
+        def inputs(block: slice) -> Inputs:
+            places = view.positions[block] if isinstance(view, ByPosition) else block
+            return {**own(block) for own in each} | {n: own[places] for n, own in overall.items()}
+
+        return inputs
 
     @functools.cached_property
     def _past_of_all(self) -> PastOfKey:
         assert self._time is not None
         return PastOfKey(self._time, *self._codes(()))
 
-    def _in_past(
-        self, time: InTime, bundle: Bundle, members: Members, formula: Formula
-    ) -> list[Any]:
-        """The features under PointInTime, a block at a time in the order of the first key."""
+    def _in_past(self, time: InTime, bundle: Bundle, members: Members) -> tuple[OfBlock, Codes]:
+        """The sums under PointInTime, and the order that they come in: that of the first key."""
         first, *keys = (PastOfKey(time, *self._codes(own.parts)) for own in members[0].groupings)
         others: dict[Scope, PastOfKey] = dict(enumerate(keys, 1))
         others |= {"all": self._past_of_all} if "all" in bundle.tables else {}
 
-        def sums(scope: Scope, key: PastOfKey, rows: slice) -> dict[str, Any]:
+        def sums(scope: Scope, key: PastOfKey, rows: slice) -> Inputs:
             own, terms = key.stretches(rows), self._terms
             return {
                 _name(scope, view, limb): own.sum(view, terms.of_limb[limb])
@@ -208,16 +222,14 @@ class CodedTraining:
             (key.places, sums(scope, key, slice(0, count))) for scope, key in others.items()
         ]
 
-        def features(block: slice) -> list[vectors.Vector]:
-            rows, found = first.order[block], sums(0, first, block)
+        def inputs(block: slice) -> Inputs:
+            found = sums(0, first, block)
             for places, named in whole_sums:
-                turned = places.take(rows)
+                turned = places.take(first.order[block])
                 found |= {name: own.take(turned) for name, own in named.items()}
-            if bundle.is_noisy:
-                found[SERIAL] = self._serials.take(rows)
-            return [vectors.from_arrow(whole(own)) for own in formula(pa.table(found))]
+            return found
 
-        return [pa.chunked_array([own]) for own in filled(count, features, first.order)]
+        return inputs, first.order
 
     def _formula(self, bundle: Bundle, types: Mapping[str, str]) -> Formula:
         adder = self._terms.aggregator
@@ -232,30 +244,63 @@ class CodedTraining:
         items = {n: sql.cast(f, types[n]) if n in types else f for n, f in bundle.features.items()}
         return on_sums(bundle.formulas, items, inputs)
 
-    def _together(
-        self, bundle: Bundle, batch: Sequence[Members], formula: Formula
-    ) -> Iterator[Any]:
-        tables, places = zip(*(self._inputs(bundle, members) for members in batch), strict=True)
-        each = split(formula(pa.concat_tables(tables)), list(map(len, tables)))
-        for table, codes in zip(each, places, strict=True):
-            yield from (
-                table.columns if codes is None else gathered(as_columns(table), codes).values()
-            )
+    def _in_blocks(
+        self, bundle: Bundle, formula: Formula, each: Sequence[OfBlock], order: Codes | None
+    ) -> Iterator[Sequence[Any]]:
+        """The features of some bundles of one kind, whose rows' sums come in that `order`."""
+
+        def features(block: slice) -> list[vectors.Vector]:
+            rows = block if order is None else order[block]
+            serials = {SERIAL: self._serials[rows]} if bundle.is_noisy else {}
+            tables = _together(formula, [own(block) | serials for own in each])
+            return [vectors.from_arrow(whole(own)) for table in tables for own in table]
+
+        columns = filled(self._rows.count(), features, order) if each else []
+        found = (pa.chunked_array([own]) for own in columns)
+        return itertools.batched(found, len(bundle.features), strict=True)
+
+    def _each(
+        self, bundle: Bundle, formula: Formula, batch: Sequence[Members]
+    ) -> Iterator[tuple[Members, Iterable[Any]]]:
+        if self._time:
+            for members in batch:
+                sums, order = self._in_past(self._time, bundle, members)
+                yield members, next(self._in_blocks(bundle, formula, [sums], order))
+            return
+        view, turn, count = self.views[0], self._only_order, self._rows.count()
+        by_cell, by_row = dict[Members, tuple[Inputs, Codes]](), dict[Members, OfBlock]()
+        for members in map(tuple, batch):
+            (codes, levels), *others = coded = [self._codes(g.parts) for g in members[0].groupings]
+            is_plain = not (others or bundle.is_noisy)
+            if isinstance(view, ByPosition) and is_plain and levels * view.count <= count:
+                by_cell[members] = self._of_cells(view, bundle, codes, levels)
+            else:
+                by_row[members] = self._of_rows(bundle, coded)
+        tables = _together(formula, [sums for sums, _ in by_cell.values()])
+        for (own, (_, cells)), table in zip(by_cell.items(), tables, strict=True):
+            yield own, gathered(as_columns(table), cells).values()
+        each = self._in_blocks(bundle, formula, [*by_row.values()], turn.order if turn else None)
+        yield from zip(by_row, each, strict=True)
 
     def features(self, batch: Sequence[Members], types: Mapping[str, str]) -> dict[str, Any]:
-        bundle = self._bundles[self._kinds[tuple(batch[0])]]
-        formula, groups = self._formula(bundle, types), (*members for members in batch)
-        columns = (
-            (*self._in_past(self._time, bundle, members, formula) for members in batch)
-            if self._time
-            else self._together(bundle, batch, formula)
-        )
-        return dict(zip((*self._fitted.names[group] for group in groups), columns, strict=True))
+        bundle, names = self._bundles[self._kinds[tuple(batch[0])]], self._fitted.names
+        return {
+            **dict(zip((*names[group] for group in members), columns, strict=True))
+            for members, columns in self._each(bundle, self._formula(bundle, types), batch)
+        }
 
 
 def _name(scope: Scope, view: int, limb: Measure) -> str:
     return f"of_{scope}_{view}_{limb.name}"
 
 
-def _table(sums: Mapping[tuple[Scope, int], Sums]) -> pa.Table:
-    return pa.table({_name(*at, m): v for at, own in sums.items() for m, v in own.items()})
+def _named(scope: Scope, view: int, sums: Sums) -> Inputs:
+    return {_name(scope, view, limb): own for limb, own in sums.items()}
+
+
+def _together(formula: Formula, each: Sequence[Inputs]) -> Iterable[pa.Table]:
+    """Several keys share one run of a formula."""
+    if len(each) < 2:
+        return [formula(pa.table(own)) for own in each]
+    joined = {name: np.concatenate([own[name] for own in each]) for name in each[0]}
+    return split(formula(pa.table(joined)), [len(next(iter(own.values()))) for own in each])

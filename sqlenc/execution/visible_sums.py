@@ -3,8 +3,9 @@
 Every term is a whole number, so the sums are exact, in any order and after any subtraction.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 lazy import pandas as pd
@@ -12,55 +13,79 @@ lazy import pandas as pd
 from sqlenc.backends.dictionaries import Codes, places_in
 from sqlenc.fitting.terms import Array, Term, by_code
 
+type OfBlock = Callable[[slice], list[Array]]
+"""Gives the sums of each term for some rows."""
+
 
 @dataclass(frozen=True)
 class ByPosition:
     """For a few positions, such as folds. A cell is one level at one position."""
 
     positions: Codes
-    sees: Array
-    """1 where the position of the column counts that of the row."""
+    count: int
+    hidden: Sequence[tuple[int, int]]
+    """Each position, with one that it does not count."""
 
-    def cells(self, codes: Codes) -> Codes:
-        cells = codes * len(self.sees)
-        cells += self.positions
+    def cells(self, codes: Codes | None, levels: int) -> Codes:
+        """Without codes, all rows are one level."""
+        if codes is None:
+            return self.positions
+        cells = self.positions * levels
+        cells += codes
         return cells
 
-    def of_cells(self, cells: Codes, levels: int, terms: Sequence[Term]) -> list[Array]:
-        each = by_code(cells, levels * len(self.sees), terms)
-        return [(own.reshape(levels, -1) @ self.sees).ravel() for own in each]
+    def _seen(self, sums: Array) -> Array:
+        """A product of matrices would leave the threads of BLAS spinning, in the way of ours."""
+        sums = sums.reshape(self.count, -1)
+        seen = np.empty_like(sums)
+        seen[:] = sums.sum(0)
+        for own, other in self.hidden:
+            seen[own] -= sums[other]
+        return seen.ravel()
 
-    def of_rows(self, codes: Codes, levels: int, terms: Sequence[Term]) -> list[Array]:
-        cells = self.cells(codes)
-        return [sums.take(cells) for sums in self.of_cells(cells, levels, terms)]
+    def of_cells(self, cells: Codes, levels: int, terms: Sequence[Term]) -> list[Array]:
+        return [*map(self._seen, by_code(cells, levels * self.count, terms))]
+
+    def of_rows(self, codes: Codes | None, levels: int, terms: Sequence[Term]) -> OfBlock:
+        each = self.of_cells(cells := self.cells(codes, levels), levels, terms)
+        return lambda block: [sums.take(cells[block], mode="clip") for sums in each]
 
 
 class InOrder:
     """Each row counts those of its level that come before it in `order`."""
 
     def __init__(self, order: Codes) -> None:
-        self.order, self.places = order, places_in(order)
+        self.order = order
         self._turned: dict[int, Array] = {}
+
+    @cached_property
+    def _places(self) -> Codes:
+        return places_in(self.order)
 
     def _turn(self, term: Term) -> Array:
         """All keys add up the same terms."""
         if id(term) not in self._turned:
-            self._turned[id(term)] = np.ones(len(self.order)) if term is None else term[self.order]
+            own = np.ones(len(self.order)) if term is None else term.take(self.order, mode="clip")
+            self._turned[id(term)] = own
         return self._turned[id(term)]
 
-    def in_turn(self, codes: Codes, levels: int, terms: Sequence[Term]) -> list[Array]:
-        """For the rows as they come in `order`."""
+    def _running(self, codes: Codes | None, levels: int, turned: Sequence[Array]) -> list[Array]:
+        if codes is None:
+            return [*map(np.cumsum, turned)]
         narrow = codes.astype(np.min_scalar_type(-levels - 1))  # which stays in the cache
         groups = pd.Categorical.from_codes(  # NumPy has no running sum by group
-            narrow[self.order], pd.RangeIndex(levels), validate=False
+            narrow.take(self.order, mode="clip"), pd.RangeIndex(levels), validate=False
         )
-        turned = [self._turn(term) for term in terms]
-        running = (
-            pd.DataFrame(dict(enumerate(turned)), copy=False)
-            .groupby(pd.Series(groups), observed=False)
-            .cumsum()
-        )
-        return [running[at].to_numpy() - own for at, own in enumerate(turned)]
+        frame = pd.DataFrame(dict(enumerate(turned)), copy=False)
+        running = frame.groupby(pd.Series(groups), observed=False).cumsum()
+        return [running[at].to_numpy() for at in range(len(turned))]
 
-    def of_rows(self, codes: Codes, levels: int, terms: Sequence[Term]) -> list[Array]:
-        return [sums.take(self.places) for sums in self.in_turn(codes, levels, terms)]
+    def in_turn(self, codes: Codes | None, levels: int, terms: Sequence[Term]) -> OfBlock:
+        """For the rows as they come in `order`."""
+        turned = [*map(self._turn, terms)]
+        pairs = list(zip(self._running(codes, levels, turned), turned, strict=True))
+        return lambda block: [running[block] - own[block] for running, own in pairs]
+
+    def of_rows(self, codes: Codes | None, levels: int, terms: Sequence[Term]) -> OfBlock:
+        each, places = self.in_turn(codes, levels, terms)(slice(None)), self._places
+        return lambda block: [sums.take(places[block], mode="clip") for sums in each]

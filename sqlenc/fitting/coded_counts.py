@@ -21,7 +21,7 @@ from sqlenc.columns.local_source import POSITION
 from sqlenc.compiler.ageing import merge_time_in_count
 from sqlenc.compiler.counting import merged_moment
 from sqlenc.fitting.level_codes import are_levels, encode_columns, encode_parts, part_codes
-from sqlenc.fitting.terms import Array, Sums, Term, Terms, each_term, rounded_once
+from sqlenc.fitting.terms import Array, Packed, Sums, Term, Terms, each_term, rounded_once
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
@@ -61,8 +61,8 @@ def count(
     for own in chosen:
         alike.setdefault((own.parts, _dating(layout, own, clocks)), []).append(own)
     times = {when: _moments(layout, rows, *when) for when in {when for _, when in alike} if when}
-    for own_terms in terms.values():
-        own_terms.cut_into_pieces()
+    packed = {own: terms[own.of].packed(layout.measures[own]) for own in chosen}
+    adders = {of: own.aggregator for of, own in terms.items()}
     _encode(layout, rows, [*own.parts for own in groupings])  # last, since it may have to wait
 
     def levels(parts: Sequence[Part]) -> int:
@@ -72,7 +72,12 @@ def count(
     keys = sorted(alike, key=lambda key: -levels(key[0])) if rows.is_large else alike
     jobs = [
         functools.partial(
-            _count, layout, rows, terms, alike[parts, when], times[when] if when else None
+            _count,
+            layout,
+            rows,
+            adders,
+            {own: packed[own] for own in alike[parts, when]},
+            times[when] if when else None,
         )
         for parts, when in keys
     ]
@@ -126,11 +131,11 @@ class _Levels:
 def _count(
     layout: Layout,
     rows: Input,
-    terms: Mapping[str | None, Terms],
-    groupings: Sequence[Grouping],
+    adders: Mapping[str | None, Aggregator],
+    groupings: Mapping[Grouping, Packed],
     times: NDArray[Any] | None,
 ) -> dict[Grouping, pa.Table]:
-    parts = [part_codes(layout, rows, part) for part in groupings[0].parts]
+    parts = [part_codes(layout, rows, part) for part in next(iter(groupings)).parts]
     levels = _Levels.of(parts, may_be_packed=times is None)
 
     def total(term: Term) -> Array:
@@ -141,14 +146,14 @@ def _count(
         return np.asarray(own if levels.order is None else own.take(levels.order), float)
 
     keys, add = (levels.keys, total) if times is None else _by_time(levels, total, times)
-    add_each = functools.partial(each_term, add, rows=0 if times is None else len(times))
 
-    def table(grouping: Grouping) -> pa.Table:
-        own, measures = terms[grouping.of], layout.measures[grouping]
-        sums = _finished(own.aggregator, measures, own.added(measures, add_each, rounded_once))
-        return pa.table([*keys, *sums], layout.schema(grouping, dated=times is not None).names)
+    def table(grouping: Grouping, packed: Packed) -> pa.Table:
+        added = each_term(add, packed.terms, rows=0 if times is None else len(times))
+        sums = packed.sums(added, rounded_once)
+        columns = _finished(adders[grouping.of], layout.measures[grouping], sums)
+        return pa.table([*keys, *columns], layout.schema(grouping, dated=times is not None).names)
 
-    return {grouping: table(grouping) for grouping in groupings}
+    return {grouping: table(grouping, packed) for grouping, packed in groupings.items()}
 
 
 def _packed(values: pa.Array, places: Codes) -> pa.Array:

@@ -4,8 +4,9 @@ The terms are SQL, computed once for all keys. Each is a whole number, so their 
 """
 
 import functools
-import threading
-from collections.abc import Callable, Iterable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ Piece = tuple[NDArray[Any], float]
 """Whole numbers, and their unit."""
 Sums = dict[Measure, Array]
 _EXACT_BITS: dict[type, int] = {np.float64: 52, np.int64: 62}
+_HALF = 2.0**26
 
 
 def exact_pieces(term: Array, order: Codes | None = None, kind: type = np.float64) -> list[Piece]:
@@ -88,12 +90,51 @@ def _rounded(pieces: Sequence[Piece]) -> Array:
     return np.asarray(total * pieces[0][1])
 
 
-def _distinct_amounts(layout: Layout, rows: Input, of: str | None) -> tuple[Codes | slice, Input]:
-    """Without weights, all rows of a class add the same."""
+def _distinct_amounts(
+    layout: Layout, rows: Input, of: str | None
+) -> tuple[Callable[[Array], Array], Input]:
+    """Without weights, all rows of a class add the same. Also a way to give each row its own."""
     label = layout.label_of(of)
     if rows.is_large and layout.weights is None and label and label.classes and not label.edges:
-        return rows.distinct([label.column])
-    return slice(None), rows
+        codes, distinct = rows.distinct([label.column])
+        return lambda column: column.take(codes, mode="clip"), distinct
+    # `bincount` would copy an array that is read-only, each time.
+    return functools.partial(np.require, requirements="W"), rows
+
+
+@dataclass(frozen=True)
+class Packed:
+    """The arrays to add up for some limbs. Two terms whose sums are small share one.
+
+    In decimal, with three digits a half: counts of 1 and targets of 0 or 1 become 1 or 1,001, and a
+    sum of 12,040 is 12 hits in 40 rows.
+    """
+
+    terms: list[Term]
+    pairs: int
+    """How many of the first terms stand for two."""
+    pieces: Mapping[Measure, Sequence[tuple[int, float]]]
+    """Each one's place among the terms, once those are taken apart, and its unit."""
+
+    def sums(
+        self, added: Sequence[Array], join: Callable[[Sequence[Piece]], Array] = added_pieces
+    ) -> Sums:
+        """Of each limb, from those of the terms and a way to `join` pieces."""
+        each = [*(*_halves(own) for own in added[: self.pairs]), *added[self.pairs :]]
+        return {
+            limb: join([(each[at], unit) for at, unit in own]) for limb, own in self.pieces.items()
+        }
+
+
+def _halves(both: Array) -> tuple[Array, Array]:
+    high = both * (1 / _HALF)
+    low = np.floor(high, out=high) * -_HALF
+    return np.add(low, both, out=low), high
+
+
+def _paired(low: Term, high: Array) -> Array:
+    both = high * _HALF
+    return np.add(both, 1 if low is None else low, out=both)
 
 
 class Terms:
@@ -116,44 +157,53 @@ class Terms:
             if limb.limb is None and not term.find(exp.Column):
                 known[term] = None
         if pending := [term for term in dict.fromkeys(terms.values()) if term not in known]:
-            codes, distinct = _distinct_amounts(layout, rows, of)
+            spread, distinct = _distinct_amounts(layout, rows, of)
             found = distinct.each_row(query, pending, self.aggregator.rows)
             for term, column in zip(pending, map(np.asarray, found), strict=True):
-                known[term] = None if (column == 1).all() else column[codes]
+                known[term] = None if (column == 1).all() else spread(column)
         self.of_limb: dict[Measure, Term] = {limb: known[term] for limb, term in terms.items()}
-        self._pieces, self._lock = rows.computed.setdefault(("pieces", of), {}), threading.Lock()
+        self._known, self._count = known, rows.count()
+        self._packed: dict[tuple[Measure, ...], Packed] = {}
 
-    def _pieces_of(self, limb: Measure) -> Sequence[tuple[Term, float]]:
-        if (term := self.of_limb[limb]) is None:
-            return [(None, 1)]
-        with self._lock:
-            if id(term) not in self._pieces:
-                self._pieces[id(term)] = exact_pieces(term)
-        pieces: list[Piece] = self._pieces[id(term)]
-        return pieces
+    def _once[T](self, job: Callable[..., T], *terms: Term) -> T:
+        """A fit and the training features of its rows add up the same arrays."""
+        if (key := (job.__name__, *map(id, terms))) not in self._known:
+            self._known[key] = job(*terms)
+        found: T = self._known[key]
+        return found
 
-    def cut_into_pieces(self) -> None:
-        """Ahead of the first sum that needs them."""
-        for limb in self.of_limb:
-            self._pieces_of(limb)
+    def _fits_in_half(self, term: Term) -> bool:
+        least, total = (1, self._count) if term is None else (term.min(), term.sum())
+        return bool(least >= 0 and total < _HALF)
+
+    def _pieces(self, term: Term) -> Sequence[tuple[Term, float]]:
+        is_whole = term is None or self._once(self._fits_in_half, term)
+        return [(term, 1)] if is_whole else self._once(exact_pieces, term)
 
     def limbs(self, measures: Iterable[Measure]) -> list[Measure]:
         return self.aggregator.limbs(*dict.fromkeys(measures))
 
-    def added(
-        self,
-        measures: Iterable[Measure],
-        add: Callable[[list[Term]], Iterable[Array]],
-        join: Callable[[Sequence[Piece]], Array] = added_pieces,
-    ) -> Sums:
-        """The sums of each limb, given a way to `add` up some terms and to `join` their pieces."""
-        pieces = {limb: self._pieces_of(limb) for limb in self.limbs(measures)}
+    def packed(self, measures: Iterable[Measure]) -> Packed:
+        if (key := tuple(measures)) not in self._packed:
+            self._packed[key] = self._pack(self.limbs(key))
+        return self._packed[key]
+
+    def _pack(self, limbs: Sequence[Measure]) -> Packed:
+        pieces = {limb: self._pieces(self.of_limb[limb]) for limb in limbs}
         terms = {id(term): term for own in pieces.values() for term, _ in own}
-        sums = dict(zip(terms, add(list(terms.values())), strict=True))
-        return {
-            limb: join([(sums[id(term)], unit) for term, unit in own])
-            for limb, own in pieces.items()
-        }
+        small = [term for term in terms.values() if self._once(self._fits_in_half, term)]
+        small.sort(key=lambda term: term is not None)
+        pairs = list(zip(small[::2], small[1::2], strict=False))
+        paired = [id(term) for term in itertools.chain(*pairs)]
+        places = {key: at for at, key in enumerate(dict.fromkeys([*paired, *terms]))}
+        return Packed(
+            [
+                *(self._once(_paired, *pair) for pair in pairs),
+                *(term for key, term in terms.items() if key not in paired),
+            ],
+            len(pairs),
+            {limb: [(places[id(t)], unit) for t, unit in own] for limb, own in pieces.items()},
+        )
 
 
 def each_term(add: Callable[[Term], Array], terms: Iterable[Term], *, rows: int) -> list[Array]:
