@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 lazy import pandas as pd
 
-from sqlenc.backends.chunks import VIEW, whole
+from sqlenc.backends.chunks import VIEW, one_chunk, whole
 from sqlenc.backends.threads import MANY_ROWS, side_by_side
 from sqlenc.backends.vectors import null_of, to_arrow
 from sqlenc.columns.types import value_text
@@ -138,6 +138,15 @@ def _for_pandas(values: Any) -> Any:
     return data
 
 
+def _of_categorical(column: Any) -> pa.Array:
+    """Arrow's own conversion would check each code."""
+    codes, values = np.ascontiguousarray(column.codes), column.categories
+    are_spans = isinstance(values, pd.IntervalIndex | pd.PeriodIndex)
+    values = one_chunk(pa.array([*map(str, values)] if are_spans else values, from_pandas=True))
+    indices = to_arrow(codes, codes < 0)
+    return pa.DictionaryArray.from_arrays(indices, values, ordered=column.ordered, safe=False)
+
+
 class _Pandas(Frame):
     merges_markers = True
 
@@ -147,14 +156,12 @@ class _Pandas(Frame):
 
     def column(self, place: int) -> Any:
         series = self.frame.iloc[:, place]
-        if series.dtype == "category" and str(series.cat.categories.dtype).startswith(
-            ("interval", "period")
-        ):
-            series = series.cat.rename_categories(str)
         if series.dtype == np.float64:
             values = np.ascontiguousarray(series)
             return to_arrow(values, np.isnan(values))
         try:
+            if isinstance(series.array, pd.Categorical):
+                return _of_categorical(series.array)
             return pa.array(series, from_pandas=True)
         except pa.ArrowException, OverflowError:  # objects of several types
             pairs = zip(series, series.isna(), strict=True)
