@@ -348,6 +348,23 @@ def select(
     )
 
 
+def substituted(tree: Expr, values: Callable[[Expr], Expr | None]) -> Expr:
+    """A copy with the `values` of its bare columns. sqlglot's `transform` is five times slower."""
+
+    def copied(node: Any) -> Any:
+        if isinstance(node, list):
+            return [*map(copied, node)]
+        if not isinstance(node, Expr):
+            return node
+        is_bare = isinstance(node, exp.Column) and not node.table
+        if is_bare and (value := values(node)) is not None:
+            return value
+        return type(node)(**{name: copied(own) for name, own in node.args.items()})
+
+    found: Expr = copied(tree)
+    return found
+
+
 def union_all(selects: Sequence[Expr]) -> Expr:
     result = selects[0]
     for other in selects[1:]:

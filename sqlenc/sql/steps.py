@@ -63,13 +63,11 @@ class Steps:
         """An expression with each named value written out, and `inputs` in place of columns."""
 
         def expanded(node: Expr) -> Expr:
-            if not isinstance(node, exp.Column) or node.table:
-                return node
             value = (
                 self.inlined(self._values[node.name], inputs)
                 if node.name in self._values
-                else inputs[node.name].copy()
+                else inputs[node.name]
             )
             return exp.Paren(this=value) if isinstance(value, exp.Binary) else value
 
-        return item.transform(expanded)
+        return sql.substituted(item, expanded)

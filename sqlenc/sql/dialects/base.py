@@ -253,16 +253,16 @@ class Dialect:
         if template == "x":
             return sql.literal(x)
 
-        def fill(node: Expr) -> Expr:
-            if not (isinstance(node, exp.Column) and not node.table and node.name in values):
-                return node
-            value, parent = sql.literal(values[node.name]).copy(), node.parent
+        def fill(node: Expr) -> Expr | None:
+            if node.name not in values:
+                return None
+            value, parent = sql.literal(values[node.name]), node.parent
             in_operator = isinstance(
                 parent, exp.Binary | exp.Unary | exp.Predicate
             ) and not isinstance(parent, exp.Paren)
             return exp.Paren(this=value) if in_operator and isinstance(value, exp.Binary) else value
 
-        return _parse(template, self.sqlglot_name).transform(fill)
+        return sql.substituted(_parse(template, self.sqlglot_name), fill)
 
     def require(self, template: str | None, lacks: str) -> str:
         if template is None:
@@ -329,7 +329,7 @@ class Dialect:
             tidy.join_by_digests(join, digest, self.materializing_limit)
         for select in () if self.types_literals else list(tree.find_all(exp.Select)):
             for item in (own.unalias() for own in select.expressions if own.unalias().is_string):
-                item.replace(self.apply(self.text, item))
+                item.replace(self.apply(self.text, item.copy()))
         parens = []
         for node in list(tree.walk()):
             if isinstance(node, exp.Paren):

@@ -78,9 +78,9 @@ def join_by_digests(join: exp.Join, digest: Callable[[Expr], Expr], limit: int |
     if not marked:
         return
     name = join.this.alias_or_name
-    digests = {f"digest_{at}": digest(own.expression) for at, own in enumerate(marked)}
+    digests = {f"digest_{at}": digest(own.expression.copy()) for at, own in enumerate(marked)}
     same = [
-        type(own)(this=digest(own.this), expression=sql.column(column, name))
+        type(own)(this=digest(own.this.copy()), expression=sql.column(column, name))
         for column, own in zip(digests, marked, strict=True)
     ]
     rows = sql.select([sql.star(name), *sql.aliased(digests)], join.this, limit=limit)
