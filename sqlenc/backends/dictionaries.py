@@ -65,8 +65,10 @@ class Coded:
         low, high = int(numbers.min()), int(numbers.max())
         if high - low > 4 * len(numbers):
             return cls._sorted(numbers) if in_order else cls._by_hash(pa.chunked_array([numbers]))
-        offsets = numbers.astype(np.intp, copy=False)
-        offsets, size = offsets - low if low else offsets, high - low + 1
+        # `take` and `bincount` would copy numbers that are narrow or read-only, each time.
+        is_ready = numbers.dtype == np.intp and numbers.flags.writeable and not low
+        offsets = numbers if is_ready else np.subtract(numbers, low, dtype=np.intp)
+        size = high - low + 1
         occurs: NDArray[Any]
         # Where there are few, counting the rows takes no longer than marking them.
         if size <= max(_MANY_VALUES, len(numbers) // 16):

@@ -1,6 +1,5 @@
 """Computes the expressions of DuckDB's dialect that have an operation on vectors."""
 
-import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -80,13 +79,18 @@ class Values:
     """Of expressions over the same rows. Each is computed once."""
 
     def __init__(self, column: Callable[[str], Vector]) -> None:
-        self._column = functools.cache(column)
-        self._known: dict[Expr, Vector] = {}
+        self._read = column
+        self._known: dict[Expr | str, Vector] = {}
+
+    def column(self, name: str) -> Vector:
+        if (found := self._known.get(name)) is None:
+            found = self._known[name] = self._read(name)
+        return found
 
     def of(self, node: Expr) -> Vector:
         match node:
             case exp.Column():
-                return self._column(node.name)
+                return self.column(node.name)
             case exp.Literal():
                 return (texts.constant if node.is_string else vectors.constant)(node.this)
             case exp.Paren():

@@ -80,10 +80,13 @@ def _dictionary(series: Any) -> pa.Array:
     """Of a Polars categorical, whose own `to_arrow` would hash each row's text again."""
     numbers = series.to_physical().to_arrow()
     known = np.arange(len(series)) if not numbers.null_count else np.flatnonzero(numbers.is_valid())
-    rows = np.full((pc.max(numbers).as_py() or 0) + 1, -1)
-    rows[np.asarray(numbers.drop_null())] = known
-    values, places = series.gather(rows[rows >= 0]), np.cumsum(rows >= 0, dtype=np.int32) - 1
-    texts = pa.chunked_array(values.cast(str)).cast(pa.large_string()).combine_chunks()
+    given = np.asarray(numbers.drop_null(), np.intp)
+    # The numbers are those of all categoricals in the process, so only some places are written.
+    places = np.empty(given.max(initial=0) + 1, np.int32)
+    places[given] = known
+    owners = np.flatnonzero(places.take(given) == known)
+    places[given.take(owners)] = np.arange(len(owners))
+    texts = whole(pa.chunked_array(series.gather(known.take(owners)).cast(str)))
     indices = pa.array(places).take(numbers)
     return pa.DictionaryArray.from_arrays(indices, texts, safe=False)
 

@@ -55,10 +55,10 @@ class _Rows:
         return replace(self, steps=(*self.steps, items))
 
     def _stored(self, name: str) -> pa.Array:
-        require(name in self.table.column_names)
-        column, places = self.table[name], self.places
+        require((at := self.table.schema.get_field_index(name)) >= 0)
+        column, places = self.table.column(at), self.places
         if isinstance(places, range):
-            return whole(column[places.start : places.stop])
+            return whole(column.slice(places.start, len(places)))
         return taken(column, places)
 
     def values(self) -> Values:
@@ -78,12 +78,12 @@ class _Rows:
     def each_block[T](self, job: Callable[[slice, Values], T]) -> list[T]:
         return blocks.each_block(len(self.places), functools.partial(self.on_block, job))
 
-    def arrays(self, items: Sequence[Expr]) -> list[pa.Array]:
+    def arrays(self, names: Sequence[str]) -> list[pa.Array]:
         chunks: dict[int, dict[int, pa.Array]] = {}
 
         def numbers(block: slice, values: Values) -> list[Vector]:
             found = list[Vector]()
-            for at, own in enumerate(map(values.of, items)):
+            for at, own in enumerate(map(values.column, names)):
                 if isinstance(own, Texts):
                     chunks.setdefault(at, {})[block.start] = own.to_arrow(block.stop - block.start)
                 else:
@@ -111,16 +111,29 @@ def answer(
 
 
 def _result(query: Query, select: Expr, tables: Mapping[str, pa.Table], without: str) -> pa.Table:
-    rows = _selected(select, query.steps, tables)
-    columns = sql.columns(name for name in rows.names if name != without)
-    return pa.table(rows.arrays([*columns.values()]), list(columns))
+    rows = _selected(select, query.steps, tables, is_last=True)
+    names = [name for name in rows.names if name != without]
+    return pa.table(rows.arrays(names), names)
 
 
 def _all_of(table: pa.Table) -> _Rows:
     return _Rows(table, range(len(table)))
 
 
-def _selected(select: Expr, steps: Mapping[str, Expr], tables: Mapping[str, pa.Table]) -> _Rows:
+def _changes_rows(node: Expr) -> bool:
+    if isinstance(node, exp.Column | exp.Literal):
+        return False
+    is_over_rows = isinstance(node, exp.AggFunc | exp.Window | exp.Explode)
+    return is_over_rows or any(map(_changes_rows, node.iter_expressions()))
+
+
+def _selected(
+    select: Expr,
+    steps: Mapping[str, Expr],
+    tables: Mapping[str, pa.Table],
+    *,
+    is_last: bool = False,
+) -> _Rows:
     given = select.args.copy()  # since another thread may be rendering it
     clauses = {name: clause for name, clause in given.items() if clause}
     require(isinstance(select, exp.Select) and "from_" in clauses and _CLAUSES.issuperset(clauses))
@@ -134,7 +147,8 @@ def _selected(select: Expr, steps: Mapping[str, Expr], tables: Mapping[str, pa.T
     if all(isinstance(item, exp.AggFunc) for item in items.values()):
         require(clauses.keys().isdisjoint(["order", "limit"]))
         return _aggregated(rows, items)
-    require(not any(item.find(exp.AggFunc, exp.Window, exp.Explode) for item in items.values()))
+    if not is_last:  # an item that is never computed, and so never declined, may change the rows
+        require(not any(map(_changes_rows, items.values())))
     if "order" in clauses:
         require("distinct" not in clauses)
         rows = _sorted(rows, clauses["order"].expressions, items)
@@ -207,8 +221,8 @@ def _has_nan(values: pa.Array) -> bool:
 
 def _distinct(rows: _Rows, items: Mapping[str, Expr]) -> _Rows:
     require(len(items) == 1 and len(rows.places) < MANY_ROWS)
-    ((name, item),) = items.items()
-    (values,) = rows.arrays([item])
+    (name,) = items
+    (values,) = rows.through(items).arrays([name])
     if pa.types.is_floating(values.type):
         require(not _has_nan(values))
         values = pc.add(values, pa.scalar(0, values.type))  # so that -0.0 is 0.0
@@ -225,9 +239,11 @@ def _sorted(rows: _Rows, order: Sequence[Expr], items: Mapping[str, Expr]) -> _R
         return items.get(own.name, own) if is_name else own
 
     require(len(rows.places) < MANY_ROWS)
-    keys = rows.arrays([key(own.this) for own in order])
+    names = list(map(str, range(len(order))))
+    keys = rows.through({at: key(own.this) for at, own in zip(names, order, strict=True)}).arrays(
+        names
+    )
     require(not any(own.null_count or _has_nan(own) for own in keys))
-    names = list(map(str, range(len(keys))))
     ways = ("descending" if own.args.get("desc") else "ascending" for own in order)
     places = pc.sort_indices(pa.table(keys, names), list(zip(names, ways, strict=True)))
     return rows.take(np.asarray(places, np.intp))

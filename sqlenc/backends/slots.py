@@ -20,7 +20,7 @@ Places = NDArray[np.intp]
 type Column = pa.Array | pa.ChunkedArray
 type ToWords = Callable[[Column], Words]
 
-_BLOCK = 65_536
+_BLOCK, _BLOCK_WORDS = 65_536, 2**18
 _INLINE = 12  # bytes
 _MOST_BITS, _MOST_WORDS = 24, 24
 _FACTORS = np.random.default_rng(0).integers(0, 2**64, _MOST_WORDS, np.uint64) | np.uint64(1)
@@ -67,8 +67,9 @@ def _of_views(values: Column) -> Words:
 
 
 def _blocks(column: Column, to_words: ToWords) -> Iterator[tuple[slice, Words]]:
-    for start in range(0, len(column), _BLOCK):
-        block = slice(start, start + _BLOCK)
+    size = min(_BLOCK, _BLOCK_WORDS // to_words(column[:1]).shape[1])
+    for start in range(0, len(column), size):
+        block = slice(start, start + size)
         yield block, to_words(column[block])
 
 

@@ -84,9 +84,8 @@ def _why(
     reader = layout.reader(data.source(query, positions=by_position))
     counted = _can_be_counted(layout, reader, targets)
     (place,) = scheme.position(reader).values()
-    rows = query.add(
-        "places", sql.select({"v": place}, reader.source.table, where=counted, limit=limit)
-    )
+    place = place if counted is None else sql.case((counted, place))
+    rows = query.add("places", sql.select({"v": place}, reader.source.table, limit=limit))
     ends = {"low": exp.Min(this=sql.column("v", rows)), "high": exp.Max(this=sql.column("v", rows))}
     first, last = data.fetch(query, sql.select(ends, rows)).to_pylist()[0].values()
     return scheme.why_nothing_counts(

@@ -40,7 +40,8 @@ def summarise_rows(layout: Layout, data: Rows) -> RowSummary:
     columns = _columns(layout, reader, data.fields)
     rows = query.add("checked", sql.select({"one": 1, **columns}, reader.source.table))
     items = {"row_count": sql.count()}
-    for name, column in sql.columns(columns, rows).items():
+    classes = len(layout.label.classes) if layout.label else 0  # which bound `y` without a look
+    for name, column in sql.columns((n for n in columns if n != "y" or not classes), rows).items():
         size = sql.case((column.neq(0), exp.Abs(this=column))) if name[0] in "yw" else column
         items |= {f"{name}_low": exp.Min(this=size), f"{name}_high": exp.Max(this=size)}
     folds = [name for name in columns if name.startswith("fold_")]
@@ -66,6 +67,7 @@ def summarise_rows(layout: Layout, data: Rows) -> RowSummary:
         Sizes(float(found.get(f"{name}_low") or 1), float(found.get(f"{name}_high") or 1))
         for name in ("y", "w", *(f"y{at}" for at in range(len(layout.others))))
     )
+    target = Sizes(1.0, classes - 1.0) if classes else target
     sizes = frozendict(zip(layout.others, others, strict=True))
     bounds = Bounds(count, target, weight, not found.get("fraction"), sizes)
     times = enumerate(layout.plan.time_columns if count else ())

@@ -112,10 +112,11 @@ def _typed(layout: Layout, grouping: Grouping, found: pa.Table, *, dated: bool =
     for part, column, field in zip(grouping.parts, found.columns, schema, strict=False):
         if pa.types.is_floating(column.type) and pa.types.is_integer(field.type):
             _check_whole(part.name, column)
-    each = zip(found.schema, schema, strict=True)
-    return found.cast(
-        pa.schema(own if pa.types.is_dictionary(own.type) else to for own, to in each)
-    )
+    columns = [
+        own if own.type == to or pa.types.is_dictionary(own.type) else own.cast(to)
+        for own, to in zip(found.columns, schema.types, strict=True)
+    ]
+    return pa.table(columns, schema.names)
 
 
 def _group_columns(layout: Layout, grouping: Grouping, *, dated: bool) -> list[str]:
