@@ -20,6 +20,10 @@ def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return one_chunk(column.cast(pa.large_string()) if column.type == VIEW else column)
 
 
+def copied(column: pa.ChunkedArray) -> pa.Array:
+    return whole(column) if column.type == VIEW else pa.concat_arrays(column.chunks)
+
+
 def _take(chunk: pa.Array, places: NDArray[np.intp]) -> pa.Array:
     if chunk.type != VIEW:
         return chunk.take(places)

@@ -5,7 +5,7 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,7 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends import files, spark
-from sqlenc.backends.chunks import taken, whole
+from sqlenc.backends.chunks import copied, taken, whole
 from sqlenc.backends.dictionaries import Coded, Codes, crossed, variety
 from sqlenc.backends.driver_types import enum_labels
 from sqlenc.backends.files import File
@@ -222,6 +222,12 @@ class Input(Rows):
         (table,) = self.tables.values()
         places = np.sort(positions.to_numpy())
         return self._holding(pa.table([taken(own, places) for own in table], table.column_names))
+
+    def copy_of(self, names: Iterable[str]) -> Input:
+        """Some of a frame's columns, which neither keep the frame alive nor change with it."""
+        fields = {name: self.fields[name] for name in names}
+        table = positioned({own.name: copied(self.column(name)) for name, own in fields.items()})
+        return replace(self._holding(table), fields=fields, given=())
 
     def _holding(self, table: pa.Table) -> Input:
         tables = dict.fromkeys(self.tables, table)

@@ -108,7 +108,7 @@ def _count(
         data,
         [
             lambda: tables.count_all(layout, data, bounds, clocks, elsewhere),
-            lambda: id_sample.take(layout, data, row_summary),
+            lambda: id_sample.take_when_needed(layout, data, row_summary),
             lambda: folds.why_untrainable(layout, data, row_summary, schemes),
         ],
     )

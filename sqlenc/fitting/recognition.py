@@ -55,12 +55,9 @@ def _difference(fitted: Fitted, data: Rows, row_summary: RowSummary) -> str | No
     lost = [name for name in label.classes if name in MARKERS] if label else []
     if lost and row_summary.unlabelled > fitted.row_summary.unlabelled:
         return f"the class {brief(lost[0])} seems to have been read as a missing target"
-    if (
-        fitted.id_sample is not None
-        and fitted.has_whole_sample
-        and id_sample.is_telling(fitted.id_sample)
-    ):
-        return id_sample.difference(fitted.id_sample, id_sample.lowest(fitted.layout, data, given))
+    sample = fitted.id_sample()
+    if sample is not None and fitted.has_whole_sample and id_sample.is_telling(sample):
+        return id_sample.difference(sample, id_sample.lowest(fitted.layout, data, given))
     if row_summary.spans != fitted.row_summary.spans or not _has_same_sums(
         fitted, data, row_summary
     ):

@@ -17,7 +17,7 @@ from sqlenc.fitting.row_summary import summarise_rows, total_weight, with_unit
 from sqlenc.fitting.row_values import with_values_read
 from sqlenc.fitting.scalars import kept_steps
 from sqlenc.fitting.source_checks import check_values
-from sqlenc.state.fitted import Counts, Fitted, RowSummary, Span
+from sqlenc.state.fitted import Counts, Deferred, Fitted, RowSummary, Span
 from sqlenc.state.layout import ALL_ROWS, Layout
 from sqlenc.stats.arithmetic import renumbered, rescaled, reshifted
 from sqlenc.stats.bounds import Bounds, Sizes
@@ -43,7 +43,7 @@ class _Part:
             counts.layout,
             counts.row_summary,
             sums,
-            counts.id_sample,
+            counts.id_sample(),
             counts.batches,
             counts.has_whole_sample,
         )
@@ -257,7 +257,7 @@ def _combined(old: _Part, new: _Part, clocks: tables.Clocks, fitted: Fitted) -> 
         clocks=clocks,
         stats=stats,
         ledgers=ledgers,
-        id_sample=id_sample.combined(old.id_sample, new.id_sample),
+        id_sample=Deferred.ready(id_sample.combined(old.id_sample, new.id_sample)),
         has_whole_sample=old.has_whole_sample and new.has_whole_sample,
         digests=old.batches + new.batches,
     )

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -86,6 +86,22 @@ class Identity:
     definitions: Mapping[Grouping, str]
 
 
+class Deferred[T]:
+    """A value that is worked out when it is first asked for. Then its job is let go."""
+
+    def __init__(self, job: Callable[[], T]) -> None:
+        self._job = job
+
+    @staticmethod
+    def ready[V](value: V) -> Deferred[V]:
+        return Deferred(lambda: value)
+
+    def __call__(self) -> T:
+        value = self._job()
+        self._job = lambda: value
+        return value
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Counts:
     """What has been counted, before any level is numbered or any constant chosen."""
@@ -98,7 +114,7 @@ class Counts:
     """What serving reads: one row for each level, sorted by key."""
     ledgers: Mapping[Grouping, pa.Table]
     """The same sums by level and time, where rows may yet enter, leave or be taken back."""
-    id_sample: pa.Table | None = None
+    id_sample: Deferred[pa.Table | None]
     """Hashes of some row ids, by which the rows are recognised again."""
     has_whole_sample: bool = True
     """False if some of the rows were counted before models kept such a sample."""

@@ -4,6 +4,7 @@ import datetime as dt
 import decimal
 import gc
 import itertools
+import pickle
 import uuid
 import weakref
 from contextlib import contextmanager, nullcontext
@@ -245,7 +246,7 @@ def test_a_file_in_memory_gives_what_a_streamed_one_does(tmp_path, scheme, ids):
         found = [duckdb.read_parquet(str(tmp_path / "out.parquet"))]
         found.append(streamed.transform(path, training=True))
     assert model.fingerprint == streamed.fingerprint
-    assert model._fitted.id_sample == streamed._fitted.id_sample
+    assert model._fitted.id_sample() == streamed._fitted.id_sample()
     for own in found:
         pd.testing.assert_frame_equal(own.df(), expected, rtol=1e-9)
 
@@ -386,9 +387,9 @@ def test_many_rows_of_polars_text():
     plan = se.Plan(encoders, target="y", positive="yes", row_id="id")
     views = pl.concat([pl.from_pandas(rows[:50_001]), pl.from_pandas(rows[50_001:])], rechunk=False)
     (expected, trained), (model, found) = plan.fit_transform(rows), plan.fit_transform(views)
-    assert (model.fingerprint, model._fitted.id_sample) == (
+    assert (model.fingerprint, model._fitted.id_sample()) == (
         expected.fingerprint,
-        expected._fitted.id_sample,
+        expected._fitted.id_sample(),
     )
     assert_same(found.to_pandas(), trained)
     served = model.transform(views[3:], training=False, keep=[]).to_pandas()
@@ -424,3 +425,15 @@ def test_a_dictionary_of_views(size, kind):
     with size():
         model, found = se.Plan([se.Count("k")], row_id="id").fit_transform(table)
         assert found[0].to_pylist() == model.transform(table)["k_count"].to_pylist() == [2, 1, 1, 2]
+
+
+@pytest.mark.parametrize("wrap", [lambda rows: rows, pl.from_pandas])
+def test_a_small_frame_is_sampled_as_it_was_when_fitted(wrap):
+    rows = data.table(500)[["id", "city", "size", "amount"]].astype({"size": float})
+    rows = rows.assign(ts=rows.id % 50, shop=rows.city.astype("category"))
+    encoder, scheme = se.Target(["city", "size", "shop"]), se.PointInTime("ts")
+    plan = se.Plan([encoder], target="amount", row_id="id", scheme=scheme)
+    expected, model = plan.fit(rows, con=CON)._fitted.id_sample(), plan.fit(wrap(rows))
+    for name in ("id", "size", "amount", "ts"):
+        rows.loc[:, name] = 7
+    assert pickle.loads(pickle.dumps(model))._fitted.id_sample() == expected

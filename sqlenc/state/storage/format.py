@@ -22,7 +22,15 @@ from sqlenc.learners import plain as learners
 from sqlenc.learners.trees import NODES, Trees
 from sqlenc.sql.dialects import get_dialect
 from sqlenc.sql.relations import name_parts
-from sqlenc.state.fitted import ID_SAMPLE_SCHEMA, Fitted, Identity, RowSummary, Span, WarehouseTable
+from sqlenc.state.fitted import (
+    ID_SAMPLE_SCHEMA,
+    Deferred,
+    Fitted,
+    Identity,
+    RowSummary,
+    Span,
+    WarehouseTable,
+)
 from sqlenc.state.layout import FeatureGroup, Grouping, Layout
 from sqlenc.state.spec import Spec
 from sqlenc.state.storage.checks import check_numbers
@@ -100,7 +108,10 @@ def encode(fitted: Fitted) -> tuple[Json, dict[str, bytes]]:
         "census": _row_summary_entry(fitted.row_summary),
         "clocks": {name: _clock_entry(clock) for name, clock in fitted.clocks.items()},
         "batches": list(fitted.batches),
-        "id_sample": {"file": files.add("ids", fitted.id_sample), "whole": fitted.has_whole_sample},
+        "id_sample": {
+            "file": files.add("ids", fitted.id_sample()),
+            "whole": fitted.has_whole_sample,
+        },
         "untrainable": fitted.untrainable,
         "blocks": [_group_entry(fitted, group, files) for group in layout.groups],
         "stats": [_stats_entry(fitted, grouping, files) for grouping in fitted.stats],
@@ -137,7 +148,9 @@ def decode(manifest: Json, files: Files, plan_type: type[Spec]) -> Fitted:
             for g, entry in entries.items()
             if entry["ledger"]
         },
-        id_sample=files.read(sample["file"], ID_SAMPLE_SCHEMA) if sample["file"] else None,
+        id_sample=Deferred.ready(
+            files.read(sample["file"], ID_SAMPLE_SCHEMA) if sample["file"] else None
+        ),
         has_whole_sample=bool(sample["whole"]),
         digests=tuple(map(str, manifest["batches"])),
         in_warehouse={
