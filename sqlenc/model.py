@@ -408,8 +408,8 @@ class Model:
         one_of("wide", "long").apply("form", form)
         self._check_shape(form)
         is_training, names, fields = self._is_training(training, history), None, None
-        if is_training and history is None and self._fitted.untrainable:
-            raise DataError(self._fitted.untrainable)
+        if is_training and history is None and (why := self._fitted.untrainable()):
+            raise DataError(why)
         kept: Sequence[str] | None = kept_columns(keep, form)
         if con is not None:
             with opened(con, dialect) as database:

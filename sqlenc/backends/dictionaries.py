@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from sqlenc.backends import slots
 from sqlenc.backends.chunks import VIEW, taken, whole
-from sqlenc.backends.sorting import is_rising, level_order, sorted_numbers
+from sqlenc.backends.sorting import level_order, sorted_numbers
 from sqlenc.backends.threads import MANY_ROWS
+from sqlenc.backends.vectors import to_arrow
 
 Codes = NDArray[np.intp]
 _VARIED, _MANY_VALUES = 850, 10_000
@@ -37,22 +38,23 @@ class Coded:
     """The rows of each value, if they were counted on the way."""
 
     @classmethod
-    def of(cls, column: pa.Array | pa.ChunkedArray) -> Coded:
+    def of(cls, column: pa.Array | pa.ChunkedArray, has_distinct_categories: bool = False) -> Coded:
         column = pa.chunked_array([column]) if isinstance(column, pa.Array) else column
         if pa.types.is_dictionary(column.type):
-            return cls._of_dictionary(whole(column))
+            return cls._of_dictionary(whole(column), has_distinct_categories)
         if pa.types.is_signed_integer(column.type) and not column.null_count:
             return cls.of_integers(column.to_numpy())
         return cls._by_hash(column)
 
     @classmethod
-    def _of_dictionary(cls, column: pa.DictionaryArray) -> Coded:
+    def _of_dictionary(cls, column: pa.DictionaryArray, are_distinct: bool) -> Coded:
         """Its values may include NULL, some that no row has, and some more than once."""
         places = column.indices
         places = places.cast(pa.int64()).fill_null(-1) if places.null_count else places
         own = cls.of_integers(places.to_numpy()) if len(places) else cls.of(places)
-        values = column.dictionary.take(pc.if_else(pc.less(own.values, 0), None, own.values))
-        if is_rising(values) or len((merged := cls.of(values)).values) == len(values):
+        occurring = own.values.to_numpy()
+        values = column.dictionary.take(to_arrow(occurring, occurring < 0))
+        if are_distinct or len((merged := cls.of(values)).values) == len(values):
             return cls(own.codes, values, own.counts)
         return cls(merged.codes.take(own.codes), merged.values)
 

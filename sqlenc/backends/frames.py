@@ -59,6 +59,10 @@ class Frame:
         is_worth_it = len(column) >= MANY_ROWS and pa.types.is_floating(column.type)
         return not is_worth_it or bool(pc.any(pc.is_nan(column)).as_py())
 
+    def has_distinct_categories(self, place: int) -> bool:
+        """Of a column that has a dictionary, in which Arrow allows a value twice."""
+        return False
+
     def index(self) -> dict[str, Any]:
         """Columns that label the rows without being among `columns`."""
         return {}
@@ -76,21 +80,6 @@ class Frame:
         return table
 
 
-def _dictionary(series: Any) -> pa.Array:
-    """Of a Polars categorical, whose own `to_arrow` would hash each row's text again."""
-    numbers = series.to_physical().to_arrow()
-    known = np.arange(len(series)) if not numbers.null_count else np.flatnonzero(numbers.is_valid())
-    given = np.asarray(numbers.drop_null(), np.intp)
-    # The numbers are those of all categoricals in the process, so only some places are written.
-    places = np.empty(given.max(initial=0) + 1, np.int32)
-    places[given] = known
-    owners = np.flatnonzero(places.take(given) == known)
-    places[given.take(owners)] = np.arange(len(owners))
-    texts = whole(pa.chunked_array(series.gather(known.take(owners)).cast(str)))
-    indices = pa.array(places).take(numbers)
-    return pa.DictionaryArray.from_arrays(indices, texts, safe=False)
-
-
 class _Polars(Frame):
     @property
     def columns(self) -> list[str]:
@@ -98,12 +87,13 @@ class _Polars(Frame):
 
     def column(self, place: int) -> Any:
         series = self.frame.to_series(place)
-        if str(series.dtype) in ("Int128", "UInt128"):  # which Arrow lacks
+        if (kind := str(series.dtype)) in ("Int128", "UInt128"):  # which Arrow lacks
             series = series.cast(sys.modules["polars"].Decimal(38, 0))
-        if str(series.dtype).startswith("Categorical"):
-            return _dictionary(series)
         # `to_arrow` would copy its views of text.
-        return pa.chunked_array(series) if str(series.dtype) == "String" else series.to_arrow()
+        return pa.chunked_array(series) if kind == "String" else series.to_arrow()
+
+    def has_distinct_categories(self, place: int) -> bool:
+        return True
 
     def joined(self, keep: Sequence[int], features: Mapping[str, Any]) -> Any:
         kept = [self.frame.to_series(place) for place in keep]
@@ -175,6 +165,10 @@ class _Pandas(Frame):
     def may_hold_nan(self, place: int, column: pa.ChunkedArray) -> bool:
         is_marked = column.type == pa.float64() and self.frame.iloc[:, place].dtype == np.float64
         return not is_marked and super().may_hold_nan(place, column)
+
+    def has_distinct_categories(self, place: int) -> bool:
+        kind = self.frame.iloc[:, place].dtype
+        return isinstance(kind, pd.CategoricalDtype) and kind.categories.dtype == "str"
 
     def index(self) -> dict[str, Any]:
         """Whole numbers without a name are only pandas' own row numbers."""

@@ -17,7 +17,7 @@ from sqlglot import exp
 
 from sqlenc import sql
 from sqlenc.backends import files, spark
-from sqlenc.backends.chunks import copied, taken, whole
+from sqlenc.backends.chunks import copied, one_chunk, taken
 from sqlenc.backends.dictionaries import Coded, Codes, crossed, variety
 from sqlenc.backends.driver_types import enum_labels
 from sqlenc.backends.files import File
@@ -167,9 +167,9 @@ class Input(Rows):
 
     def head(self, name: str) -> list[str]:
         if self.frame is not None and self.fields[name].family == "text":
-            head = whole(self.column(name)[:HEAD_ROWS]).drop_null()
+            head = one_chunk(self.column(name)[:HEAD_ROWS])
             head = head.dictionary_decode() if isinstance(head, pa.DictionaryArray) else head
-            return list(map(str, head.to_pylist()))
+            return [str(value) for value in head.to_pylist() if value is not None]
         return list(self._head[name].drop_null().to_pylist())
 
     @property
@@ -188,7 +188,8 @@ class Input(Rows):
 
     def coded(self, name: str) -> Coded:
         if not self.is_coded(name):
-            self.dictionaries[self.fields[name].name] = Coded.of(self.column(name))
+            own = self.fields[name]
+            self.dictionaries[own.name] = Coded.of(self.column(name), own.has_distinct_categories)
         return self.dictionary(self.fields[name].name)
 
     def dictionary(self, key: Hashable) -> Coded:
@@ -391,10 +392,13 @@ def _open_frame(frame: Frame, wanted: Sequence[str], engine: Local, handle: str)
     arrays = dict(zip(jobs, side_by_side([*jobs.values()], rows=len(frame)), strict=True))
     table = positioned(arrays, len(frame))
     types = dict(zip(table.column_names, _duckdb_types(table.schema), strict=True))
-    fields = {
-        name: Field(f"c{at}", types[f"c{at}"], frame.may_hold_nan(at, table[f"c{at}"]))
-        for name, at in places.items()
-    }
+
+    def described(at: int) -> Field:
+        column = table[name := f"c{at}"]
+        are_distinct = pa.types.is_dictionary(column.type) and frame.has_distinct_categories(at)
+        return Field(name, types[name], frame.may_hold_nan(at, column), are_distinct)
+
+    fields = {name: described(at) for name, at in places.items()}
     collated = engine.connection is not None and _collates(engine)
     return Input(
         engine,

@@ -97,6 +97,7 @@ class Field:
     type: str
     """In DuckDB's words, whatever the engine. CHAR is text that is padded with spaces."""
     may_hold_nan: bool = True
+    has_distinct_categories: bool = False
 
     @property
     def family(self) -> str:

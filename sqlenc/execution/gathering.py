@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from sqlenc.backends.chunks import one_chunk
 from sqlenc.backends.dictionaries import Codes, index_in, matched
 from sqlenc.backends.gather import Column, as_columns, gathered
 from sqlenc.backends.inputs import Input
@@ -34,13 +35,22 @@ def can_gather(fitted: Fitted, group: FeatureGroup, rows: int) -> bool:
     return isinstance(group, StatisticGroup) and group.has_one_table
 
 
+def _ending_with(column: Column, last: float | None) -> Column:
+    if isinstance(column, np.ndarray) and last is not None:
+        return np.append(column, column.dtype.type(last))
+    own = pa.chunked_array([column]) if isinstance(column, np.ndarray) else column
+    return pa.chunked_array([*own.chunks, pa.array([last], own.type)])
+
+
 class Gatherer:
     def __init__(self, layout: Layout, lookup: Lookup, names: list[str]) -> None:
         self._layout, self._parts, width = layout, lookup.parts, len(lookup.parts)
-        self._keys = [column.combine_chunks() for column in lookup.table.columns[:width]]
+        self._keys = [*map(one_chunk, lookup.table.columns[:width])]
         features = lookup.table.select(range(width, lookup.table.num_columns))
-        unseen = pa.Table.from_pylist([lookup.unseen], features.schema)
-        self._features = as_columns(pa.concat_tables([features, unseen]).rename_columns(names))
+        self._features = {
+            name: _ending_with(column, lookup.unseen[own])
+            for name, (own, column) in zip(names, as_columns(features).items(), strict=True)
+        }
 
     def features(self, rows: Input, types: Mapping[str, str]) -> dict[str, Any]:
         codes, places = self._places(rows)

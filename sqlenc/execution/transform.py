@@ -259,8 +259,8 @@ class Transformer:
             # Under a time scheme, the rows to encode may well come after all of the history.
             schemes = [s for s in fitted.plan.schemes if past is None or not s.times]
             if call.fitted_rows and fitted.plan.trains_in_sql and "folds" in call.checks:
-                if fitted.untrainable:
-                    raise DataError(fitted.untrainable)
+                if why := fitted.untrainable():
+                    raise DataError(why)
             elif "folds" in call.checks:
                 checks.append(lambda: check_trainable(fitted.layout, counted, row_summary, schemes))
             run_all(counted, checks)

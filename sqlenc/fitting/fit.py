@@ -1,5 +1,6 @@
 """Fitting a plan, and concluding a model from its stats."""
 
+import functools
 from dataclasses import fields, replace
 from typing import Any
 
@@ -25,13 +26,14 @@ from sqlenc.fitting import (
 )
 from sqlenc.fitting.clocks import set_clocks
 from sqlenc.fitting.column_types import Profile, infer_types
+from sqlenc.fitting.deferral import rows_to_hold, when_needed
 from sqlenc.fitting.level_codes import encoding_meanwhile
 from sqlenc.fitting.naming import name_features
 from sqlenc.fitting.numbering import Categories, number_levels, with_declared
 from sqlenc.fitting.row_summary import check_known_times, summarise_rows, total_weight, with_unit
 from sqlenc.fitting.row_values import with_values_read
 from sqlenc.fitting.targets import infer_others, infer_target
-from sqlenc.state.fitted import Counts, Fitted
+from sqlenc.state.fitted import Counts, Deferred, Fitted
 from sqlenc.state.layout import ALL_ROWS, CodeGroup, FeatureGroup, Grouping, Layout
 from sqlenc.state.packed_stats import PackedStats
 from sqlenc.state.spec import Spec
@@ -90,7 +92,7 @@ def _layout(plan: Spec, data: Rows, base: Fitted | None) -> Layout:
 
 def _count(
     layout: Layout, data: Rows, as_of: Any, elsewhere: list[Grouping], base: Fitted | None
-) -> tuple[Counts, str | None]:
+) -> tuple[Counts, Deferred[str | None]]:
     """The counts, and why these rows can have no training features, if that is so."""
     row_summary = summarise_rows(layout, data)
     if not (total := total_weight(layout, data, row_summary.bounds)):
@@ -104,12 +106,13 @@ def _count(
     layout = scalars.with_edges(layout, data, row_summary, total, base)
     bounds = row_summary.bounds
     schemes = layout.plan.schemes if layout.plan.trains_in_sql else []
+    later = functools.partial(when_needed, data=data, held=rows_to_hold(layout, data))
     sums, sample, untrainable = run_all(
         data,
         [
             lambda: tables.count_all(layout, data, bounds, clocks, elsewhere),
-            lambda: id_sample.take_when_needed(layout, data, row_summary),
-            lambda: folds.why_untrainable(layout, data, row_summary, schemes),
+            lambda: later(lambda rows: id_sample.take(layout, rows, row_summary)),
+            lambda: later(lambda rows: folds.why_untrainable(layout, rows, row_summary, schemes)),
         ],
     )
     is_dated = any(MOMENT in table.column_names for table in sums.packed.values())

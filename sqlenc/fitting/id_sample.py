@@ -19,10 +19,9 @@ from sqlenc.backends.inputs import Input
 from sqlenc.backends.rows import Rows, run_all
 from sqlenc.columns.reader import PRIME, Reader
 from sqlenc.columns.types import ColumnType
-from sqlenc.fitting.level_codes import can_be_coded
 from sqlenc.sql import Expr
 from sqlenc.sql.query import Query
-from sqlenc.state.fitted import ID_SAMPLE_SCHEMA, Deferred, RowSummary
+from sqlenc.state.fitted import ID_SAMPLE_SCHEMA, RowSummary
 from sqlenc.state.layout import Layout
 from sqlenc.stats.horizon import MOMENT
 
@@ -32,14 +31,13 @@ BATCHES = 16
 """The newest batches have a sample each, and all older ones share one."""
 _DESCRIBED_KEYS = 8
 _SPARE = 8
-_MOST_HELD = 2**22  # bytes
 
 _Items = dict[str, Expr]
 _Choose = Callable[[_Items], dict[str, Any]]
 """Gives the clauses of a SELECT over some columns."""
 
 
-def _described_keys(layout: Layout) -> dict[str, ColumnType]:
+def described_keys(layout: Layout) -> dict[str, ColumnType]:
     keys = [(name, kind) for name, kind in layout.types.keys.items() if kind is not ColumnType.LIST]
     return dict(sorted(keys)[:_DESCRIBED_KEYS])
 
@@ -47,7 +45,7 @@ def _described_keys(layout: Layout) -> dict[str, ColumnType]:
 def _described(layout: Layout, reader: Reader) -> tuple[_Items, _Items]:
     """Texts and numbers that tell what a row holds."""
     source, texts, numbers = reader.source, _Items(), _Items()
-    for at, (name, kind) in enumerate(_described_keys(layout).items()):
+    for at, (name, kind) in enumerate(described_keys(layout).items()):
         (texts if kind.is_text else numbers)[f"key_{at}"] = source.read(name, kind)
     if layout.label:
         numbers["y"] = sql.double(layout.label.value(source)) + sql.literal(layout.label.shift)
@@ -168,17 +166,6 @@ def take(layout: Layout, data: Rows, summary: RowSummary) -> pa.Table | None:
         lambda: _table(_first(layout, data, at_end, likely, LAST, content=False), 0),
     ]
     return pa.concat_tables(run_all(data, jobs))
-
-
-def take_when_needed(layout: Layout, data: Rows, summary: RowSummary) -> Deferred[pa.Table | None]:
-    """For a small frame it is a quarter of the fit, and cross-validation never asks for it."""
-    plan = layout.plan
-    if plan.row_id is not None and can_be_coded(data) and not data.is_large:
-        target = [layout.label.column] if layout.label else []
-        copy = data.copy_of([plan.row_id, *plan.horizons, *target, *_described_keys(layout)])
-        if sum(table.get_total_buffer_size() for table in copy.tables.values()) <= _MOST_HELD:
-            return Deferred(lambda: take(layout, copy, summary))
-    return Deferred.ready(take(layout, data, summary))
 
 
 def _ids(sample: pa.Table) -> np.ndarray[tuple[int], np.dtype[np.int64]]:

@@ -140,7 +140,7 @@ class Fitted(Counts):
     constants: Mapping[FeatureGroup, Sequence[Constants]]
     """A statistic has one set for each of its target's outcomes, and Numeric just one."""
     names: Mapping[FeatureGroup, Names]
-    untrainable: str | None = None
+    untrainable: Deferred[str | None] = field(default=Deferred.ready(None))
     """Why the fitted rows can have no training features, if that is known."""
     saved_as: Identity | None = None
     learner: Learner | None = None

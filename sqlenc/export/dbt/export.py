@@ -70,8 +70,8 @@ def _check(q: Queries) -> None:
                 f"{name}= would do nothing, since there is no training model. That needs a "
                 f"plan with a scheme, and the row_id= that it uses. Clear it with {name}=''."
             )
-    if q.trains and fitted.untrainable and options.history is None:
-        raise DataError(fitted.untrainable)
+    if q.trains and options.history is None and (why := fitted.untrainable()):
+        raise DataError(why)
     if options.fit_in_warehouse and fitted.learner is not None:
         raise PlanError(
             "fit_in_warehouse would change the features under the learner with each run. Export "

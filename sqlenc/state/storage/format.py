@@ -112,7 +112,7 @@ def encode(fitted: Fitted) -> tuple[Json, dict[str, bytes]]:
             "file": files.add("ids", fitted.id_sample()),
             "whole": fitted.has_whole_sample,
         },
-        "untrainable": fitted.untrainable,
+        "untrainable": fitted.untrainable(),
         "blocks": [_group_entry(fitted, group, files) for group in layout.groups],
         "stats": [_stats_entry(fitted, grouping, files) for grouping in fitted.stats],
         "learner": _learner_entry(fitted, files),
@@ -162,7 +162,9 @@ def decode(manifest: Json, files: Files, plan_type: type[Spec]) -> Fitted:
         },
         constants={b: _constants(e["constants"]) for b, e in groups.items() if "constants" in e},
         names={group: _names(entry["features"]) for group, entry in groups.items()},
-        untrainable=str(manifest["untrainable"]) if manifest["untrainable"] else None,
+        untrainable=Deferred.ready(
+            str(manifest["untrainable"]) if manifest["untrainable"] else None
+        ),
         saved_as=Identity(fingerprint, {g: str(e["definition"]) for g, e in entries.items()}),
         learner=learner
         and learners.read(learner, learner["file"] and files.read(learner["file"], NODES)),
