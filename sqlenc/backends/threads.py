@@ -1,8 +1,11 @@
 """Runs jobs on all cores."""
 
+import functools
+import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pyarrow as pa
 
@@ -11,26 +14,43 @@ MANY_ROWS = 50_000
 _MOST_THREADS = 8  # each holds some arrays as long as the rows
 
 
+@functools.cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    """Starting a thread takes about as long as a pass over a million numbers."""
+    return ThreadPoolExecutor(threads, "sqlenc")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
 def side_by_side[T](jobs: Sequence[Callable[[], T]], *, rows: int = MANY_ROWS) -> list[T]:
     """For work in Arrow, NumPy and DuckDB, which runs while Python prepares the next.
 
     Jobs that only go through some `rows` get no threads if those are few.
     """
-    threads = min(len(jobs), pa.cpu_count(), _MOST_THREADS)
+    threads = min(len(jobs), cores := min(pa.cpu_count(), _MOST_THREADS))
     if threads < 2 or rows < MANY_ROWS:
         return [job() for job in jobs]
-    pool = ThreadPoolExecutor(threads - 1)
+    waiting, ends = deque(enumerate(jobs[1:], 1)), dict[int, Future[T]]()
+
+    def work() -> None:
+        with suppress(IndexError):
+            while True:
+                at, job = waiting.popleft()
+                ends[at] = _done(job)
+
+    helpers = [_pool(cores).submit(work) for _ in range(threads - 1)]
     try:
-        waiting = [pool.submit(job) for job in jobs[1:]]
-        # This thread takes the first job, and then any that none has begun. The allocator keeps
-        # its memory for it, where a new thread's has to be faulted in afresh.
-        ends = [_done(jobs[0])]
-        ends += [
-            _done(job) if own.cancel() else own for job, own in zip(jobs[1:], waiting, strict=True)
-        ]
-        return [own.result() for own in ends]
+        # This thread works too, so jobs that start others never wait for a free one.
+        ends[0] = _done(jobs[0])
+        work()
     finally:
-        pool.shutdown(cancel_futures=True)
+        waiting.clear()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [ends.pop(at).result() for at in range(len(jobs))]
 
 
 @contextmanager
