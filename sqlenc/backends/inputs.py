@@ -6,7 +6,6 @@ import os
 import re
 import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -41,6 +40,7 @@ from sqlenc.columns.canonical.spelling import Notation
 from sqlenc.columns.local_source import POSITION, LocalSource
 from sqlenc.columns.source import ALIAS, Source
 from sqlenc.columns.types import Field
+from sqlenc.deferred import Deferred
 from sqlenc.errors import DataError, PlanError, brief, listing
 from sqlenc.paths import readable
 from sqlenc.sql import Expr
@@ -72,10 +72,10 @@ class Input(Rows):
     """Other rows that the same queries read."""
     given: tuple[str, ...] = ()
     """What the table holds ready: keys as codes, under their names in SQL, and ids' hashes."""
-    dictionaries: dict[Hashable, Coded | Future[Coded]] = field(default_factory=dict)
+    dictionaries: dict[Hashable, Deferred[Coded]] = field(default_factory=dict)
     """Of a frame's columns and keys, for all later steps to share."""
     computed: dict[Hashable, Any] = field(default_factory=dict)
-    """Likewise, other things that have a value for each row."""
+    """Likewise, other things that are worked out from the rows."""
 
     @property
     def all_tables(self) -> dict[str, Any]:
@@ -184,21 +184,26 @@ class Input(Rows):
         return table[self.fields[name].name]
 
     def is_coded(self, name: str) -> bool:
+        """Or else about to be."""
         return self.fields[name].name in self.dictionaries
 
-    def coded(self, name: str) -> Coded:
-        if not self.is_coded(name):
-            own = self.fields[name]
-            self.dictionaries[own.name] = Coded.of(self.column(name), own.has_distinct_categories)
-        return self.dictionary(self.fields[name].name)
+    def coding(self, name: str) -> Deferred[Coded]:
+        own = self.fields[name]
+        if own.name not in self.dictionaries:
+            job = functools.partial(Coded.of, self.column(name), own.has_distinct_categories)
+            self.dictionaries.setdefault(own.name, Deferred(job))
+        return self.dictionaries[own.name]
 
-    def dictionary(self, key: Hashable) -> Coded:
-        found = self.dictionaries[key]
-        return found.result() if isinstance(found, Future) else found
+    def coded(self, name: str) -> Coded:
+        return self.coding(name)()
 
     def variety(self, name: str) -> int:
         """A column's distinct values, or else those of its first rows. More take longer."""
-        return len(self.coded(name).values) if self.is_coded(name) else variety(self.column(name))
+        if self.is_coded(name) and self.coding(name).is_done:
+            return len(self.coded(name).values)
+        if (key := ("variety", name)) not in self.computed:
+            self.computed[key] = variety(self.column(name))
+        return int(self.computed[key])
 
     def distinct(self, names: Sequence[str]) -> tuple[Codes, Input]:
         """The combinations of some of a frame's columns as rows, and which of them each row has."""

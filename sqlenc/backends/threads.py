@@ -4,7 +4,7 @@ import functools
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 
 import pyarrow as pa
@@ -24,51 +24,50 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+def _cores() -> int:
+    return min(int(pa.cpu_count()), _MOST_THREADS)
+
+
+@contextmanager
+def meanwhile(jobs: Sequence[Callable[[], object]]) -> Iterator[Callable[[], None]]:
+    """Spare cores take the jobs in turn, until the block ends. It gets a way to join in."""
+    waiting = deque(jobs)
+
+    def next_job() -> Callable[[], object] | None:
+        with suppress(IndexError):
+            return waiting.popleft()
+        return None
+
+    def work() -> None:
+        while job := next_job():
+            job()
+
+    helpers = [_pool(_cores()).submit(work) for _ in range(min(len(jobs), _cores() - 1))]
+    try:
+        yield work
+    finally:
+        waiting.clear()
+        wait([helper for helper in helpers if not helper.cancel()])
+
+
 def side_by_side[T](jobs: Sequence[Callable[[], T]], *, rows: int = MANY_ROWS) -> list[T]:
     """For work in Arrow, NumPy and DuckDB, which runs while Python prepares the next.
 
     Jobs that only go through some `rows` get no threads if those are few.
     """
-    threads = min(len(jobs), cores := min(pa.cpu_count(), _MOST_THREADS))
-    if threads < 2 or rows < MANY_ROWS:
+    if len(jobs) < 2 or rows < MANY_ROWS or _cores() < 2:
         return [job() for job in jobs]
-    waiting, ends = deque(enumerate(jobs[1:], 1)), dict[int, Future[T]]()
-
-    def work() -> None:
-        with suppress(IndexError):
-            while True:
-                at, job = waiting.popleft()
-                ends[at] = _done(job)
-
-    helpers = [_pool(cores).submit(work) for _ in range(threads - 1)]
-    try:
-        # This thread works too, so jobs that start others never wait for a free one.
-        ends[0] = _done(jobs[0])
-        work()
-    finally:
-        waiting.clear()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
-    return [ends.pop(at).result() for at in range(len(jobs))]
+    ends = [Future[T]() for _ in jobs]
+    first, *others = (functools.partial(_run, *pair) for pair in zip(jobs, ends, strict=True))
+    with meanwhile(others) as join_in:  # so a job that starts others never waits for a thread
+        first()
+        join_in()
+    return [end.result() for end in ends]
 
 
-@contextmanager
-def meanwhile[T](jobs: Sequence[Callable[[], T]]) -> Iterator[list[Future[T]]]:
-    """Start some jobs in turn, and go on with other work."""
-    pool = ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS))
-    try:
-        yield [pool.submit(job) for job in jobs]
-        pool.shutdown()
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _done[T](job: Callable[[], T]) -> Future[T]:
+def _run[T](job: Callable[[], T], end: Future[T]) -> None:
     """An error waits its turn, so that the same one is raised each time."""
-    future = Future[T]()
     try:
-        future.set_result(job())
+        end.set_result(job())
     except Exception as error:
-        future.set_exception(error)
-    return future
+        end.set_exception(error)

@@ -6,9 +6,9 @@ It is a quarter of the fit, and a model that only serves in this process never a
 from collections.abc import Callable
 
 from sqlenc.backends.rows import Rows
+from sqlenc.deferred import Deferred
 from sqlenc.fitting.id_sample import described_keys
 from sqlenc.fitting.level_codes import can_be_coded
-from sqlenc.state.fitted import Deferred
 from sqlenc.state.layout import Layout
 
 _MOST_BYTES = 2**22

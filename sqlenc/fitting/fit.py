@@ -12,6 +12,7 @@ from sqlenc.backends.remote import RemoteRows
 from sqlenc.backends.rows import Rows, run_all
 from sqlenc.columns.target import TargetColumn, Weights
 from sqlenc.columns.types import ColumnType
+from sqlenc.deferred import Deferred
 from sqlenc.encoders.levels import INDEX, Levels
 from sqlenc.errors import DataError, Faults, PlanError, brief, refuse
 from sqlenc.fitting import (
@@ -33,7 +34,7 @@ from sqlenc.fitting.numbering import Categories, number_levels, with_declared
 from sqlenc.fitting.row_summary import check_known_times, summarise_rows, total_weight, with_unit
 from sqlenc.fitting.row_values import with_values_read
 from sqlenc.fitting.targets import infer_others, infer_target
-from sqlenc.state.fitted import Counts, Deferred, Fitted
+from sqlenc.state.fitted import Counts, Fitted
 from sqlenc.state.layout import ALL_ROWS, CodeGroup, FeatureGroup, Grouping, Layout
 from sqlenc.state.packed_stats import PackedStats
 from sqlenc.state.spec import Spec

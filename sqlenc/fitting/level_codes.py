@@ -2,8 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import TypeGuard
 
@@ -18,6 +18,7 @@ from sqlenc.backends.rows import Rows
 from sqlenc.backends.text_words import TEXT_TYPES
 from sqlenc.backends.threads import meanwhile, side_by_side
 from sqlenc.columns.keys import Column, Part, Words
+from sqlenc.deferred import Deferred
 from sqlenc.sql import Expr
 from sqlenc.state.layout import Layout
 
@@ -51,33 +52,28 @@ def are_levels(layout: Layout, rows: Input, names: Iterable[str]) -> bool:
     return all(layout.types.keys[n].has_levels or rows.fields[n].family == "text" for n in names)
 
 
-def _pending(rows: Input, names: Iterable[str]) -> list[str]:
+def _pending(rows: Input, names: Iterable[str]) -> list[Deferred[Coded]]:
     """The likely slowest first, so that the threads end together."""
-    return sorted((name for name in names if not rows.is_coded(name)), key=rows.variety)[::-1]
+    names = [name for name in names if not rows.coding(name).is_done]
+    return [*map(rows.coding, sorted(names, key=rows.variety, reverse=True))]
 
 
 def encode_columns(rows: Input, names: Iterable[str]) -> None:
     if rows.is_large:
-        side_by_side([functools.partial(rows.coded, name) for name in _pending(rows, names)])
+        side_by_side(_pending(rows, names))
 
 
-@contextmanager
-def encoding_meanwhile(rows: Rows, names: Iterable[str]) -> Iterator[None]:
+def encoding_meanwhile(rows: Rows, names: Iterable[str]) -> AbstractContextManager[object]:
     """Only the steps that need a column's codes wait for them.
 
-    A new thread's memory has to be faulted in, so that pays only with a core to spare, and only for
-    columns that need a hash.
+    That pays only with a core to spare, and only for columns that need a hash.
     """
     if not (can_be_coded(rows) and rows.is_large):
-        yield
-        return
+        return nullcontext()
     names = [n for n in names if rows.fields[n].family != "integer" and not rows.is_categorical(n)]
     if len(names) >= pa.cpu_count():
         encode_columns(rows, names)
-    names = _pending(rows, names)
-    with meanwhile([functools.partial(Coded.of, rows.column(name)) for name in names]) as each:
-        rows.dictionaries.update(zip((rows.fields[name].name for name in names), each, strict=True))
-        yield
+    return meanwhile(_pending(rows, names))
 
 
 def encode_parts(layout: Layout, rows: Input, parts: Iterable[Part]) -> None:
@@ -93,7 +89,7 @@ def encode_parts(layout: Layout, rows: Input, parts: Iterable[Part]) -> None:
     pending = [value for value in values if value is not None and value not in rows.dictionaries]
     size = _LARGE_PARTS_IN_A_QUERY if rows.is_large else _PARTS_IN_A_QUERY
     for some in itertools.batched(pending, size, strict=False):
-        rows.dictionaries.update(zip(some, _read(rows, some), strict=True))
+        rows.dictionaries.update(zip(some, map(Deferred.ready, _read(rows, some)), strict=True))
 
 
 def _read(rows: Input, values: Sequence[Expr]) -> list[Coded]:
@@ -104,11 +100,13 @@ def _read(rows: Input, values: Sequence[Expr]) -> list[Coded]:
 def part_codes(layout: Layout, rows: Input, part: Part) -> Coded:
     if (value := _value(layout, rows, part)) is None:
         return rows.coded(part.columns[0])
-    if value not in rows.dictionaries and not are_levels(layout, rows, part.columns):
-        (rows.dictionaries[value],) = _read(rows, [value])
-    elif value not in rows.dictionaries:
-        rows.dictionaries[value] = _from_distinct(rows, list(dict.fromkeys(part.columns)), value)
-    return rows.dictionary(value)
+    if value not in rows.dictionaries:
+        rows.dictionaries[value] = Deferred.ready(
+            _from_distinct(rows, list(dict.fromkeys(part.columns)), value)
+            if are_levels(layout, rows, part.columns)
+            else _read(rows, [value])[0]
+        )
+    return rows.dictionaries[value]()
 
 
 def _from_distinct(rows: Input, names: Sequence[str], value: Expr) -> Coded:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from sqlenc.backends.remote import RemoteRows
 from sqlenc.backends.rows import Rows, run_all
 from sqlenc.columns.times import time_of
+from sqlenc.deferred import Deferred
 from sqlenc.errors import DataError, PlanError, UnsupportedError, brief, quantity
 from sqlenc.fitting import folds, id_sample, tables, warehouse_tables
 from sqlenc.fitting.clocks import set_clocks
@@ -17,7 +18,7 @@ from sqlenc.fitting.row_summary import summarise_rows, total_weight, with_unit
 from sqlenc.fitting.row_values import with_values_read
 from sqlenc.fitting.scalars import kept_steps
 from sqlenc.fitting.source_checks import check_values
-from sqlenc.state.fitted import Counts, Deferred, Fitted, RowSummary, Span
+from sqlenc.state.fitted import Counts, Fitted, RowSummary, Span
 from sqlenc.state.layout import ALL_ROWS, Layout
 from sqlenc.stats.arithmetic import renumbered, rescaled, reshifted
 from sqlenc.stats.bounds import Bounds, Sizes

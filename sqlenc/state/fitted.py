@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlenc.columns.names import Names, Numbered
+from sqlenc.deferred import Deferred
 from sqlenc.encoders.levels import Levels
 from sqlenc.encoders.statistic import Constants
 from sqlenc.errors import UnsupportedError
@@ -84,22 +85,6 @@ class Identity:
     fingerprint: str
     """Of the features, without any learner."""
     definitions: Mapping[Grouping, str]
-
-
-class Deferred[T]:
-    """A value that is worked out when it is first asked for. Then its job is let go."""
-
-    def __init__(self, job: Callable[[], T]) -> None:
-        self._job = job
-
-    @staticmethod
-    def ready[V](value: V) -> Deferred[V]:
-        return Deferred(lambda: value)
-
-    def __call__(self) -> T:
-        value = self._job()
-        self._job = lambda: value
-        return value
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -17,6 +17,7 @@ from sqlenc.columns.names import Names, Numbered
 from sqlenc.columns.reader import ColumnTypes
 from sqlenc.columns.target import TargetColumn, Weights
 from sqlenc.columns.types import ColumnType
+from sqlenc.deferred import Deferred
 from sqlenc.encoders.levels import INDEX, Levels
 from sqlenc.learners import plain as learners
 from sqlenc.learners.trees import NODES, Trees
@@ -24,7 +25,6 @@ from sqlenc.sql.dialects import get_dialect
 from sqlenc.sql.relations import name_parts
 from sqlenc.state.fitted import (
     ID_SAMPLE_SCHEMA,
-    Deferred,
     Fitted,
     Identity,
     RowSummary,
