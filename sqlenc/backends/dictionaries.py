@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sqlenc.backends import slots
 from sqlenc.backends.chunks import VIEW, taken, whole
 from sqlenc.backends.sorting import level_order, sorted_numbers
+from sqlenc.backends.text_words import TEXT_TYPES
 from sqlenc.backends.threads import MANY_ROWS
 from sqlenc.backends.vectors import to_arrow
 
@@ -120,10 +121,25 @@ class Coded:
         return cls(codes, whole(chunks[-1].dictionary))
 
     @functools.cached_property
-    def ranked(self) -> Coded:
-        """The same, with the values in the order of their bytes and NULL last."""
+    def in_order(self) -> tuple[Codes, pa.Array]:
+        """The codes and their values, in the order of those values' bytes and with NULL last."""
         order = level_order(self.values)
-        return Coded(places_in(order).take(self.codes), self.values.take(order))
+        return order, self.values.take(order)
+
+    @functools.cached_property
+    def ranked(self) -> Coded:
+        """The same rows, with codes that follow that order."""
+        order, values = self.in_order
+        return Coded(places_in(order).take(self.codes), values)
+
+    def places_among(self, keys: pa.Array) -> Codes | None:
+        """Each value's, if the keys have just been counted from these rows. That saves a hash."""
+        if "in_order" not in vars(self) or len(keys) != len(self.values):
+            return None
+        order, values = self.in_order
+        are_texts = keys.type in TEXT_TYPES and values.type == pa.large_string()
+        is_same = values.equals(keys.cast(values.type) if are_texts else keys)
+        return places_in(order) if is_same else None
 
 
 def variety(column: pa.ChunkedArray) -> int:
@@ -184,6 +200,8 @@ def matched(columns: Sequence[Coded], keys: Sequence[pa.Array]) -> tuple[Codes, 
     into a table, so that a few rows cost little, however many keys there are.
     """
     first, *others = columns
+    if not others and (places := first.places_among(keys[0])) is not None:
+        return first.codes, places
     codes, count, own = first.codes, len(first.values), index_in(keys[0], first.values, -1)
     for column, key in zip(others, keys[1:], strict=True):
         size, at = len(column.values), index_in(key, column.values, -1)

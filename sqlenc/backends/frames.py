@@ -189,7 +189,10 @@ class _Pandas(Frame):
 
     def joined(self, keep: Sequence[int], features: Mapping[str, Any]) -> Any:
         jobs = [functools.partial(_for_pandas, values) for values in features.values()]
-        arrays = dict(zip(features, side_by_side(jobs, rows=len(self)), strict=True))
+        are_ready = all(isinstance(values, np.ndarray) for values in features.values())
+        arrays = dict(
+            zip(features, side_by_side(jobs, rows=0 if are_ready else len(self)), strict=True)
+        )
         result = (
             sys.modules["pandas"].DataFrame(arrays, self.frame.index, copy=False)
             if arrays

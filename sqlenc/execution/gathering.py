@@ -54,6 +54,8 @@ class Gatherer:
 
     def features(self, rows: Input, types: Mapping[str, str]) -> dict[str, Any]:
         codes, places = self._places(rows)
+        if places is not None and len(places) * len(self._features) > len(codes):
+            codes, places = places.take(codes, mode="clip"), None  # once, and not for each feature
         columns = {
             name: _typed(name, own if places is None else own.take(places), types.get(name))
             for name, own in self._features.items()

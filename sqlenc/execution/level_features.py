@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlenc.backends.memory import evaluate
+from sqlenc.backends.memory import evaluate, named_columns
 from sqlenc.backends.threads import side_by_side
 from sqlenc.compiler import codes, serving
 from sqlenc.compiler.formulas import Formulas
 from sqlenc.compiler.lookups import SEEN, Lookup
 from sqlenc.execution.batches import batches, formula_of, split
-from sqlenc.execution.level_rows import code_table
+from sqlenc.execution.level_rows import of_each_level
 from sqlenc.fitting.formula_rows import needs_own_sums_only, on_own_sums
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
@@ -27,14 +27,21 @@ def _lookup(fitted: Fitted, group: FeatureGroup, levels: pa.Table, unseen: pa.Ta
     return Lookup(name, parts, levels, unseen.to_pylist()[0])
 
 
+def _of_code(fitted: Fitted, group: CodeGroup) -> Made:
+    numbers = codes.code_numbers(fitted, group)
+    found = of_each_level(numbers, codes.code_features(fitted, group, numbers))
+    keys, features = numbers.table.select(range(len(numbers.parts))), found[:-1]
+    levels = pa.table(named_columns(keys) | named_columns(features))
+    return {group: _lookup(fitted, group, levels, found[-1:])}
+
+
 def _by_itself(fitted: Fitted, group: FeatureGroup) -> Made:
     if isinstance(group, CodeGroup):
-        found = code_table(fitted, group, codes.code_numbers(fitted, group))
-    else:
-        assert isinstance(group, StatisticGroup)
-        query, formulas = Query(DUCKDB), Formulas(fitted)
-        select = serving.level_select(query, fitted, group, formulas, formulas.features(group))
-        found = evaluate(query, select)
+        return _of_code(fitted, group)
+    assert isinstance(group, StatisticGroup)
+    query, formulas = Query(DUCKDB), Formulas(fitted)
+    select = serving.level_select(query, fitted, group, formulas, formulas.features(group))
+    found = evaluate(query, select)
     seen, table = pc.equal(found[SEEN], pa.scalar(1)), found.drop_columns([SEEN])
     features = table.select(range(len(group.groupings[0].parts), table.num_columns))
     return {group: _lookup(fitted, group, table.filter(seen), features.filter(pc.invert(seen)))}

@@ -13,7 +13,7 @@ from sqlenc import sql
 from sqlenc.backends.dictionaries import Coded, Codes, combinations, places_in
 from sqlenc.backends.inputs import Input
 from sqlenc.backends.memory import evaluate_rows
-from sqlenc.backends.sorting import level_order, rising_order, sorted_codes
+from sqlenc.backends.sorting import rising_order, sorted_codes
 from sqlenc.backends.text_words import TEXT_TYPES
 from sqlenc.backends.threads import side_by_side
 from sqlenc.columns.keys import Part, Words
@@ -117,8 +117,8 @@ class _Levels:
         if not parts:
             return cls(None, [], None)
         if len(parts) == 1:
-            order = level_order(parts[0].values)
-            return cls(parts[0].codes, [parts[0].values.take(order)], order)
+            order, values = parts[0].in_order
+            return cls(parts[0].codes, [values], order)
         codes, places = combinations(ranked := [part.ranked for part in parts])
         take = _packed if may_be_packed else pa.Array.take
         return cls(codes, [*map(take, (own.values for own in ranked), places, strict=True)], None)
