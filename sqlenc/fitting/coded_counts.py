@@ -14,7 +14,6 @@ from sqlenc.backends.dictionaries import Coded, Codes, combinations, places_in
 from sqlenc.backends.inputs import Input
 from sqlenc.backends.memory import evaluate_rows
 from sqlenc.backends.sorting import rising_order, sorted_codes
-from sqlenc.backends.text_words import TEXT_TYPES
 from sqlenc.backends.threads import side_by_side
 from sqlenc.columns.keys import Part, Words
 from sqlenc.columns.local_source import POSITION
@@ -26,6 +25,7 @@ from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
 from sqlenc.state.layout import Grouping, Layout
+from sqlenc.state.packed_stats import packed_keys, packed_sums
 from sqlenc.stats.aggregator import Aggregator
 from sqlenc.stats.bounds import Bounds
 from sqlenc.stats.horizon import Clock
@@ -113,14 +113,14 @@ class _Levels:
     """Their codes, unless those are in order too."""
 
     @classmethod
-    def of(cls, parts: Sequence[Coded], *, may_be_packed: bool) -> _Levels:
+    def of(cls, parts: Sequence[Coded], *, is_packed: bool) -> _Levels:
         if not parts:
             return cls(None, [], None)
         if len(parts) == 1:
             order, values = parts[0].in_order
             return cls(parts[0].codes, [values], order)
         codes, places = combinations(ranked := [part.ranked for part in parts])
-        take = _packed if may_be_packed else pa.Array.take
+        take = packed_keys if is_packed else pa.Array.take
         return cls(codes, [*map(take, (own.values for own in ranked), places, strict=True)], None)
 
     @property
@@ -136,7 +136,7 @@ def _count(
     times: NDArray[Any] | None,
 ) -> dict[Grouping, pa.Table]:
     parts = [part_codes(layout, rows, part) for part in next(iter(groupings)).parts]
-    levels = _Levels.of(parts, may_be_packed=times is None)
+    levels = _Levels.of(parts, is_packed=(is_packed := times is None and len(parts) > 1))
 
     def total(term: Term) -> Array:
         if levels.codes is None:
@@ -151,17 +151,13 @@ def _count(
         added = each_term(add, packed.terms, rows=0 if times is None else len(times))
         sums = packed.sums(added, rounded_once)
         columns = _finished(adders[grouping.of], layout.measures[grouping], sums)
+        if is_packed:  # all rows and those with a target tend to be one array
+            each = {id(own): own for own in columns}
+            each = {key: packed_sums(np.asarray(own)) for key, own in each.items()}
+            columns = [each[id(own)] for own in columns]
         return pa.table([*keys, *columns], layout.schema(grouping, dated=times is not None).names)
 
     return {grouping: table(grouping, packed) for grouping, packed in groupings.items()}
-
-
-def _packed(values: pa.Array, places: Codes) -> pa.Array:
-    """As PackedStats keeps them."""
-    if values.type not in TEXT_TYPES:
-        return values.take(places)
-    narrow = places.astype(np.min_scalar_type(-len(values)))
-    return pa.DictionaryArray.from_arrays(narrow, values.cast(pa.string()), safe=False)
 
 
 def _by_time(levels: _Levels, total: Add, times: NDArray[Any]) -> tuple[list[pa.Array], Add]:

@@ -109,7 +109,7 @@ class Counts:
 
     @property
     def sums(self) -> Mapping[Grouping, pa.Table]:
-        """The stats, for work that does not read their keys."""
+        """The stats, for work that does not read their keys. Columns may be dictionaries."""
         return self.stats.packed if isinstance(self.stats, PackedStats) else self.stats
 
     @cached_property
