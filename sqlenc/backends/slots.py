@@ -13,7 +13,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sqlenc.backends.chunks import VIEW, one_chunk, whole
-from sqlenc.backends.text_words import TEXT_TYPES, Words, byte_counts, past_end, words_at
+from sqlenc.backends.text_words import (
+    INLINE,
+    TEXT_TYPES,
+    Words,
+    byte_counts,
+    past_end,
+    views_of,
+    words_at,
+)
 from sqlenc.backends.vectors import null_of
 
 Places = NDArray[np.intp]
@@ -21,7 +29,6 @@ type Column = pa.Array | pa.ChunkedArray
 type ToWords = Callable[[Column], Words]
 
 _BLOCK, _BLOCK_WORDS = 65_536, 2**18
-_INLINE = 12  # bytes
 _MOST_BITS, _MOST_WORDS = 24, 24
 _FACTORS = np.random.default_rng(0).integers(0, 2**64, _MOST_WORDS, np.uint64) | np.uint64(1)
 _ODD = np.uint64(2**64 - 1)
@@ -33,7 +40,7 @@ def words_for(values: Column, kind: pa.DataType) -> ToWords | None:
     if kind not in (*TEXT_TYPES, VIEW):
         return _of_integers if kind == pa.int64() else None
     sizes = np.sort(byte_counts(whole(values[:_BLOCK])))
-    if (usual := int(sizes[len(sizes) * 98 // 100])) <= _INLINE and kind == VIEW:
+    if (usual := int(sizes[len(sizes) * 98 // 100])) <= INLINE and kind == VIEW:
         return _of_views
     width = -(-usual // 8)
     return functools.partial(_of_texts, width=width) if 0 < width <= _MOST_WORDS else None
@@ -46,7 +53,7 @@ def _of_integers(values: Column) -> Words:
 
 
 def _of_texts(values: Column, width: int) -> Words:
-    words, sizes = words_at(texts := whole(values), width), byte_counts(texts)
+    words, sizes = words_at(values, width)
     if sizes.min() >= (full := 8 * width - 8):
         words[:, -1] |= past_end(1)[:, 0].take(sizes - full, mode="clip")
     else:
@@ -58,12 +65,12 @@ def _of_texts(values: Column, width: int) -> Words:
 def _of_views(values: Column) -> Words:
     """The view of a short text is two words: its size, its bytes, and then zeros."""
     texts = one_chunk(values.cast(VIEW))
-    words = np.frombuffer(texts.buffers()[1], np.uint64, 2 * len(texts), 16 * texts.offset)
-    is_odd = words.view(np.uint32)[::4] > _INLINE
+    views = views_of(texts)
+    words, is_odd = views.view(np.uint64), views[:, 0] > INLINE
     if len(odd := np.flatnonzero(is_odd | null_of(texts) if texts.null_count else is_odd)):
         words = words.copy()
-        words[2 * odd] = _ODD
-    return words.reshape(-1, 2)
+        words[odd, 0] = _ODD
+    return words
 
 
 def _blocks(column: Column, to_words: ToWords) -> Iterator[tuple[slice, Words]]:

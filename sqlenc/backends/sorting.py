@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from sqlenc.backends.text_words import TEXT_TYPES, byte_counts, past_end, words_at
+from sqlenc.backends.text_words import TEXT_TYPES, past_end, words_at
 
 _FEW_TEXTS = 500
 
@@ -99,8 +99,9 @@ def level_order(levels: pa.Array) -> NDArray[np.intp]:
         return np.arange(len(levels))
     low, high = ((end or "").encode() for end in pc.min_max(levels).as_py().values())
     shared = next((at for at, byte in enumerate(low) if byte != high[at]), len(low))
-    padding = past_end(1).take(byte_counts(levels) - shared, mode="clip")
-    starts = (words_at(levels, 1, shared)[:, 0] & ~padding).view(">u8").astype(np.uint64)
+    words, sizes = words_at(levels, 1, shared)
+    padding = past_end(1).take(sizes - shared, mode="clip")
+    starts = (words[:, 0] & ~padding).view(">u8").astype(np.uint64)
     if levels.null_count:
         starts[np.asarray(levels.is_null())] = 2**64 - 1
     return sort_order(_narrowed(starts), levels)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sqlenc.backends import vectors
-from sqlenc.backends.text_words import TEXT_TYPES
+from sqlenc.backends.text_words import TEXT_TYPES, byte_counts
 from sqlenc.backends.vectors import Mask, Vector, require
 
 _TEXT = pa.large_string()
@@ -77,7 +77,11 @@ def like(texts: Vector, pattern: str) -> Vector:
 
 def places_among(texts: Texts, choices: Sequence[str]) -> NDArray[np.int32]:
     """-1 for NULL, and for a text that is none of them."""
-    return np.asarray(pc.index_in(texts.column, pa.array(choices, _TEXT)).fill_null(-1))
+    column, places = texts.column, np.full(len(texts.column), -1, np.int32)
+    short = np.flatnonzero(byte_counts(column) <= max(len(own.encode()) for own in choices))
+    own = column if len(short) == len(column) else column.take(short)  # which saves hashing
+    places[short] = pc.index_in(own, pa.array(choices, _TEXT)).fill_null(-1)
+    return places
 
 
 def of_number(vector: Vector) -> Vector:
