@@ -394,8 +394,8 @@ def _open_frame(frame: Frame, wanted: Sequence[str], engine: Local, handle: str)
     places = find_columns(wanted, columns)
     # DuckDB would confuse names that differ only in case, so it gets names of ours.
     jobs = {f"c{at}": functools.partial(frame.readable, at) for at in places.values()}
-    arrays = dict(zip(jobs, side_by_side([*jobs.values()], rows=len(frame)), strict=True))
-    table = positioned(arrays, len(frame))
+    jobs[POSITION] = functools.partial(np.arange, len(frame))
+    table = pa.table(side_by_side([*jobs.values()], rows=len(frame)), list(jobs))
     types = dict(zip(table.column_names, _duckdb_types(table.schema), strict=True))
 
     def described(at: int) -> Field:

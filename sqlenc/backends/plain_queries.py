@@ -102,8 +102,9 @@ def answer(
 ) -> pa.Table | None:
     """What DuckDB would give, `without` a column, or else None. Rows keep their order."""
     try:
-        if any(len(table) > blocks.BLOCK_ROWS for table in tables.values()):
-            # Without rows it is soon clear whether every step can be taken.
+        is_long = any(len(table) > blocks.BLOCK_ROWS for table in tables.values())
+        if is_long and any(own.args.get("where") for own in (select, *query.steps.values())):
+            # Before a pass over all rows, it should be clear that later steps can be taken too.
             _result(query, select, {name: own.slice(0, 0) for name, own in tables.items()}, without)
         return _result(query, select, tables, without)
     except vectors.DeclinedError:

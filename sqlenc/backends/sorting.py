@@ -8,8 +8,18 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sqlenc.backends.text_words import TEXT_TYPES, past_end, words_at
+from sqlenc.backends.threads import side_by_side
 
-_FEW_TEXTS = 500
+_FEW_TEXTS, _MANY_NUMBERS = 500, 400_000
+
+
+def _sort(numbers: NDArray[Any]) -> None:
+    """Parting the lower half from the upper is quick, and then each can have a core."""
+    if len(numbers) < _MANY_NUMBERS or pa.cpu_count() < 2:
+        numbers.sort()
+        return
+    numbers.partition(middle := len(numbers) // 2)
+    side_by_side([numbers[:middle].sort, numbers[middle:].sort])
 
 
 def sorted_numbers(numbers: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any]]:
@@ -22,7 +32,7 @@ def sorted_numbers(numbers: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any
         np.arange(len(numbers)),
     )
     packed |= rows  # each carries its row
-    packed.sort()
+    _sort(packed)
     return np.bitwise_and(packed, 2**bits - 1, out=rows), np.right_shift(packed, bits, out=packed)
 
 

@@ -18,6 +18,7 @@ type Mask = NDArray[np.bool_]
 TIME = np.dtype("datetime64[us]")
 _NUMBERS = [np.dtype(np.int32), np.dtype(np.int64), DOUBLE := np.dtype(np.float64)]
 """Each can take the place of those before it."""
+_OPPOSITES: dict[np.ufunc, np.ufunc] = {np.greater: np.less_equal, np.greater_equal: np.less}
 
 
 class DeclinedError(Exception):
@@ -151,7 +152,11 @@ def comparable(vectors: Sequence[Vector]) -> list[Vector]:
 
 
 def compared(function: np.ufunc, *vectors: Vector) -> Vector:
-    first, second = comparable(vectors)
+    """NaN is never less than a number in NumPy either, so on the left it needs no search."""
+    first, second = alike(vectors)
+    require(not second.has_nan)
+    if first.data.dtype == DOUBLE and function in _OPPOSITES:
+        return Vector(~_OPPOSITES[function](first.data, second.data), _null_in_any(vectors))
     return Vector(function(first.data, second.data), _null_in_any(vectors))
 
 

@@ -188,7 +188,7 @@ def test_a_column_that_starts_within_its_buffer():
     "select",
     [
         sql.select({"v": sql.column("huge") + 1}, "given"),
-        sql.select({"v": sql.column("nan") > 1}, "given"),
+        sql.select({"v": sql.column("row") > sql.column("nan")}, "given"),
         sql.select({"v": sql.count() + 1}, "given"),
         sql.select({"v": sql.over(exp.RowNumber())}, "given"),
         sql.select({"v": sql.column("row")}, "given", group=[sql.column("row")]),
@@ -198,3 +198,22 @@ def test_a_column_that_starts_within_its_buffer():
 )
 def test_declined(select):
     assert plain_queries.answer(Query(DUCKDB), select, {"given": TABLE}) is None
+
+
+@pytest.mark.parametrize(
+    "item", [sql.count() + 1, exp.Explode(this=exp.Array(expressions=[sql.literal(1)] * 2))]
+)
+def test_an_unread_item_that_changes_the_rows_is_declined(item):
+    query = Query(DUCKDB)
+    select = sql.select(
+        [sql.column("v")], query.add("step", sql.select({"v": 1, "w": item}, "given"))
+    )
+    assert len(in_duckdb(query, select, TABLE)) != len(TABLE)
+    assert plain_queries.answer(query, select, {"given": TABLE}) is None
+
+
+@pytest.mark.parametrize("compare", [exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE])
+def test_nan_is_greater_than_any_number(compare):
+    test, query = compare(this=sql.column("nan"), expression=sql.column("wild")), Query(DUCKDB)
+    select = sql.select({"v": test}, "given")
+    assert plain_queries.answer(query, select, {"given": TABLE}) == in_duckdb(query, select, TABLE)
