@@ -30,11 +30,19 @@ from sqlenc.compiler.context import Context, Request, Training
 from sqlenc.compiler.formulas import Formulas, Scope
 from sqlenc.compiler.lookups import Lookups
 from sqlenc.execution.batches import batches, formula_of, split
-from sqlenc.execution.past_sums import InTime, PastOfKey
+from sqlenc.execution.bundle_sums import (
+    CodedKey,
+    FromPast,
+    FromViews,
+    Inputs,
+    InputsOfBlock,
+    input_name,
+)
+from sqlenc.execution.past_sums import InTime
 from sqlenc.execution.visible_sums import ByPosition, InOrder
 from sqlenc.fitting.formula_rows import SUMS, on_sums
 from sqlenc.fitting.level_codes import part_codes
-from sqlenc.fitting.terms import Sums, Terms
+from sqlenc.fitting.terms import Terms
 from sqlenc.schemes.base import SERIAL, Scheme
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
@@ -44,9 +52,6 @@ from sqlenc.stats.bounds import Bounds
 from sqlenc.stats.measures import Measure
 
 Formula = Callable[[pa.Table], pa.Table]
-type Inputs = dict[str, Any]
-"""Those of a formula, by name."""
-type OfBlock = Callable[[slice], Inputs]
 MOST_POSITIONS = 32
 """Each level has a cell for every position, whether or not a row is in it."""
 
@@ -79,13 +84,9 @@ class CodedTraining:
         request = Request(rows.source(query), Training(bounds, is_checked=True))
         c = Context(query, fitted, Lookups({}, {}), request)
         self._reader = replace(c.reader, let=None)
-        self.views = self._views() if each else []
-        self._time = self._in_time() if each else None
-        self.is_possible = bool(self.views or self._time)
+        views, time = (self._views(), self._in_time()) if each else ([], None)
+        self.is_possible = bool(views or time)
         """If not, the scheme has to be left to SQL."""
-        only = self.views[0] if len(self.views) == 1 else None
-        self._only_order = only if isinstance(only, InOrder) else None
-        """Sums can stay in it, so that only the features have to be put back."""
         if not self.is_possible:
             return
         self._kinds = {tuple(members): self._kind(members) for members in each}
@@ -95,14 +96,12 @@ class CodedTraining:
             kind: Bundle(c, scheme, members, Formulas(fitted, scheme))
             for kind, members in examples.items()
         }
-        wanted = wanted_measures(list(self._bundles.values())).values()
-        self._terms = Terms(fitted.layout, rows, bounds, (*own for own in wanted), each[0][0].of)
-        self._packed = {
-            (bundle, scope): self._terms.packed(bundle.measures(scope))
-            for bundle in (self._bundles.values() if self.views else ())
-            for scope in bundle.tables
-        }
-        self._overall: dict[Hashable, Inputs] = {}
+        wanted = wanted_measures(bundles := list(self._bundles.values())).values()
+        terms = Terms(fitted.layout, rows, bounds, (*own for own in wanted), each[0][0].of)
+        self._adder = terms.aggregator
+        self._sums = (
+            FromPast(time, terms, scheme.views) if time else FromViews(views, terms, bundles)
+        )
 
     def _kind(self, members: Members) -> Hashable:
         if self._fitted.plan.noise_for(members[0].encoder) != 0:  # which each key draws anew
@@ -145,7 +144,7 @@ class CodedTraining:
         hidden = _hidden(scheme, tuple(coded.values.to_pylist()))
         return [ByPosition(coded.codes, len(coded.values), hidden)]
 
-    def _codes(self, parts: Sequence[Part]) -> tuple[Codes, int]:
+    def _coded(self, parts: Sequence[Part]) -> CodedKey:
         if not parts:
             return np.zeros(self._rows.count(), np.intp), 1
         codes, places = combinations(
@@ -153,90 +152,12 @@ class CodedTraining:
         )
         return codes, len(places[0])
 
-    def _of_view(
-        self, bundle: Bundle, scope: Scope, view: int, codes: Codes | None = None, levels: int = 1
-    ) -> OfBlock:
-        packed, turn = self._packed[bundle, scope], self._only_order
-        sums = (turn.in_turn if turn else self.views[view].of_rows)(codes, levels, packed.terms)
-        return lambda block: _named(scope, view, packed.sums(sums(block)))
-
-    def _of_all(self, bundle: Bundle) -> Inputs:
-        """The sums over all levels, which the keys share: by position, or else for each row."""
-        if "all" not in bundle.tables:
-            return {}
-        if (key := tuple(bundle.measures("all"))) not in self._overall:
-            packed, view = self._packed[bundle, "all"], self.views[0]
-            if isinstance(view, ByPosition):
-                found = _named(
-                    "all", 0, packed.sums(view.of_cells(view.positions, 1, packed.terms))
-                )
-            else:
-                each = (self._of_view(bundle, "all", at) for at in range(len(self.views)))
-                found = {**own(slice(None)) for own in each}
-            self._overall[key] = found
-        return self._overall[key]
-
-    def _of_cells(
-        self, view: ByPosition, bundle: Bundle, codes: Codes, levels: int
-    ) -> tuple[Inputs, Codes]:
-        """The sums of each cell, and the cell of each row."""
-        cells, packed = view.cells(codes, levels), self._packed[bundle, 0]
-        own = _named(0, 0, packed.sums(view.of_cells(cells, levels, packed.terms)))
-        return own | {n: sums.repeat(levels) for n, sums in self._of_all(bundle).items()}, cells
-
-    def _of_rows(self, bundle: Bundle, coded: Sequence[tuple[Codes, int]]) -> OfBlock:
-        view, overall = self.views[0], self._of_all(bundle)
-        each = [
-            self._of_view(bundle, scope, at, *own)
-            for scope, own in enumerate(coded)
-            for at in range(len(self.views))
-        ]
-
-        def inputs(block: slice) -> Inputs:
-            places = view.positions[block] if isinstance(view, ByPosition) else block
-            return {**own(block) for own in each} | {n: own[places] for n, own in overall.items()}
-
-        return inputs
-
-    @functools.cached_property
-    def _past_of_all(self) -> PastOfKey:
-        assert self._time is not None
-        return PastOfKey(self._time, *self._codes(()))
-
-    def _in_past(self, time: InTime, bundle: Bundle, members: Members) -> tuple[OfBlock, Codes]:
-        """The sums under PointInTime, and the order that they come in: that of the first key."""
-        first, *keys = (PastOfKey(time, *self._codes(own.parts)) for own in members[0].groupings)
-        others: dict[Scope, PastOfKey] = dict(enumerate(keys, 1))
-        others |= {"all": self._past_of_all} if "all" in bundle.tables else {}
-
-        def sums(scope: Scope, key: PastOfKey, rows: slice) -> Inputs:
-            own, terms = key.stretches(rows), self._terms
-            return {
-                _name(scope, view, limb): own.sum(view, terms.of_limb[limb])
-                for view in range(self._scheme.views)
-                for limb in terms.limbs(bundle.measures(scope))
-            }
-
-        count = len(first.order)
-        whole_sums = [
-            (key.places, sums(scope, key, slice(0, count))) for scope, key in others.items()
-        ]
-
-        def inputs(block: slice) -> Inputs:
-            found = sums(0, first, block)
-            for places, named in whole_sums:
-                turned = places.take(first.order[block])
-                found |= {name: own.take(turned) for name, own in named.items()}
-            return found
-
-        return inputs, first.order
-
     def _formula(self, bundle: Bundle, types: Mapping[str, str]) -> Formula:
-        adder = self._terms.aggregator
+        adder = self._adder
 
         def read(scope: Scope, measure: Measure, view: int) -> Expr:
             def finished(limb: Measure) -> Expr:
-                return adder.finish(limb, sql.column(_name(scope, view, limb), SUMS))
+                return adder.finish(limb, sql.column(input_name(scope, view, limb), SUMS))
 
             return adder.joined(measure, finished)
 
@@ -245,7 +166,7 @@ class CodedTraining:
         return on_sums(bundle.formulas, items, inputs)
 
     def _in_blocks(
-        self, bundle: Bundle, formula: Formula, each: Sequence[OfBlock], order: Codes | None
+        self, bundle: Bundle, formula: Formula, each: Sequence[InputsOfBlock], order: Codes | None
     ) -> Iterator[Sequence[Any]]:
         """The features of some bundles of one kind, whose rows' sums come in that `order`."""
 
@@ -255,32 +176,29 @@ class CodedTraining:
             tables = _together(formula, [own(block) | serials for own in each])
             return [vectors.from_arrow(whole(own)) for table in tables for own in table]
 
-        columns = filled(self._rows.count(), features, order) if each else []
+        columns = filled(self._rows.count(), features, order)
         found = (pa.chunked_array([own]) for own in columns)
         return itertools.batched(found, len(bundle.features), strict=True)
 
     def _each(
         self, bundle: Bundle, formula: Formula, batch: Sequence[Members]
     ) -> Iterator[tuple[Members, Iterable[Any]]]:
-        if self._time:
-            for members in batch:
-                sums, order = self._in_past(self._time, bundle, members)
-                yield members, next(self._in_blocks(bundle, formula, [sums], order))
-            return
-        view, turn, count = self.views[0], self._only_order, self._rows.count()
-        by_cell, by_row = dict[Members, tuple[Inputs, Codes]](), dict[Members, OfBlock]()
+        by_cell, by_row = dict[Members, tuple[Inputs, Codes]](), dict[Members, InputsOfBlock]()
         for members in map(tuple, batch):
-            (codes, levels), *others = coded = [self._codes(g.parts) for g in members[0].groupings]
-            is_plain = not (others or bundle.is_noisy)
-            if isinstance(view, ByPosition) and is_plain and levels * view.count <= count:
-                by_cell[members] = self._of_cells(view, bundle, codes, levels)
+            keys = [self._coded(grouping.parts) for grouping in members[0].groupings]
+            if isinstance(self._sums, FromPast):
+                inputs, order = self._sums.of_rows(bundle, keys)
+                yield members, next(self._in_blocks(bundle, formula, [inputs], order))
+            elif in_cells := self._sums.of_cells(bundle, keys):
+                by_cell[members] = in_cells
             else:
-                by_row[members] = self._of_rows(bundle, coded)
+                by_row[members] = self._sums.of_rows(bundle, keys)
         tables = _together(formula, [sums for sums, _ in by_cell.values()])
         for (own, (_, cells)), table in zip(by_cell.items(), tables, strict=True):
             yield own, gathered(as_columns(table), cells).values()
-        each = self._in_blocks(bundle, formula, [*by_row.values()], turn.order if turn else None)
-        yield from zip(by_row, each, strict=True)
+        if by_row and isinstance(self._sums, FromViews):
+            each = self._in_blocks(bundle, formula, [*by_row.values()], self._sums.order)
+            yield from zip(by_row, each, strict=True)
 
     def features(self, batch: Sequence[Members], types: Mapping[str, str]) -> dict[str, Any]:
         bundle, names = self._bundles[self._kinds[tuple(batch[0])]], self._fitted.names
@@ -288,14 +206,6 @@ class CodedTraining:
             **dict(zip((*names[group] for group in members), columns, strict=True))
             for members, columns in self._each(bundle, self._formula(bundle, types), batch)
         }
-
-
-def _name(scope: Scope, view: int, limb: Measure) -> str:
-    return f"of_{scope}_{view}_{limb.name}"
-
-
-def _named(scope: Scope, view: int, sums: Sums) -> Inputs:
-    return {_name(scope, view, limb): own for limb, own in sums.items()}
 
 
 def _together(formula: Formula, each: Sequence[Inputs]) -> Iterable[pa.Table]:

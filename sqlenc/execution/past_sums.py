@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sqlenc.backends.blocks import each_block
 from sqlenc.backends.dictionaries import Codes, places_in
 from sqlenc.backends.sorting import count_below, rising_order, sorted_codes
-from sqlenc.fitting.terms import Array, Piece, Term, added_pieces, exact_pieces
+from sqlenc.fitting.exact_sums import Array, Piece, Term, added_pieces, exact_pieces
 from sqlenc.stats.horizon import Horizon
 
 

@@ -11,7 +11,7 @@ import numpy as np
 lazy import pandas as pd
 
 from sqlenc.backends.dictionaries import Codes, places_in
-from sqlenc.fitting.terms import Array, Term, by_code
+from sqlenc.fitting.exact_sums import Array, Term, by_code
 
 type OfBlock = Callable[[slice], list[Array]]
 """Gives the sums of each term for some rows."""

@@ -19,8 +19,9 @@ from sqlenc.columns.keys import Part, Words
 from sqlenc.columns.local_source import POSITION
 from sqlenc.compiler.ageing import merge_time_in_count
 from sqlenc.compiler.counting import merged_moment
+from sqlenc.fitting.exact_sums import Array, Packed, Sums, Term, each_term, rounded_once
 from sqlenc.fitting.level_codes import are_levels, encode_columns, encode_parts, part_codes
-from sqlenc.fitting.terms import Array, Packed, Sums, Term, Terms, each_term, rounded_once
+from sqlenc.fitting.terms import Terms
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query

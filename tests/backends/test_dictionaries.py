@@ -9,7 +9,7 @@ from sqlenc.backends import slots
 from sqlenc.backends.chunks import taken
 from sqlenc.backends.dictionaries import Coded, index_in
 from sqlenc.backends.frames import as_frame
-from sqlenc.backends.sorting import count_below, level_order
+from sqlenc.backends.sorting import count_below, level_order, sorted_numbers
 
 ROWS = 150_000
 KINDS = {
@@ -102,3 +102,25 @@ def test_taking_from_chunks(places):
 )
 def test_integers_in_order(numbers):
     assert [numbers[at] for at in level_order(pa.array(numbers, pa.int64()))] == sorted(numbers)
+
+
+@pytest.mark.parametrize("order", [slice(None), slice(None, None, -1), slice(70_000, None)])
+def test_long_polars_texts_are_read_from_their_buffers(order):
+    """Polars fills ever larger ones, so some blocks lie in one and some in several."""
+    numbers = np.random.default_rng(0).integers(0, 60_000, 200_000)
+    texts = [f"/items/{n}/".ljust(13 + n % 30, "é") for n in numbers][order]
+    column = pa.chunked_array(
+        pl.Series(texts[::-1])[::-1] if order.step else pl.Series(["", *texts])[1:]
+    )
+    coded, known = Coded.of(column), sorted(set(texts))[::2]
+    assert coded.values.take(coded.codes).to_pylist() == texts
+    assert len(coded.values) == len(set(texts))
+    places = {text: at for at, text in enumerate(known)}
+    assert index_in(column, pa.array(known), -1).tolist() == [places.get(t, -1) for t in texts]
+
+
+def test_many_numbers_are_sorted_in_halves():
+    numbers = np.random.default_rng(0).integers(0, 1000, 400_001)
+    order, ordered = sorted_numbers(numbers)
+    np.testing.assert_array_equal(order, np.argsort(numbers, kind="stable"))
+    np.testing.assert_array_equal(ordered, np.sort(numbers))

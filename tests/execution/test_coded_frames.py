@@ -21,7 +21,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sqlenc as se
-from sqlenc.backends import inputs, loading, sorting, texts
+from sqlenc.backends import blocks, inputs, loading, sorting, texts
 from sqlenc.backends.dictionaries import Coded
 from sqlenc.backends.local import Local
 from sqlenc.cli import main
@@ -437,3 +437,28 @@ def test_a_small_frame_is_sampled_as_it_was_when_fitted(wrap):
     for name in ("id", "size", "amount", "ts"):
         rows.loc[:, name] = 7
     assert pickle.loads(pickle.dumps(model))._fitted.id_sample() == expected
+
+
+@pytest.mark.parametrize("scheme", ["k_fold", "ordered", "holdout", "window"])
+def test_rows_get_their_sums_a_block_at_a_time(scheme, monkeypatch):
+    """Keys of few levels and of many share a formula, and two small weights an array."""
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", 50)
+    train = TRAIN.assign(pair=TRAIN.id // 2, other=TRAIN.id % 70, times=TRAIN.id % 4)
+    encoders = [
+        se.Target("pair", "shop", "other", se.Cross("shop", "size"), smoothing=2),
+        se.Target("city", parent="shop", noise=0.5),
+        se.CatBoost("pair", "size", name="boosted"),
+    ]
+    options = {"weight": "times", "weight_kind": "frequency", "scheme": catalog.SCHEMES[scheme]}
+    assert_routes_agree(se.Plan(encoders, target="late", row_id="id", **options), train, train[:9])
+
+
+def test_the_small_counts_of_a_cross_take_little_room():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.integers(0, 40, (3000, 2)), columns=["a", "b"]).map("x{}".format)
+    plan = se.Plan([se.Target(se.Cross("a", "b"))], target="y")
+    fitted = plan.fit(rows := rows.assign(y=rng.integers(0, 2, len(rows))))._fitted
+    (grouping,) = fitted.layout.groups[0].groupings
+    expected = rows.groupby(["a", "b"]).y.agg(["size", "size", "sum"]).reset_index()
+    assert fitted.stats[grouping].to_pandas().values.tolist() == expected.values.tolist()
+    assert fitted.sums[grouping].nbytes < 6 * len(expected)
