@@ -11,12 +11,17 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sqlenc.backends import vectors
+from sqlenc.backends.local import Local
 from sqlenc.backends.text_words import TEXT_TYPES, byte_counts
 from sqlenc.backends.vectors import Mask, Vector, require
 
 _TEXT = pa.large_string()
-_MOST_HASHED = 8000
+_MOST_HASHED = 5000
 """From here on DuckDB's MD5 makes up for the time that its query takes to start."""
+_FIRST_BYTES = (
+    "SELECT CAST(COALESCE(md5_number(x), 0) & 4294967295::UHUGEINT AS UINTEGER) FROM sqlenc_texts"
+)
+"""The digest's first byte is the number's lowest. Hex digits would take a third longer."""
 
 
 class Texts(Vector):
@@ -103,8 +108,12 @@ def chosen(tests: Sequence[Mask], results: Sequence[Vector]) -> Vector:
 
 def hashed(texts: Vector) -> Vector:
     """The first eight hex digits of MD5."""
-    require(isinstance(texts, Texts) and len(texts.column) <= _MOST_HASHED)
+    require(isinstance(texts, Texts))
     assert isinstance(texts, Texts)
+    if len(texts.column) > _MOST_HASHED:
+        table = pa.table({"x": texts.column})
+        found = Local(is_brief=True).fetch(_FIRST_BYTES, {"sqlenc_texts": table})
+        return Vector(np.asarray(found[0]).byteswap().astype(np.int64), texts.null)
     each = texts.column.view(pa.large_binary()).to_pylist()
     digests = b"".join([hashlib.md5(own or b"").digest() for own in each])
     return Vector(np.frombuffer(digests, ">u4")[::4].astype(np.int64), texts.null)

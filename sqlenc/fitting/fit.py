@@ -59,8 +59,14 @@ def fit(
         inherited = set(layout.types.spellings)
         layout = spellings.from_types(layout, data)
         rows = _with_checked_target(layout, with_values_read(layout, data), base)
-        counts, untrainable = _count(layout, rows, as_of, elsewhere, base)
-    counts = replace(counts, layout=spellings.from_rows(counts.layout, data, elsewhere, inherited))
+        (counts, untrainable), spelled = run_all(
+            data,
+            [
+                lambda: _count(layout, rows, as_of, elsewhere, base),
+                lambda: spellings.from_rows(layout, data, elsewhere, inherited),
+            ],
+        )
+    counts = replace(counts, layout=counts.layout.with_spellings(spelled))
     steps = scalars.fit_steps(counts.layout, rows, counts.row_summary.bounds, base)
     if isinstance(data, RemoteRows) and stats_in is not None:
         builders = (warehouse_tables.Builder(counts, data, g, stats_in) for g in elsewhere)

@@ -95,7 +95,7 @@ def from_types(layout: Layout, data: Rows) -> Layout:
 
 def from_rows(
     layout: Layout, data: Rows, elsewhere: Collection[Grouping], inherited: Collection[str]
-) -> Layout:
+) -> dict[str, Spelling]:
     """For the columns whose levels will not be at hand."""
     stored = [grouping for grouping in layout.measures if grouping not in elsewhere]
     known = {*_columns(list(filter(keeps_every_level, stored))), *inherited}
@@ -108,8 +108,7 @@ def from_rows(
         for name, kind in kinds.items()
         if kind not in UNSPELLED
     }
-    found = run_all(data, list(jobs.values()))
-    return layout.with_spellings(dict(zip(jobs, found, strict=True))) if jobs else layout
+    return dict(zip(jobs, run_all(data, list(jobs.values())), strict=True))
 
 
 def from_levels(counts: Counts, base: Fitted | None) -> Counts:

@@ -1,5 +1,6 @@
 """NumPy gives DuckDB's very bits and types, or leaves the query to it."""
 
+import hashlib
 import math
 import operator
 import random
@@ -217,3 +218,12 @@ def test_nan_is_greater_than_any_number(compare):
     test, query = compare(this=sql.column("nan"), expression=sql.column("wild")), Query(DUCKDB)
     select = sql.select({"v": test}, "given")
     assert plain_queries.answer(query, select, {"given": TABLE}) == in_duckdb(query, select, TABLE)
+
+
+@pytest.mark.parametrize("count", [100, 6000])
+def test_few_texts_and_many_have_the_hash_of_hashlib(count):
+    given = [None if n % 9 == 1 else "é" * (n % 70) + str(n or "") for n in range(count)]
+    select = sql.select({"v": DUCKDB.apply(DUCKDB.hash, sql.column("x"))}, "given")
+    found = plain_queries.answer(Query(DUCKDB), select, {"given": pa.table({"x": given})})
+    digests = (own if own is None else hashlib.md5(own.encode()).hexdigest() for own in given)
+    assert found["v"].to_pylist() == [own and int(own[:8], 16) for own in digests]

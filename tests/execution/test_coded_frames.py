@@ -262,12 +262,14 @@ def queries_of(job):
 def test_a_csv_file_is_parsed_once_and_a_text_id_hashed_once(tmp_path, monkeypatch):
     TRAIN.assign(id="r" + TRAIN.id.astype(str)).to_csv(path := tmp_path / "rows.csv", index=False)
     plan = se.Plan([se.Target("shop"), se.CatBoost("size")], target="late", row_id="id")
-    monkeypatch.setattr(texts, "_MOST_HASHED", 0)
+    sizes, hashed = [], texts.hashed
+    monkeypatch.setattr(texts, "hashed", lambda own: sizes.append(len(own.column)) or hashed(own))
     with by_codes():
         found = queries_of(lambda: plan.fit_write(path, tmp_path / "out.parquet"))
     describing, _ = (text for text in found if "read_csv" in text)
     assert describing.split()[:2] == ["SELECT", "*"]
-    assert sum('MD5(src."id")' in text for text in found) == 1
+    assert sizes.count(len(TRAIN)) == 1
+    assert not any('MD5(src."id")' in text for text in found)
     monkeypatch.setattr(loading, "MOST_VALUES", 100)  # past which the rows stay in DuckDB
     found = queries_of(lambda: plan.fit_write(path, tmp_path / "streamed.parquet"))
     assert any("TEMPORARY TABLE" in text for text in found)
