@@ -114,11 +114,11 @@ class CodedFrames:
         self, rows: Input, groups: Sequence[FeatureGroup], types: Mapping[str, str]
     ) -> list[Job]:
         def on_rows(own: Sequence[FeatureGroup]) -> Columns:
-            return named_columns(self._run(rows, own, types=types))
+            return named_columns(self._run(rows, own, types=types, is_row_by_row=not rows.is_large))
 
         def on_values(names: Sequence[str], own: Sequence[FeatureGroup]) -> Columns:
             codes, distinct = rows.distinct(names)
-            table = self._run(distinct, own, types=types, is_distinct=True)
+            table = self._run(distinct, own, types=types, is_row_by_row=True)
             return gathered(as_columns(table), codes)
 
         if not rows.is_large:

@@ -79,8 +79,8 @@ class Wanted:
     """The types to give kept columns that come as text."""
     types: tuple[tuple[str, str], ...] = ()
     groups: tuple[FeatureGroup, ...] | None = None
-    is_distinct: bool = False
-    """Whether no two rows have the same keys, so that work on each distinct one saves nothing."""
+    is_row_by_row: bool = False
+    """Whether the rows are distinct or few, so that work on each distinct key saves nothing."""
 
 
 @dataclass(frozen=True)
@@ -130,12 +130,12 @@ class Transformer:
         bounds: Bounds | None = None,
         types: Mapping[str, str] | None = None,
         *,
-        is_distinct: bool = False,
+        is_row_by_row: bool = False,
     ) -> pa.Table:
         """Those of some groups for a frame, in the order of its rows."""
         names = (name for group in groups for name in self._fitted.names[group])
         own = tuple((name, types[name]) for name in names if types and name in types)
-        wanted = Wanted(bounds=bounds, types=own, groups=tuple(groups), is_distinct=is_distinct)
+        wanted = Wanted(bounds=bounds, types=own, groups=tuple(groups), is_row_by_row=is_row_by_row)
         return self._each_row(rows, wanted)
 
     def write(self, call: Call, path: Path, *, overwrite: bool) -> None:
@@ -273,7 +273,7 @@ class Transformer:
         training = Training(wanted.bounds, counted, is_checked=True) if wanted.bounds else None
         request = Request(source, training, groups=wanted.groups, types=dict(wanted.types))
         has_words = any(isinstance(key, Words) for g in wanted.groups or () for key in g.keys)
-        request = replace(request, reads_all_rows=has_words or not wanted.is_distinct)
+        request = replace(request, reads_all_rows=has_words or not wanted.is_row_by_row)
         if wanted.form == "wide":
             select = self._runtime.compile(
                 query, replace(request, keep=wanted.keep, position=not wanted.in_order)

@@ -327,6 +327,7 @@ def test_a_small_frame_needs_no_query(late, kind):
     rows = pd.DataFrame({name: rng.choice(own, count) for name, own in keys.items()}).astype(kind)
     rows = rows.assign(id=[f"r{at}" for at in range(count)], late=rng.choice(late, count))
     encoders = [se.Target("digits"), se.WOE("holes"), se.OneHot("holes")]
+    encoders.append(se.Hashing("holes", buckets=4))
     plan = se.Plan(encoders, target="late", positive=late[1], row_id="id")
     assert queries_of(lambda: plan.fit_transform(rows)[0].transform(rows, training=False)) == []
 
@@ -464,3 +465,9 @@ def test_the_small_counts_of_a_cross_take_little_room():
     expected = rows.groupby(["a", "b"]).y.agg(["size", "size", "sum"]).reset_index()
     assert fitted.stats[grouping].to_pandas().values.tolist() == expected.values.tolist()
     assert fitted.sums[grouping].nbytes < 6 * len(expected)
+
+
+def test_a_bad_value_stops_the_fit_and_not_the_saving():
+    rows = pd.DataFrame({"id": [1, 2], "day": ["2024-01-05", "soon"]})
+    with pytest.raises(se.DataError, match="'day' holds 'soon'"):
+        se.Plan([se.Hashing("day", buckets=2)], row_id="id", types={"day": "date"}).fit(rows)
