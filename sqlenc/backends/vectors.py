@@ -208,7 +208,9 @@ def remainder(*vectors: Vector) -> Vector:
         return Vector(np.fmod(first.data, second.data), first.null, (-most, most))
     if high < least:
         return first
-    multiple = first.data // second.data  # NumPy divides by a constant far sooner than it does %
+    # NumPy divides by a constant far sooner than it does %, and sooner still without a sign.
+    kind, unsigned = first.data.dtype, f"u{first.data.itemsize}"
+    multiple = (first.data.view(unsigned) // second.data.view(unsigned)).view(kind)
     multiple *= second.data
     return Vector(np.subtract(first.data, multiple, out=multiple), first.null, (0, most))
 
