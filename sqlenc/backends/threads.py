@@ -69,5 +69,7 @@ def _run[T](job: Callable[[], T], end: Future[T]) -> None:
     """An error waits its turn, so that the same one is raised each time."""
     try:
         end.set_result(job())
-    except Exception as error:
+    except BaseException as error:
         end.set_exception(error)
+        if not isinstance(error, Exception):  # as for Ctrl-C
+            raise

@@ -53,7 +53,7 @@ def fit(
 ) -> Fitted:
     if data.is_empty:
         raise DataError("The data has no rows to fit on.")
-    with encoding_meanwhile(data, (name for name, kind in plan.inputs.items() if kind is None)):
+    with encoding_meanwhile(data, plan):
         layout = _layout(plan, data, base)
         elsewhere = warehouse_tables.groupings(layout) if stats_in is not None else []
         inherited = set(layout.types.spellings)

@@ -21,6 +21,7 @@ from sqlenc.columns.keys import Column, Part, Words
 from sqlenc.deferred import Deferred
 from sqlenc.sql import Expr
 from sqlenc.state.layout import Layout
+from sqlenc.state.spec import Spec
 
 _PARTS_IN_A_QUERY, _LARGE_PARTS_IN_A_QUERY = 50, 8
 _AS_THEY_ARE = (pa.string(), pa.large_string(), pa.string_view(), pa.int64())
@@ -63,17 +64,20 @@ def encode_columns(rows: Input, names: Iterable[str]) -> None:
         side_by_side(_pending(rows, names))
 
 
-def encoding_meanwhile(rows: Rows, names: Iterable[str]) -> AbstractContextManager[object]:
-    """Only the steps that need a column's codes wait for them.
+def encoding_meanwhile(rows: Rows, plan: Spec) -> AbstractContextManager[object]:
+    """Only the steps that need a column's codes wait for them, and each spare core gets one column.
 
-    That pays only with a core to spare, and only for columns that need a hash.
+    Text takes so long that it goes first, if there is enough to keep all cores busy.
     """
     if not (can_be_coded(rows) and rows.is_large):
         return nullcontext()
-    names = [n for n in names if rows.fields[n].family != "integer" and not rows.is_categorical(n)]
-    if len(names) >= pa.cpu_count():
-        encode_columns(rows, names)
-    return meanwhile(_pending(rows, names))
+    names = [name for name, kind in plan.inputs.items() if kind is None]
+    texts = [n for n in names if rows.fields[n].family == "text" and not rows.is_categorical(n)]
+    if len(texts) >= pa.cpu_count():
+        encode_columns(rows, texts)
+    uncounted = set(plan.hashed_columns).difference(texts)
+    slowest = _pending(rows, (name for name in names if name not in uncounted))
+    return meanwhile(slowest[: pa.cpu_count() - 1])
 
 
 def encode_parts(layout: Layout, rows: Input, parts: Iterable[Part]) -> None:

@@ -61,6 +61,17 @@ def test_an_interrupt_starts_no_more_jobs():
     assert len(begun) < 5
 
 
+def test_an_interrupt_in_another_thread_reaches_the_caller():
+    begun = threading.Event()
+
+    def interrupt():
+        begun.set()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        side_by_side([lambda: begun.wait(30), interrupt, begun.is_set])
+
+
 def test_a_deferred_value_is_worked_out_once():
     calls = []
     value = Deferred(lambda: calls.append(threading.Event().wait(0.05)) or "found")
