@@ -10,7 +10,7 @@ from sqlenc.backends.dictionaries import Codes
 from sqlenc.compiler.bundles import Bundle
 from sqlenc.compiler.formulas import Scope
 from sqlenc.execution.past_sums import InTime, PastOfKey
-from sqlenc.execution.visible_sums import ByPosition, InOrder
+from sqlenc.execution.visible_sums import ByPosition, InOrder, View
 from sqlenc.fitting.exact_sums import Sums
 from sqlenc.fitting.terms import Terms
 from sqlenc.stats.measures import Measure
@@ -30,11 +30,9 @@ def _named(scope: Scope, view: int, sums: Sums) -> Inputs:
 
 
 class FromViews:
-    """Under folds, or under one order or more."""
+    """Under folds, under one order or more, or with each row left out."""
 
-    def __init__(
-        self, views: Sequence[ByPosition | InOrder], terms: Terms, bundles: Iterable[Bundle]
-    ) -> None:
+    def __init__(self, views: Sequence[View], terms: Terms, bundles: Iterable[Bundle]) -> None:
         self._views, self._overall = views, dict[Hashable, Inputs]()
         self._turn = views[0] if len(views) == 1 and isinstance(views[0], InOrder) else None
         self.order = self._turn.order if self._turn else None
@@ -52,11 +50,13 @@ class FromViews:
         sums = add(codes, levels, (packed := self._packed[bundle, scope]).terms)
         return lambda block: _named(scope, view, packed.sums(sums(block)))
 
-    def _in_cells(
-        self, view: ByPosition, bundle: Bundle, scope: Scope, cells: Codes, levels: int
-    ) -> Inputs:
+    def _in_cells(self, bundle: Bundle, scope: Scope, cells: Codes, levels: int) -> Inputs:
         packed = self._packed[bundle, scope]
-        return _named(scope, 0, packed.sums(view.of_cells(cells, levels, packed.terms)))
+        return {
+            **_named(scope, at, packed.sums(view.of_cells(cells, levels, packed.terms)))
+            for at, view in enumerate(self._views)
+            if isinstance(view, ByPosition)
+        }
 
     def _of_all(self, bundle: Bundle) -> Inputs:
         """The sums over all levels, which the keys share: by position, or else for each row."""
@@ -64,7 +64,7 @@ class FromViews:
             return {}
         if (key := tuple(bundle.measures("all"))) not in self._overall:
             if isinstance(view := self._views[0], ByPosition):
-                self._overall[key] = self._in_cells(view, bundle, "all", view.positions, 1)
+                self._overall[key] = self._in_cells(bundle, "all", view.positions, 1)
             else:
                 each = (self._of_view(bundle, "all", at) for at in range(len(self._views)))
                 self._overall[key] = {**own(slice(None)) for own in each}
@@ -77,7 +77,7 @@ class FromViews:
             return None
         if levels * view.count > len(codes):
             return None
-        own = self._in_cells(view, bundle, 0, cells := view.cells(codes, levels), levels)
+        own = self._in_cells(bundle, 0, cells := view.cells(codes, levels), levels)
         return own | {n: sums.repeat(levels) for n, sums in self._of_all(bundle).items()}, cells
 
     def of_rows(self, bundle: Bundle, keys: Sequence[CodedKey]) -> InputsOfBlock:
@@ -96,7 +96,7 @@ class FromViews:
 
 
 class FromPast:
-    """Under PointInTime, which has a view for each window."""
+    """Under a scheme that goes by time. Each window is a view."""
 
     def __init__(self, time: InTime, terms: Terms, views: int) -> None:
         self._time, self._terms, self._views = time, terms, views

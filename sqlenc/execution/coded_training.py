@@ -39,7 +39,7 @@ from sqlenc.execution.bundle_sums import (
     input_name,
 )
 from sqlenc.execution.past_sums import InTime
-from sqlenc.execution.visible_sums import ByPosition, InOrder
+from sqlenc.execution.visible_sums import AllOthers, ByPosition, InOrder, View
 from sqlenc.fitting.formula_rows import SUMS, on_sums
 from sqlenc.fitting.level_codes import part_codes
 from sqlenc.fitting.terms import Terms
@@ -122,27 +122,35 @@ class CodedTraining:
         return np.asarray(self._rows.read([self._reader.serial()])[0])
 
     def _in_time(self) -> InTime | None:
-        horizon, reader = self._scheme.horizon, self._reader
-        if horizon is None or horizon.half_life or horizon.known_at:
+        pasts, reader = self._scheme.pasts, self._reader
+        if not pasts or (horizon := pasts[0]).half_life or horizon.known_at:
             return None
         moment = reader.moment(horizon.column)
         now = horizon.now_sql(moment, reader.types.times[horizon.column])
         times = self._rows.read(list(dict.fromkeys([moment, now])))
-        return InTime(self._scheme.horizons, *map(np.asarray, times))
+        return InTime(pasts, *map(np.asarray, times))
 
-    def _views(self) -> Sequence[ByPosition | InOrder]:
+    def _views(self) -> Sequence[View]:
         scheme, reader = self._scheme, self._reader
+        if scheme.counts_all_others:
+            return [AllOthers(self._rows.count())]
         position = list(scheme.position(reader).values())
         if scheme.needs_unique_ids and (turns := scheme.turns(reader, reader.serial())):
             found = self._rows.read([*turns, *position])
             ties = found[len(turns) :]
             return [InOrder(sort_order(turn.to_numpy(), *ties)) for turn in found[: len(turns)]]
-        if not scheme.serves_order_statistics:
+        if (
+            omitting := scheme.omitting_view(reader)
+        ) is None and not scheme.serves_order_statistics:
             return []
         if len((coded := Coded.of(self._rows.read(position)[0])).values) > MOST_POSITIONS:
             return []
         hidden = _hidden(scheme, tuple(coded.values.to_pylist()))
-        return [ByPosition(coded.codes, len(coded.values), hidden)]
+        view = ByPosition(coded.codes, len(coded.values), hidden)
+        if omitting is None:
+            return [view]
+        numbers = np.asarray(self._rows.read([omitting])[0])
+        return [replace(view, omitted=numbers == at) for at in range(scheme.views)]
 
     def _coded(self, parts: Sequence[Part]) -> CodedKey:
         if not parts:

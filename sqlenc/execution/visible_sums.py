@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 lazy import pandas as pd
 
 from sqlenc.backends.dictionaries import Codes, places_in
@@ -25,6 +26,8 @@ class ByPosition:
     count: int
     hidden: Sequence[tuple[int, int]]
     """Each position, with one that it does not count."""
+    omitted: NDArray[np.bool_] | None = None
+    """The rows that no position counts."""
 
     def cells(self, codes: Codes | None, levels: int) -> Codes:
         """Without codes, all rows are one level."""
@@ -44,11 +47,31 @@ class ByPosition:
         return seen.ravel()
 
     def of_cells(self, cells: Codes, levels: int, terms: Sequence[Term]) -> list[Array]:
-        return [*map(self._seen, by_code(cells, levels * self.count, terms))]
+        size = levels * self.count
+        cells = cells if self.omitted is None else np.where(self.omitted, size, cells)
+        return [self._seen(sums[:size]) for sums in by_code(cells, size + 1, terms)]
 
     def of_rows(self, codes: Codes | None, levels: int, terms: Sequence[Term]) -> OfBlock:
         each = self.of_cells(cells := self.cells(codes, levels), levels, terms)
-        return lambda block: [sums.take(cells[block], mode="clip") for sums in each]
+        if levels * self.count <= 2 * len(cells):
+            return lambda block: [sums.take(cells[block], mode="clip") for sums in each]
+        found = [sums.take(cells, mode="clip") for sums in each]  # which take less room
+        return lambda block: [sums[block] for sums in found]
+
+
+@dataclass(frozen=True)
+class AllOthers:
+    """Each row counts the rest of its level."""
+
+    rows: int
+
+    def of_rows(self, codes: Codes | None, levels: int, terms: Sequence[Term]) -> OfBlock:
+        cells = np.zeros(self.rows, np.intp) if codes is None else codes
+        pairs = list(zip(by_code(cells, levels, terms), terms, strict=True))
+        return lambda block: [
+            sums.take(cells[block], mode="clip") - (1 if own is None else own[block])
+            for sums, own in pairs
+        ]
 
 
 class InOrder:
@@ -89,3 +112,6 @@ class InOrder:
     def of_rows(self, codes: Codes | None, levels: int, terms: Sequence[Term]) -> OfBlock:
         each, places = self.in_turn(codes, levels, terms)(slice(None)), self._places
         return lambda block: [sums.take(places[block], mode="clip") for sums in each]
+
+
+type View = ByPosition | AllOthers | InOrder

@@ -34,6 +34,8 @@ class Scheme(Configured):
     noisy_by_default: ClassVar[bool] = False
     serves_order_statistics: ClassVar[bool] = False
     """Set where the positions are few, and `sees` says which count for which."""
+    counts_all_others: ClassVar[bool] = False
+    """Whether a row counts every row of its level but itself."""
 
     @property
     def views(self) -> int:
@@ -76,6 +78,11 @@ class Scheme(Configured):
     def horizons(self) -> Sequence[Horizon]:
         """One for each view, if rows count by their time."""
         return ()
+
+    @property
+    def pasts(self) -> Sequence[Horizon]:
+        """The same for training alone, where a scheme may go by time though serving does not."""
+        return self.horizons
 
     @property
     def lengths(self) -> Sequence[tuple[str, str | float]]:
@@ -123,8 +130,12 @@ class Scheme(Configured):
         raise NotImplementedError
 
     def sees(self, own: Expr, counted: Expr) -> Expr:
-        """Whether a row at one position counts a row at another, for order statistics."""
+        """Whether a row at one position counts a row at another, where the positions are few."""
         raise NotImplementedError
+
+    def omitting_view(self, reader: Reader) -> Expr | None:
+        """If each view counts what `sees` allows, less some rows: the view that omits a row."""
+        return None
 
     def turns(self, reader: Reader, serial: Expr) -> list[Expr] | None:
         """If a row counts those before it in a random order: what each view sorts by first."""

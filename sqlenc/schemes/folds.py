@@ -36,6 +36,9 @@ class _Folds(Scheme):
         ]
         return sql.case(*hands, otherwise=reader.shuffled(serial, purpose) % folds)
 
+    def sees(self, own: Expr, counted: Expr) -> Expr:
+        return counted.neq(own)
+
     def why_nothing_counts(self, first: Any, last: Any, latest: float) -> str | None:
         if first != last:
             return None
@@ -108,9 +111,6 @@ class KFold(_Folds):
     def sums(self, cells: Cells) -> str:
         return cells.all_others("by_fold", "other_folds")
 
-    def sees(self, own: Expr, counted: Expr) -> Expr:
-        return counted.neq(own)
-
 
 class NestedKFold(_Folds):
     """Averages `inner` estimates, each from the other outer folds less one inner fold.
@@ -146,8 +146,11 @@ class NestedKFold(_Folds):
     def position(self, reader: Reader) -> dict[str, Expr]:
         return {"fold": self._fold(reader, self.outer, "fold")}
 
+    def omitting_view(self, reader: Reader) -> Expr:
+        return self._fold(reader, self.inner, "inner fold")
+
     def details(self, reader: Reader) -> dict[str, Expr]:
-        return {"inner_fold": self._fold(reader, self.inner, "inner fold")}
+        return {"inner_fold": self.omitting_view(reader)}
 
     def sums(self, cells: Cells) -> str:
         inner_fold = sql.column("inner_fold", cells.aggregator.rows)

@@ -1,6 +1,6 @@
 """Schemes in which each row has stats of its own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from sqlenc import sql
@@ -9,6 +9,7 @@ from sqlenc.errors import brief
 from sqlenc.options import COLUMN, integer, option
 from sqlenc.schemes.base import SERIAL, Cells, Scheme, row_position
 from sqlenc.sql import Expr
+from sqlenc.stats.horizon import Horizon
 
 
 class Ordered(Scheme):
@@ -50,6 +51,10 @@ class Ordered(Scheme):
     @property
     def times(self) -> tuple[str, ...]:
         return () if self.by is None else (self.by,)
+
+    @property
+    def pasts(self) -> Sequence[Horizon]:
+        return () if self.by is None else (Horizon(self.by),)
 
     @property
     def needs_unique_ids(self) -> bool:
@@ -106,6 +111,7 @@ class OtherRows(Scheme):
     prior_from_fit = True
     rescales_counts = False
     noisy_by_default = True
+    counts_all_others = True
 
     if TYPE_CHECKING:
 

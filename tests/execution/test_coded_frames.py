@@ -62,7 +62,14 @@ def test_random_plans(seed):
 
 
 @pytest.mark.parametrize(
-    ("task", "scheme"), [("binary", "k_fold"), ("regression", "holdout"), ("multiclass", "ordered")]
+    ("task", "scheme"),
+    [
+        ("binary", "k_fold"),
+        ("regression", "holdout"),
+        ("multiclass", "ordered"),
+        ("regression", "nested"),
+        ("binary", "other_rows"),
+    ],
 )
 @pytest.mark.many_cases
 def test_every_encoder(task, scheme):
@@ -123,7 +130,7 @@ def test_a_bad_value_is_named_and_the_result_can_be_changed():
     assert list(found.index) == [7, 7, 5]
 
 
-@pytest.mark.parametrize("scheme", ["k_fold", "ordered"])
+@pytest.mark.parametrize("scheme", ["k_fold", "nested", "other_rows", "ordered", "ordered_by"])
 def test_a_rows_own_target_leaves_no_trace_in_rounding(scheme):
     plan = catalog.plan([se.MEstimate("shop", m=0)], "regression", scheme=catalog.SCHEMES[scheme])
     row = TRAIN.dropna(subset=["shop", "amount"]).query("share > 0").index[3]
@@ -442,7 +449,9 @@ def test_a_small_frame_is_sampled_as_it_was_when_fitted(wrap):
     assert pickle.loads(pickle.dumps(model))._fitted.id_sample() == expected
 
 
-@pytest.mark.parametrize("scheme", ["k_fold", "ordered", "holdout", "window"])
+@pytest.mark.parametrize(
+    "scheme", ["k_fold", "nested", "other_rows", "ordered", "ordered_by", "holdout", "window"]
+)
 def test_rows_get_their_sums_a_block_at_a_time(scheme, monkeypatch):
     """Keys of few levels and of many share a formula, and two small weights an array."""
     monkeypatch.setattr(blocks, "BLOCK_ROWS", 50)
@@ -465,6 +474,13 @@ def test_the_small_counts_of_a_cross_take_little_room():
     expected = rows.groupby(["a", "b"]).y.agg(["size", "size", "sum"]).reset_index()
     assert fitted.stats[grouping].to_pandas().values.tolist() == expected.values.tolist()
     assert fitted.sums[grouping].nbytes < 6 * len(expected)
+
+
+@pytest.mark.parametrize("scheme", ["nested", "other_rows", "ordered_by"])
+def test_other_schemes_need_no_query_either(scheme):
+    plan = se.Plan([se.Target("shop")], target="late", row_id="id", scheme=catalog.SCHEMES[scheme])
+    rows = TRAIN.assign(ts=TRAIN.id // 7)
+    assert queries_of(lambda: plan.fit_transform(rows)) == []
 
 
 def test_a_bad_value_stops_the_fit_and_not_the_saving():
