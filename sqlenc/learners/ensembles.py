@@ -69,7 +69,7 @@ class Ensemble:
             )
         self.link: Link = link
         self.is_classifier = self.classes > 1 or link == "logistic"
-        self._scale = estimator.scale * float(self._header("sigmoid_alpha")[0])
+        self._scale = float(self._header("sigmoid_alpha")[0])
         self._has_vectors = self._header("class_id")[0] == -1
         # A forest's two probabilities add up to 1.
         self._kept = [1] if self._has_vectors and self.classes == 2 else list(range(self.classes))

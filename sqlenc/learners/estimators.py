@@ -59,8 +59,6 @@ class Estimator:
     """The weights, the intercepts and the link."""
     trees: Any = None
     """As treelite has read them."""
-    scale: float = 1
-    """Of the margins, where treelite does not know of it."""
     rounded: Step = unchanged
     """What it does to each input before comparing it."""
     missing: float | None = None
@@ -121,8 +119,7 @@ def _classic_trees(given: Any) -> Estimator:
     elif hasattr(given, "n_estimators_"):  # early stopping leaves fewer than were asked for
         boosted, given = given, type(given)()
         vars(given).update(vars(boosted), n_estimators=boosted.n_estimators_)
-    trees, scale = treelite.sklearn.import_model(given), 1 + (found.objective == "exponential")
-    return replace(found, trees=trees, rounded=_in_32_bits, scale=scale)
+    return replace(found, trees=treelite.sklearn.import_model(given), rounded=_in_32_bits)
 
 
 def _histogram_boosting(given: Any) -> Estimator:
