@@ -16,7 +16,7 @@ _MOST_THREADS = 8  # each holds some arrays as long as the rows
 
 @functools.cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    """Starting a thread takes about as long as a pass over a million numbers."""
+    """It is kept, since most jobs are too short to pay for starting a thread."""
     return ThreadPoolExecutor(threads, "sqlenc")
 
 

@@ -349,7 +349,7 @@ def select(
 
 
 def substituted(tree: Expr, values: Callable[[Expr], Expr | None]) -> Expr:
-    """A copy with the `values` of its bare columns. sqlglot's `transform` is five times slower."""
+    """A copy with the `values` of its bare columns. The values themselves are not copied."""
 
     def copied(node: Any) -> Any:
         if isinstance(node, list):
