@@ -241,9 +241,8 @@ def _sorted(rows: _Rows, order: Sequence[Expr], items: Mapping[str, Expr]) -> _R
 
     require(len(rows.places) < MANY_ROWS)
     names = list(map(str, range(len(order))))
-    keys = rows.through({at: key(own.this) for at, own in zip(names, order, strict=True)}).arrays(
-        names
-    )
+    named = {name: key(own.this) for name, own in zip(names, order, strict=True)}
+    keys = rows.through(named).arrays(names)
     require(not any(own.null_count or _has_nan(own) for own in keys))
     ways = ("descending" if own.args.get("desc") else "ascending" for own in order)
     places = pc.sort_indices(pa.table(keys, names), list(zip(names, ways, strict=True)))

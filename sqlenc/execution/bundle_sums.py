@@ -44,7 +44,7 @@ class FromViews:
         }
 
     def _of_view(
-        self, bundle: Bundle, scope: Scope, view: int, codes: Codes | None = None, levels: int = 1
+        self, bundle: Bundle, scope: Scope, view: int, codes: Codes, levels: int
     ) -> InputsOfBlock:
         add = self._turn.in_turn if self._turn else self._views[view].of_rows
         sums = add(codes, levels, (packed := self._packed[bundle, scope]).terms)
@@ -58,7 +58,7 @@ class FromViews:
             if isinstance(view, ByPosition)
         }
 
-    def _of_all(self, bundle: Bundle) -> Inputs:
+    def _of_all(self, bundle: Bundle, rows: int) -> Inputs:
         """The sums over all levels, which the keys share: by position, or else for each row."""
         if "all" not in bundle.tables:
             return {}
@@ -66,7 +66,10 @@ class FromViews:
             if isinstance(view := self._views[0], ByPosition):
                 self._overall[key] = self._in_cells(bundle, "all", view.positions, 1)
             else:
-                each = (self._of_view(bundle, "all", at) for at in range(len(self._views)))
+                codes = np.zeros(rows, np.intp)
+                each = (
+                    self._of_view(bundle, "all", at, codes, 1) for at in range(len(self._views))
+                )
                 self._overall[key] = {**own(slice(None)) for own in each}
         return self._overall[key]
 
@@ -78,10 +81,11 @@ class FromViews:
         if levels * view.count > len(codes):
             return None
         own = self._in_cells(bundle, 0, cells := view.cells(codes, levels), levels)
-        return own | {n: sums.repeat(levels) for n, sums in self._of_all(bundle).items()}, cells
+        overall = self._of_all(bundle, len(codes))
+        return own | {name: sums.repeat(levels) for name, sums in overall.items()}, cells
 
     def of_rows(self, bundle: Bundle, keys: Sequence[CodedKey]) -> InputsOfBlock:
-        view, overall = self._views[0], self._of_all(bundle)
+        view, overall = self._views[0], self._of_all(bundle, len(keys[0][0]))
         each = [
             self._of_view(bundle, scope, at, *key)
             for scope, key in enumerate(keys)

@@ -133,15 +133,14 @@ class CodedTraining:
     def _views(self) -> Sequence[View]:
         scheme, reader = self._scheme, self._reader
         if scheme.counts_all_others:
-            return [AllOthers(self._rows.count())]
+            return [AllOthers()]
         position = list(scheme.position(reader).values())
         if scheme.needs_unique_ids and (turns := scheme.turns(reader, reader.serial())):
             found = self._rows.read([*turns, *position])
             ties = found[len(turns) :]
             return [InOrder(sort_order(turn.to_numpy(), *ties)) for turn in found[: len(turns)]]
-        if (
-            omitting := scheme.omitting_view(reader)
-        ) is None and not scheme.serves_order_statistics:
+        omitting = scheme.omitting_view(reader)
+        if omitting is None and not scheme.serves_order_statistics:
             return []
         if len((coded := Coded.of(self._rows.read(position)[0])).values) > MOST_POSITIONS:
             return []

@@ -29,10 +29,7 @@ class ByPosition:
     omitted: NDArray[np.bool_] | None = None
     """The rows that no position counts."""
 
-    def cells(self, codes: Codes | None, levels: int) -> Codes:
-        """Without codes, all rows are one level."""
-        if codes is None:
-            return self.positions
+    def cells(self, codes: Codes, levels: int) -> Codes:
         cells = self.positions * levels
         cells += codes
         return cells
@@ -51,7 +48,7 @@ class ByPosition:
         cells = cells if self.omitted is None else np.where(self.omitted, size, cells)
         return [self._seen(sums[:size]) for sums in by_code(cells, size + 1, terms)]
 
-    def of_rows(self, codes: Codes | None, levels: int, terms: Sequence[Term]) -> OfBlock:
+    def of_rows(self, codes: Codes, levels: int, terms: Sequence[Term]) -> OfBlock:
         each = self.of_cells(cells := self.cells(codes, levels), levels, terms)
         if levels * self.count <= 2 * len(cells):
             return lambda block: [sums.take(cells[block], mode="clip") for sums in each]
@@ -59,17 +56,13 @@ class ByPosition:
         return lambda block: [sums[block] for sums in found]
 
 
-@dataclass(frozen=True)
 class AllOthers:
     """Each row counts the rest of its level."""
 
-    rows: int
-
-    def of_rows(self, codes: Codes | None, levels: int, terms: Sequence[Term]) -> OfBlock:
-        cells = np.zeros(self.rows, np.intp) if codes is None else codes
-        pairs = list(zip(by_code(cells, levels, terms), terms, strict=True))
+    def of_rows(self, codes: Codes, levels: int, terms: Sequence[Term]) -> OfBlock:
+        pairs = list(zip(by_code(codes, levels, terms), terms, strict=True))
         return lambda block: [
-            sums.take(cells[block], mode="clip") - (1 if own is None else own[block])
+            sums.take(codes[block], mode="clip") - (1 if own is None else own[block])
             for sums, own in pairs
         ]
 
@@ -92,8 +85,8 @@ class InOrder:
             self._turned[id(term)] = own
         return self._turned[id(term)]
 
-    def _running(self, codes: Codes | None, levels: int, turned: Sequence[Array]) -> list[Array]:
-        if codes is None:
+    def _running(self, codes: Codes, levels: int, turned: Sequence[Array]) -> list[Array]:
+        if levels == 1:
             return [*map(np.cumsum, turned)]
         narrow = codes.astype(np.min_scalar_type(-levels - 1))  # which stays in the cache
         groups = pd.Categorical.from_codes(  # NumPy has no running sum by group
@@ -103,13 +96,13 @@ class InOrder:
         running = frame.groupby(pd.Series(groups), observed=False).cumsum()
         return [running[at].to_numpy() for at in range(len(turned))]
 
-    def in_turn(self, codes: Codes | None, levels: int, terms: Sequence[Term]) -> OfBlock:
+    def in_turn(self, codes: Codes, levels: int, terms: Sequence[Term]) -> OfBlock:
         """For the rows as they come in `order`."""
         turned = [*map(self._turn, terms)]
         pairs = list(zip(self._running(codes, levels, turned), turned, strict=True))
         return lambda block: [running[block] - own[block] for running, own in pairs]
 
-    def of_rows(self, codes: Codes | None, levels: int, terms: Sequence[Term]) -> OfBlock:
+    def of_rows(self, codes: Codes, levels: int, terms: Sequence[Term]) -> OfBlock:
         each, places = self.in_turn(codes, levels, terms)(slice(None)), self._places
         return lambda block: [sums.take(places[block], mode="clip") for sums in each]
 

@@ -23,14 +23,7 @@ from sqlenc.learners import plain as learners
 from sqlenc.learners.trees import NODES, Trees
 from sqlenc.sql.dialects import get_dialect
 from sqlenc.sql.relations import name_parts
-from sqlenc.state.fitted import (
-    ID_SAMPLE_SCHEMA,
-    Fitted,
-    Identity,
-    RowSummary,
-    Span,
-    WarehouseTable,
-)
+from sqlenc.state.fitted import ID_SAMPLE_SCHEMA, Fitted, Identity, RowSummary, Span, WarehouseTable
 from sqlenc.state.layout import FeatureGroup, Grouping, Layout
 from sqlenc.state.spec import Spec
 from sqlenc.state.storage.checks import check_numbers
