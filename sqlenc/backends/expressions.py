@@ -13,6 +13,7 @@ from sqlglot import exp
 from sqlenc.backends import texts, vectors
 from sqlenc.backends.texts import Texts
 from sqlenc.backends.vectors import Vector, require
+from sqlenc.columns.text_search import places_among
 from sqlenc.sql import Expr
 
 _equal = partial(vectors.compared, np.equal)
@@ -72,7 +73,7 @@ _ON_TEXTS: dict[type | str, Callable[..., Vector]] = {
 
 def _places(value: Texts, choices: Sequence[Expr]) -> NDArray[np.int32]:
     require(all(own.is_string for own in choices))
-    return texts.places_among(value, [own.this for own in choices])
+    return places_among(value.column, [own.this for own in choices])
 
 
 class Values:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from sqlenc.backends import vectors
 from sqlenc.backends.local import Local
-from sqlenc.backends.text_words import TEXT_TYPES, byte_counts
+from sqlenc.backends.text_words import TEXT_TYPES
 from sqlenc.backends.vectors import Mask, Vector, require
 
 _TEXT = pa.large_string()
@@ -78,15 +78,6 @@ def joined(*operands: Vector) -> Vector:
 def like(texts: Vector, pattern: str) -> Vector:
     require("\\" not in pattern)  # which only Arrow takes for an escape
     return from_arrow(pc.match_like(_operand(texts), pattern))
-
-
-def places_among(texts: Texts, choices: Sequence[str]) -> NDArray[np.int32]:
-    """-1 for NULL, and for a text that is none of them."""
-    column, places = texts.column, np.full(len(texts.column), -1, np.int32)
-    short = np.flatnonzero(byte_counts(column) <= max(len(own.encode()) for own in choices))
-    own = column if len(short) == len(column) else column.take(short)  # which saves hashing
-    places[short] = pc.index_in(own, pa.array(choices, _TEXT)).fill_null(-1)
-    return places
 
 
 def of_number(vector: Vector) -> Vector:

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlenc.columns.canonical.spelling import ISO_DATE, TIME_FIELD, Notation, NumberFormat, Spelling
+from sqlenc.columns.text_search import places_among
 from sqlenc.columns.types import FALSE_TEXTS, MARKERS, TRUE_TEXTS, ColumnType
 
 MOST_ALIASES = 500
@@ -63,11 +64,8 @@ def _all_like(texts: pa.Array, pattern: str) -> bool:
 
 
 def _among(texts: pa.Array, wanted: Sequence[str]) -> list[str]:
-    longest = max(map(len, map(str.encode, wanted)))
-    if not len(short := np.flatnonzero(np.asarray(pc.binary_length(texts)) <= longest)):
-        return []
-    texts = texts.take(short)  # which saves hashing
-    return sorted(texts.filter(pc.is_in(texts, pa.array(wanted, texts.type))).to_pylist())
+    places = places_among(texts, wanted)
+    return sorted(wanted[at] for at in places[places >= 0])
 
 
 def spelling_of(levels: pa.Array, kind: ColumnType, notation: Notation) -> Spelling:
