@@ -37,8 +37,8 @@ class FromViews:
         self._turn = views[0] if len(views) == 1 and isinstance(views[0], InOrder) else None
         self.order = self._turn.order if self._turn else None
         """The rows' sums stay in the only one, so that just the features have to be put back."""
-        self._packed = {
-            (bundle, scope): terms.packed(bundle.measures(scope))
+        self._addends = {
+            (bundle, scope): terms.addends(bundle.measures(scope))
             for bundle in bundles
             for scope in bundle.tables
         }
@@ -47,13 +47,13 @@ class FromViews:
         self, bundle: Bundle, scope: Scope, view: int, codes: Codes, levels: int
     ) -> InputsOfBlock:
         add = self._turn.in_turn if self._turn else self._views[view].of_rows
-        sums = add(codes, levels, (packed := self._packed[bundle, scope]).terms)
-        return lambda block: _named(scope, view, packed.sums(sums(block)))
+        sums = add(codes, levels, (addends := self._addends[bundle, scope]).terms)
+        return lambda block: _named(scope, view, addends.sums(sums(block)))
 
     def _in_cells(self, bundle: Bundle, scope: Scope, cells: Codes, levels: int) -> Inputs:
-        packed = self._packed[bundle, scope]
+        addends = self._addends[bundle, scope]
         return {
-            **_named(scope, at, packed.sums(view.of_cells(cells, levels, packed.terms)))
+            **_named(scope, at, addends.sums(view.of_cells(cells, levels, addends.terms)))
             for at, view in enumerate(self._views)
             if isinstance(view, ByPosition)
         }

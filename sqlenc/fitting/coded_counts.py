@@ -19,7 +19,7 @@ from sqlenc.columns.keys import Part, Words
 from sqlenc.columns.local_source import POSITION
 from sqlenc.compiler.ageing import merge_time_in_count
 from sqlenc.compiler.counting import merged_moment
-from sqlenc.fitting.exact_sums import Array, Packed, Sums, Term, each_term, rounded_once
+from sqlenc.fitting.exact_sums import Addends, Array, Sums, Term, each_term, rounded_once
 from sqlenc.fitting.level_codes import are_levels, encode_columns, encode_parts, part_codes
 from sqlenc.fitting.terms import Terms
 from sqlenc.sql import Expr
@@ -62,7 +62,7 @@ def count(
     for own in chosen:
         alike.setdefault((own.parts, _dating(layout, own, clocks)), []).append(own)
     times = {when: _moments(layout, rows, *when) for when in {when for _, when in alike} if when}
-    packed = {own: terms[own.of].packed(layout.measures[own]) for own in chosen}
+    addends = {own: terms[own.of].addends(layout.measures[own]) for own in chosen}
     adders = {of: own.aggregator for of, own in terms.items()}
     _encode(layout, rows, [*own.parts for own in groupings])  # last, since it may have to wait
 
@@ -77,7 +77,7 @@ def count(
             layout,
             rows,
             adders,
-            {own: packed[own] for own in alike[parts, when]},
+            {own: addends[own] for own in alike[parts, when]},
             times[when] if when else None,
         )
         for parts, when in keys
@@ -133,7 +133,7 @@ def _count(
     layout: Layout,
     rows: Input,
     adders: Mapping[str | None, Aggregator],
-    groupings: Mapping[Grouping, Packed],
+    groupings: Mapping[Grouping, Addends],
     times: NDArray[Any] | None,
 ) -> dict[Grouping, pa.Table]:
     parts = [part_codes(layout, rows, part) for part in next(iter(groupings)).parts]
@@ -148,9 +148,9 @@ def _count(
 
     keys, add = (levels.keys, total) if times is None else _by_time(levels, total, times)
 
-    def table(grouping: Grouping, packed: Packed) -> pa.Table:
-        added = each_term(add, packed.terms, rows=0 if times is None else len(times))
-        sums = packed.sums(added, rounded_once)
+    def table(grouping: Grouping, addends: Addends) -> pa.Table:
+        added = each_term(add, addends.terms, rows=0 if times is None else len(times))
+        sums = addends.sums(added, rounded_once)
         columns = _finished(adders[grouping.of], layout.measures[grouping], sums)
         if is_packed:  # all rows and those with a target tend to be one array
             each = {id(own): own for own in columns}
@@ -158,7 +158,7 @@ def _count(
             columns = [each[id(own)] for own in columns]
         return pa.table([*keys, *columns], layout.schema(grouping, dated=times is not None).names)
 
-    return {grouping: table(grouping, packed) for grouping, packed in groupings.items()}
+    return {grouping: table(grouping, addends) for grouping, addends in groupings.items()}
 
 
 def _by_time(levels: _Levels, total: Add, times: NDArray[Any]) -> tuple[list[pa.Array], Add]:

@@ -80,7 +80,7 @@ def _rounded(pieces: Sequence[Piece]) -> Array:
 
 
 @dataclass(frozen=True)
-class Packed:
+class Addends:
     """The arrays to add up for some limbs. Two terms whose sums are small share one.
 
     In decimal, with three digits a half: counts of 1 and targets of 0 or 1 become 1 or 1,001, and a

@@ -14,7 +14,7 @@ from sqlenc import sql
 from sqlenc.backends.inputs import Input
 from sqlenc.columns.local_source import POSITION
 from sqlenc.compiler.counting import aggregator, amounts
-from sqlenc.fitting.exact_sums import Array, Packed, Term, exact_pieces, fits_in_half, paired
+from sqlenc.fitting.exact_sums import Addends, Array, Term, exact_pieces, fits_in_half, paired
 from sqlenc.state.layout import Layout
 from sqlenc.stats.bounds import Bounds
 from sqlenc.stats.measures import Measure
@@ -60,7 +60,7 @@ class Terms:
                 known[term] = None if (column == 1).all() else spread(column)
         self.of_limb: dict[Measure, Term] = {limb: known[term] for limb, term in terms.items()}
         self._known, self._count = known, rows.count()
-        self._packed: dict[tuple[Measure, ...], Packed] = {}
+        self._addends: dict[tuple[Measure, ...], Addends] = {}
 
     def _once[T](self, job: Callable[..., T], *terms: Term) -> T:
         """A fit and the training features of its rows add up the same arrays."""
@@ -79,12 +79,12 @@ class Terms:
     def limbs(self, measures: Iterable[Measure]) -> list[Measure]:
         return self.aggregator.limbs(*dict.fromkeys(measures))
 
-    def packed(self, measures: Iterable[Measure]) -> Packed:
-        if (key := tuple(measures)) not in self._packed:
-            self._packed[key] = self._pack(self.limbs(key))
-        return self._packed[key]
+    def addends(self, measures: Iterable[Measure]) -> Addends:
+        if (key := tuple(measures)) not in self._addends:
+            self._addends[key] = self._in_pairs(self.limbs(key))
+        return self._addends[key]
 
-    def _pack(self, limbs: Sequence[Measure]) -> Packed:
+    def _in_pairs(self, limbs: Sequence[Measure]) -> Addends:
         pieces = {limb: self._pieces(self.of_limb[limb]) for limb in limbs}
         terms = {id(term): term for own in pieces.values() for term, _ in own}
         small = [term for term in terms.values() if self._once(self._fits_in_half, term)]
@@ -92,7 +92,7 @@ class Terms:
         pairs = list(zip(small[::2], small[1::2], strict=False))[:_MOST_PAIRS]
         in_pairs = [id(term) for term in itertools.chain(*pairs)]
         places = {key: at for at, key in enumerate(dict.fromkeys([*in_pairs, *terms]))}
-        return Packed(
+        return Addends(
             [
                 *(self._once(paired, *pair) for pair in pairs),
                 *(term for key, term in terms.items() if key not in in_pairs),

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sqlenc.fitting.exact_sums import Packed, exact_pieces, fits_in_half, paired, rounded_once
+from sqlenc.fitting.exact_sums import Addends, exact_pieces, fits_in_half, paired, rounded_once
 from sqlenc.stats.measures import N, S
 
 
@@ -44,5 +44,5 @@ def test_two_terms_share_a_sum_only_if_it_can_be_taken_apart(rows):
     are_small = max(totals) < 2**26 and min(map(min, rows)) >= 0
     assert all(fits_in_half(term, len(rows)) for term in terms) == are_small
     if are_small:
-        packed = Packed([both := paired(*terms)], 1, {N: [(0, 1)], S: [(1, 1)]})
-        assert [own.item() for own in packed.sums([both.sum(keepdims=True)]).values()] == totals
+        addends = Addends([both := paired(*terms)], 1, {N: [(0, 1)], S: [(1, 1)]})
+        assert [own.item() for own in addends.sums([both.sum(keepdims=True)]).values()] == totals
