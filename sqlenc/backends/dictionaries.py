@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from sqlenc.backends import slots
 from sqlenc.backends.chunks import VIEW, taken, whole
-from sqlenc.backends.sorting import level_order, sorted_numbers
+from sqlenc.backends.sorting import is_rising, level_order, sorted_numbers
 from sqlenc.backends.text_words import TEXT_TYPES
 from sqlenc.backends.threads import MANY_ROWS
 from sqlenc.backends.vectors import to_arrow
@@ -55,7 +55,11 @@ class Coded:
         own = cls.of_integers(places.to_numpy()) if len(places) else cls.of(places)
         occurring = own.values.to_numpy()
         values = column.dictionary.take(to_arrow(occurring, occurring < 0))
-        if are_distinct or len((merged := cls.of(values)).values) == len(values):
+        if (
+            are_distinct
+            or is_rising(values)
+            or len((merged := cls.of(values)).values) == len(values)
+        ):
             return cls(own.codes, values, own.counts)
         return cls(merged.codes.take(own.codes), merged.values)
 

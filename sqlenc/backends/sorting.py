@@ -85,7 +85,7 @@ def count_below(numbers: NDArray[Any], limits: NDArray[Any]) -> NDArray[np.intp]
     return found
 
 
-def _is_rising(texts: pa.Array) -> bool:
+def is_rising(texts: pa.Array) -> bool:
     """Whether each is greater than the last, as a categorical's tend to be."""
     return texts.type in TEXT_TYPES and all(
         pc.less(own[:-1], own[1:]).true_count == len(own) - 1 for own in (texts[:100], texts)
@@ -105,7 +105,7 @@ def level_order(levels: pa.Array) -> NDArray[np.intp]:
         return sorted_numbers(_narrowed(levels.to_numpy()))[0] if len(levels) else np.arange(0)
     if len(levels) <= _FEW_TEXTS or levels.type not in TEXT_TYPES:
         return np.asarray(pc.sort_indices(levels), np.intp)
-    if _is_rising(levels):
+    if is_rising(levels):
         return np.arange(len(levels))
     low, high = ((end or "").encode() for end in pc.min_max(levels).as_py().values())
     shared = next((at for at, byte in enumerate(low) if byte != high[at]), len(low))
