@@ -15,7 +15,7 @@ from sqlglot.generator import Generator
 Expr = exp.Expr
 type Operand = exp.Expr | float | str | None
 
-_LINE_BREAK = Generator.SENTINEL_LINE_BREAK
+_LINE_BREAK = Generator().SENTINEL_LINE_BREAK  # compiled, the class has no such value
 _PLAIN_NAME = re.compile("[a-z][a-z0-9_]*")
 
 
