@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from sqlenc.backends import slots
 from sqlenc.backends.chunks import VIEW, taken, whole
-from sqlenc.backends.sorting import is_rising, level_order, sorted_numbers
+from sqlenc.backends.sorting import can_carry_rows, is_rising, level_order, sorted_numbers
 from sqlenc.backends.text_words import TEXT_TYPES
 from sqlenc.backends.threads import MANY_ROWS
 from sqlenc.backends.vectors import to_arrow
@@ -20,6 +20,10 @@ from sqlenc.backends.vectors import to_arrow
 Codes = NDArray[np.intp]
 _VARIED, _MANY_VALUES = 850, 10_000
 """Of the first thousand rows, and in all: from there on Arrow's table leaves the cache."""
+_ROWS_FOR_SLOTS = 250_000
+"""With fewer, too many rows are the first of their value."""
+_VERY_VARIED = 940
+"""From here on sorting integers is quicker than hashing them, and then sorting their values."""
 
 
 def places_in(order: Codes) -> Codes:
@@ -27,6 +31,22 @@ def places_in(order: Codes) -> Codes:
     places = np.empty(len(order), np.intp)
     places[order] = np.arange(len(order))
     return places
+
+
+def _above(numbers: NDArray[Any], low: int) -> Codes:
+    """`take` and `bincount` would copy numbers that are narrow or read-only, each time."""
+    is_ready = numbers.dtype == np.intp and numbers.flags.writeable and not low
+    return numbers if is_ready else np.subtract(numbers, low, dtype=np.intp)
+
+
+def _occurring(offsets: Codes, size: int) -> NDArray[Any]:
+    """Whether each number occurs, or else how often, where counting takes no longer."""
+    is_few = size <= max(_MANY_VALUES, len(offsets) // 16)
+    occurs = np.zeros(size, bool)
+    occurs[offsets[: _MANY_VALUES if is_few else None]] = True
+    if is_few and not occurs.all():  # which the first rows settle for flags and folds
+        return np.bincount(offsets, minlength=size)
+    return occurs
 
 
 @dataclass(frozen=True)
@@ -70,19 +90,15 @@ class Coded:
         `in_order`, the values rise. The numbers must then not be negative.
         """
         low, high = int(numbers.min()), int(numbers.max())
-        if high - low > 4 * len(numbers):
-            return cls._sorted(numbers) if in_order else cls._by_hash(pa.chunked_array([numbers]))
-        # `take` and `bincount` would copy numbers that are narrow or read-only, each time.
-        is_ready = numbers.dtype == np.intp and numbers.flags.writeable and not low
-        offsets = numbers if is_ready else np.subtract(numbers, low, dtype=np.intp)
-        size = high - low + 1
-        occurs: NDArray[Any]
-        # Where there are few, counting the rows takes no longer than marking them.
-        if size <= max(_MANY_VALUES, len(numbers) // 16):
-            occurs = np.bincount(offsets, minlength=size)
-        else:
-            occurs = np.zeros(size, bool)
-            occurs[offsets] = True
+        if (size := high - low + 1) > 4 * len(numbers):
+            column = pa.chunked_array([numbers])
+            is_sorted = in_order or (
+                can_carry_rows(size, len(numbers))
+                and (len(numbers) < MANY_ROWS or variety(column) > _VERY_VARIED)
+            )
+            return cls._sorted(numbers, low) if is_sorted else cls._by_hash(column)
+        offsets = _above(numbers, low)
+        occurs = _occurring(offsets, size)
         values = np.flatnonzero(occurs)
         if len(values) < size:
             codes = np.empty(size, np.intp)
@@ -92,15 +108,17 @@ class Coded:
         return cls(offsets, pa.array((values + low).astype(numbers.dtype)), counts)
 
     @classmethod
-    def _sorted(cls, numbers: NDArray[Any]) -> Coded:
-        order, ordered = sorted_numbers(numbers)
-        is_new, codes = np.append(True, ordered[1:] != ordered[:-1]), np.empty(len(order), np.intp)
-        codes[order] = np.cumsum(is_new) - 1
-        return cls(codes, pa.array(ordered[is_new]))
+    def _sorted(cls, numbers: NDArray[Any], low: int) -> Coded:
+        order, ordered = sorted_numbers(_above(numbers, low))
+        starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+        values, counts = ordered.take(starts) + low, np.diff(starts, append=len(order))
+        codes = ordered.astype(np.intp, copy=False)
+        codes[order] = np.arange(len(starts)).repeat(counts)
+        return cls(codes, pa.array(values.astype(numbers.dtype, copy=False)), counts)
 
     @classmethod
     def _by_hash(cls, column: pa.ChunkedArray) -> Coded:
-        is_varied = len(column) >= MANY_ROWS and variety(column) > _VARIED
+        is_varied = len(column) >= _ROWS_FOR_SLOTS and variety(column) > _VARIED
         if not (to_words := is_varied and slots.words_for(column, column.type)):
             return cls._by_arrow(column)
         codes, owners, wrong = slots.encode(column, to_words)

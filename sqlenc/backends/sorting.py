@@ -22,10 +22,15 @@ def _sort(numbers: NDArray[Any]) -> None:
     side_by_side([numbers[:middle].sort, numbers[middle:].sort])
 
 
+def can_carry_rows(largest: int, count: int) -> bool:
+    """Whether 64 bits have room for each of some numbers, and for its row."""
+    return largest.bit_length() + count.bit_length() < 64
+
+
 def sorted_numbers(numbers: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any]]:
     """The order of some numbers from 0 up, and the numbers in that order."""
     bits = len(numbers).bit_length()
-    if int(numbers.max()).bit_length() + bits >= 64:
+    if not can_carry_rows(int(numbers.max()), len(numbers)):
         return (order := np.argsort(numbers)), numbers.take(order)
     packed, rows = (
         np.left_shift(numbers, bits, dtype=np.int64, casting="unsafe"),
@@ -50,10 +55,14 @@ def sort_order(numbers: NDArray[Any], *others: pa.Array | pa.ChunkedArray) -> ND
     return order
 
 
+def _rise(numbers: NDArray[Any]) -> bool:
+    return bool((numbers[1:] >= numbers[:-1]).all())
+
+
 def rising_order(numbers: NDArray[Any]) -> NDArray[np.intp] | None:
     """None if they rise as they are, as the times of events tend to."""
     kind: Any = "stable" if numbers.itemsize <= 2 else None  # which is then a radix sort
-    return None if (numbers[1:] >= numbers[:-1]).all() else np.argsort(numbers, kind=kind)
+    return None if _rise(numbers) else np.argsort(numbers, kind=kind)
 
 
 def sorted_codes(
@@ -102,7 +111,9 @@ def _narrowed(numbers: NDArray[Any]) -> NDArray[np.uint64]:
 def level_order(levels: pa.Array) -> NDArray[np.intp]:
     """Text in the order of its bytes, and NULL last."""
     if pa.types.is_integer(levels.type) and not levels.null_count:
-        return sorted_numbers(_narrowed(levels.to_numpy()))[0] if len(levels) else np.arange(0)
+        if _rise(numbers := levels.to_numpy()):
+            return np.arange(len(levels))
+        return sorted_numbers(_narrowed(numbers))[0]
     if len(levels) <= _FEW_TEXTS or levels.type not in TEXT_TYPES:
         return np.asarray(pc.sort_indices(levels), np.intp)
     if is_rising(levels):

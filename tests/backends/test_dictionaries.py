@@ -5,7 +5,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from sqlenc.backends import slots
+from sqlenc.backends import dictionaries, slots
 from sqlenc.backends.chunks import taken
 from sqlenc.backends.dictionaries import Coded, index_in
 from sqlenc.backends.frames import as_frame
@@ -36,6 +36,7 @@ def drawn(kind, seed, nulls):
 def sizes(monkeypatch):
     """Of the columns that were given slots, so that a test knows that it took that route."""
     found, original = [], slots._blocks
+    monkeypatch.setattr(dictionaries, "_ROWS_FOR_SLOTS", ROWS)
     monkeypatch.setattr(slots, "_blocks", lambda c, n: found.append(len(c)) or original(c, n))
     return found
 
@@ -107,7 +108,7 @@ def test_integers_in_order(numbers):
 @pytest.mark.parametrize("order", [slice(None), slice(None, None, -1), slice(70_000, None)])
 def test_long_polars_texts_are_read_from_their_buffers(order):
     """Polars fills ever larger ones, so some blocks lie in one and some in several."""
-    numbers = np.random.default_rng(0).integers(0, 60_000, 200_000)
+    numbers = np.random.default_rng(0).integers(0, 60_000, 350_000)
     texts = [f"/items/{n}/".ljust(13 + n % 30, "é") for n in numbers][order]
     column = pa.chunked_array(
         pl.Series(texts[::-1])[::-1] if order.step else pl.Series(["", *texts])[1:]
@@ -124,3 +125,29 @@ def test_many_numbers_are_sorted_in_halves():
     order, ordered = sorted_numbers(numbers)
     np.testing.assert_array_equal(order, np.argsort(numbers, kind="stable"))
     np.testing.assert_array_equal(ordered, np.sort(numbers))
+
+
+@pytest.mark.parametrize("kind", ["int8", "int16", "int32", "int64"])
+@pytest.mark.parametrize("rows", [1, 300, 70_000])
+@pytest.mark.parametrize("levels", [1, 3, 50_000])
+@pytest.mark.parametrize("end", ["min", "max"])
+def test_integers_near_either_end_of_their_type(kind, rows, levels, end):
+    rng, info = np.random.default_rng(rows), np.iinfo(kind)
+    for span in (2, 2**20, 2**40, 2**64):
+        edge = getattr(info, end)
+        low, high = max(edge - span, info.min), min(edge + span, info.max)
+        numbers = rng.choice(rng.integers(low, high, levels, kind, endpoint=True), rows)
+        given = numbers.copy()
+        coded, (values, counts) = Coded.of_integers(given), np.unique_counts(numbers)
+        order, ordered = coded.in_order
+        assert ordered.equals(pa.array(values))
+        assert (coded.values.to_numpy()[coded.codes] == numbers).all()
+        assert coded.counts is None or (coded.counts[order] == counts).all()
+        assert (given == numbers).all()
+
+
+@pytest.mark.parametrize("last", [1, 2])
+def test_a_value_may_first_occur_in_the_last_row(last):
+    coded = Coded.of_integers(np.array([0, 2] * 20_000 + [last]))
+    assert coded.values.to_pylist() == sorted({0, last, 2})
+    assert coded.values.take(coded.codes[-2:]).to_pylist() == [2, last]
