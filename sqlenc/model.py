@@ -324,7 +324,8 @@ class Model:
             return spark.transform(self._runtime, call)
         opened = rows if isinstance(rows, Input) and rows.frame is not None else None
         checks: list[Literal["folds"]] = ["folds"] if checks_folds else []
-        call = dataclasses.replace(call, checks=checks, fitted_rows=opened)
+        is_same = isinstance(rows, Input) and bool(opened or rows.paths)
+        call = dataclasses.replace(call, checks=checks, fitted_rows=opened, is_just_fitted=is_same)
         if path is None:
             return self._transformer.transform(call)
         with writable(path) as file:

@@ -30,6 +30,8 @@ _TOTALS: dict[type, np.ufunc] = {exp.Count: np.add, exp.Min: np.minimum, exp.Max
 """How the figures of blocks give that of all rows."""
 _MOST_BRANCHES = 24
 """For many rows. Each is computed for all of them, which DuckDB does not do."""
+_BLOCKS_FOR_A_TRIAL = 10
+"""From here on a pass over the rows takes much longer than a run without any."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,9 @@ def answer(
 ) -> pa.Table | None:
     """What DuckDB would give, `without` a column, or else None. Rows keep their order."""
     try:
-        is_long = any(len(table) > blocks.BLOCK_ROWS for table in tables.values())
+        is_long = (
+            max(map(len, tables.values()), default=0) > _BLOCKS_FOR_A_TRIAL * blocks.BLOCK_ROWS
+        )
         if is_long and any(own.args.get("where") for own in (select, *query.steps.values())):
             # Before a pass over all rows, it should be clear that later steps can be taken too.
             _result(query, select, {name: own.slice(0, 0) for name, own in tables.items()}, without)
@@ -152,7 +156,7 @@ def _selected(
         require(not any(map(_changes_rows, items.values())))
     if "order" in clauses:
         require("distinct" not in clauses)
-        rows = _sorted(rows, clauses["order"].expressions, items)
+        rows = _sorted(rows, clauses["order"].expressions, items) if len(rows.places) else rows
     rows = _distinct(rows, items) if "distinct" in clauses else rows.through(items)
     return rows.part(slice(clauses["limit"].expression.to_py())) if "limit" in clauses else rows
 

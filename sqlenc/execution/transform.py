@@ -63,7 +63,9 @@ class Call:
     types: tuple[tuple[str, str], ...] = ()
     """Of the features that are not to have their usual ones."""
     fitted_rows: Input | None = None
-    """The data, if a fit has just had it in memory and checked it."""
+    """The data, if a fit has just had it in memory."""
+    is_just_fitted: bool = False
+    """Whether a fit has just checked these very rows, which a relation may not give again."""
 
 
 @dataclass(frozen=True)
@@ -249,19 +251,22 @@ class Transformer:
                 "not see its own target. Name a column that identifies each row: Plan(..., "
                 "row_id='id')."
             )
+        if call.is_just_fitted and fitted.plan.trains_in_sql:
+            if "folds" in call.checks and (why := fitted.untrainable()):
+                raise DataError(why)
+            return fitted.row_summary.bounds
         with (past or rows).parsed_once() as counted:
             row_summary = (
-                fitted.row_summary if call.fitted_rows else summarise_rows(fitted.layout, counted)
+                fitted.row_summary
+                if call.is_just_fitted
+                else summarise_rows(fitted.layout, counted)
             )
             checks: list[Callable[[], None]] = []
             if past is None and "rows" in call.checks:
                 checks.append(lambda: check_are_fitted_rows(fitted, counted, row_summary, REMEDY))
             # Under a time scheme, the rows to encode may well come after all of the history.
             schemes = [s for s in fitted.plan.schemes if past is None or not s.times]
-            if call.fitted_rows and fitted.plan.trains_in_sql and "folds" in call.checks:
-                if why := fitted.untrainable():
-                    raise DataError(why)
-            elif "folds" in call.checks:
+            if "folds" in call.checks:
                 checks.append(lambda: check_trainable(fitted.layout, counted, row_summary, schemes))
             run_all(counted, checks)
         return row_summary.bounds

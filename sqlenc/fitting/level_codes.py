@@ -24,6 +24,7 @@ from sqlenc.state.layout import Layout
 from sqlenc.state.spec import Spec
 
 _PARTS_IN_A_QUERY, _LARGE_PARTS_IN_A_QUERY = 50, 8
+_ROWS_FOR_A_THREAD = 5000
 _AS_THEY_ARE = (pa.string(), pa.large_string(), pa.string_view(), pa.int64())
 
 
@@ -67,15 +68,19 @@ def encode_columns(rows: Input, names: Iterable[str]) -> None:
 def encoding_meanwhile(rows: Rows, plan: Spec) -> AbstractContextManager[object]:
     """Only the steps that need a column's codes wait for them, and each spare core gets one column.
 
-    Text takes so long that it goes first, if there is enough to keep all cores busy.
+    Text takes so long that it goes first, if there is enough to keep all cores busy. With few rows
+    the steps are mostly Python, beside which only Arrow's one call for a text column gains.
     """
-    if not (can_be_coded(rows) and rows.is_large):
+    if not can_be_coded(rows) or rows.count() < _ROWS_FOR_A_THREAD:
         return nullcontext()
     names = [name for name, kind in plan.inputs.items() if kind is None]
     texts = [n for n in names if rows.fields[n].family == "text" and not rows.is_categorical(n)]
+    hashed = set(plan.hashed_columns)
+    if not rows.is_large:
+        return meanwhile([rows.coding(name) for name in texts if name not in hashed])
     if len(texts) >= pa.cpu_count():
         encode_columns(rows, texts)
-    uncounted = set(plan.hashed_columns).difference(texts)
+    uncounted = hashed.difference(texts)
     slowest = _pending(rows, (name for name in names if name not in uncounted))
     return meanwhile(slowest[: pa.cpu_count() - 1])
 
