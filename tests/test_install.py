@@ -1,5 +1,6 @@
 """Installed away from the checkout, from a wheel and from a git URL."""
 
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -14,7 +15,7 @@ BIN = "Scripts" if sys.platform == "win32" else "bin"
 
 def run(*command, cwd):
     done = subprocess.run([str(part) for part in command], cwd=cwd, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 
@@ -67,3 +68,14 @@ def test_the_installed_commands_work(origin, tmp_path):
     assert sqlite3.connect(":memory:").execute(sql).fetchall() == [("cat", 0.5)]
     run(sqlenc, "report", "model", "-o", "report.html", cwd=tmp_path)  # from the wheel's templates
     assert "pet_target" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_sqlglots_compiled_build_writes_the_same_sql(tmp_path, monkeypatch):
+    """It takes the place of the pure one as soon as any other package asks for it."""
+    install = [sys.executable, "-m", "uv", "pip", "install", "--python", sys.executable]
+    run(*install, "--target", tmp_path, "--only-binary", ":all:", "sqlglotc<31", cwd=ROOT)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    where = "import sqlglot.generator; print(sqlglot.generator.__file__)"
+    assert Path(run(sys.executable, "-c", where, cwd=ROOT).strip()).suffix in (".so", ".pyd")
+    snapshots = "tests/sql/test_parsed_dialects.py::test_snapshot"
+    assert " passed" in run(sys.executable, "-m", "pytest", "-n0", snapshots, cwd=ROOT)
