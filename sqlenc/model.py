@@ -322,10 +322,13 @@ class Model:
         call = self._call(data, True, keep, None, "wide", con, dtype)
         if is_spark_frame(data) and path is None:
             return spark.transform(self._runtime, call)
-        opened = rows if isinstance(rows, Input) and rows.frame is not None else None
         checks: list[Literal["folds"]] = ["folds"] if checks_folds else []
-        is_same = isinstance(rows, Input) and bool(opened or rows.paths)
-        call = dataclasses.replace(call, checks=checks, fitted_rows=opened, is_just_fitted=is_same)
+        call = dataclasses.replace(call, checks=checks)
+        if isinstance(rows, Input) and (rows.frame is not None or rows.paths):
+            # A lazy result would outlast the table that holds a parsed file.
+            is_held = rows.frame is not None or (rows.is_stored and path is not None)
+            held = rows if is_held else None
+            call = dataclasses.replace(call, is_just_fitted=True, fitted_rows=held)
         if path is None:
             return self._transformer.transform(call)
         with writable(path) as file:

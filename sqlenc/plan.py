@@ -1,7 +1,8 @@
 """The public Plan."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -111,8 +112,8 @@ class Plan(Spec):
         >>> features.shop_count.tolist()
         [2, 2, 1]
         """
-        model, data, rows = self._fit_here(data, keep, con, base, as_of)
-        return model, model._own_features(data, rows, keep, con, dtype)
+        with self._fit_here(data, keep, con, base, as_of) as (model, data, rows):
+            return model, model._own_features(data, rows, keep, con, dtype)
 
     def fit_write(
         self,
@@ -136,23 +137,26 @@ class Plan(Spec):
         [2, 2, 1]
         """
         output_options(Path(path))  # a name that cannot be written fails before the work
-        model, data, rows = self._fit_here(data, keep, con, base, as_of)
-        model._own_features(data, rows, keep, con, dtype, path=path, overwrite=overwrite)
+        with self._fit_here(data, keep, con, base, as_of) as (model, data, rows):
+            model._own_features(data, rows, keep, con, dtype, path=path, overwrite=overwrite)
         return model
 
+    @contextmanager
     def _fit_here(
         self, data: Any, keep: Any, con: Any, base: Model | None, as_of: Any
-    ) -> tuple[Model, Any, Rows]:
+    ) -> Iterator[tuple[Model, Any, Rows]]:
         """The model, and the data in the two forms in which its features can be read."""
         self._check_base(base)
         check_is_local(con)
         if is_spark_frame(data):
             with open_rows(data, self.training_columns, con, None) as remote:
-                return self._fit(remote, base, None, as_of), data, remote
+                model = self._fit(remote, base, None, as_of)
+            yield model, data, remote
+            return
         opened = open_input(data := read_stream(data), self.training_columns, con)
         kept = opened.kept_places(kept_columns(keep, "wide"), self.without_dropped)
         with read_once(opened, [opened.columns[at] for at in kept]) as rows:
-            return self._fit(rows, base, None, as_of), data, rows
+            yield self._fit(rows, base, None, as_of), data, rows
 
     def _check_base(self, base: Model | None) -> None:
         if not isinstance(base, Model | None):

@@ -90,6 +90,10 @@ class Input(Rows):
         shown = set(by_default(self.columns))
         return [at for at, name in enumerate(self.columns) if name in shown]
 
+    def names_read(self, kept: Sequence[str]) -> list[str]:
+        """DuckDB's names for the wanted columns, and for some that are `kept`."""
+        return list(dict.fromkeys([*(own.name for own in self.fields.values()), *kept]))
+
     def query(self) -> Query:
         return Query(DUCKDB)
 
@@ -264,13 +268,13 @@ class Input(Rows):
         return pa.table({name: column.unify_dictionaries().combine_chunks().dictionary})
 
     @contextmanager
-    def parsed_once(self) -> Iterator[Self]:
+    def parsed_once(self, kept: Sequence[str] = ()) -> Iterator[Self]:
         """Text files cost more to parse than to keep, for work that scans them several times."""
         if self.scan is None or self.format == "parquet" or self.is_stored:
             yield self
             return
         name, rows = temporary_name(), self.scan.flagged or self.scan.select
-        wanted = dict.fromkeys(DUCKDB.render(sql.quoted(f.name)) for f in self.fields.values())
+        wanted = (DUCKDB.render(sql.quoted(own)) for own in self.names_read(kept))
         is_empty = IS_EMPTY if self.scan.flagged else "false"
         position = f"SUM(CAST(NOT {is_empty} AS INT)) OVER (ROWS UNBOUNDED PRECEDING) - 1"
         items = [*wanted, f"CAST({position} AS BIGINT) AS {POSITION}", f"{is_empty} AS {IS_EMPTY}"]

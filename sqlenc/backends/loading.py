@@ -38,7 +38,7 @@ def has_room(rows: Input, more_columns: int) -> bool:
 
 def loaded(rows: Input, kept: Sequence[str] = (), more_columns: int = 0) -> Input | None:
     """The wanted and the `kept` columns as a frame. None if they are to stay where they are."""
-    names = list(dict.fromkeys([*(field.name for field in rows.fields.values()), *kept]))
+    names = rows.names_read(kept)
     if rows.scan is None or rows.has_given_connection or not (names and are_small(rows.paths)):
         return None
     types, most = dict(zip(rows.columns, rows.types, strict=True)), MOST_VALUES
@@ -74,5 +74,6 @@ def read_once(rows: Input, kept: Sequence[str] | None = None) -> Iterator[Input]
     `kept` has the columns to put before the features, if those will be computed next.
     """
     is_quick = rows.format == "parquet" and kept is None and len(rows.fields) <= _FEW_COLUMNS
-    with (rows if is_quick else loaded(rows, kept or ()) or rows).parsed_once() as ready:
+    rows = rows if is_quick else loaded(rows, kept or ()) or rows
+    with rows.parsed_once(kept or ()) as ready:
         yield ready

@@ -3,7 +3,7 @@
 import functools
 import importlib.util
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -63,7 +63,7 @@ class Call:
     types: tuple[tuple[str, str], ...] = ()
     """Of the features that are not to have their usual ones."""
     fitted_rows: Input | None = None
-    """The data, if a fit has just had it in memory."""
+    """The data, if a fit has just read it into memory or into a table."""
     is_just_fitted: bool = False
     """Whether a fit has just checked these very rows, which a relation may not give again."""
 
@@ -110,7 +110,8 @@ class Transformer:
         return CodedFrames(self._runtime, self.some_features, self._gatherers)
 
     def transform(self, call: Call) -> Any:
-        rows, wanted, places = self._open(call)
+        rows, places = self._open(call)
+        rows, wanted = self._checked(call, rows)
         if call.form == "sparse":
             return self._sparse(rows, wanted)
         kept = tuple(rows.columns[at] for at in places)
@@ -154,26 +155,25 @@ class Transformer:
                 keys = [n for n in self._fitted.plan.key_columns if n in frame.columns]
                 check_values(self._fitted, open_input(call.data, keys))
             call = replace(call, data=con.from_arrow(table), keep=keep, con=con, fitted_rows=None)
-        rows, wanted, places = self._open(call, labels)
+        rows, places = self._open(call, labels)
         if path.exists():
             check_is_no_input(self._fitted, path, rows, given, overwrite=overwrite)
         kept = tuple(rows.columns[at] for at in places)
+        is_counted = call.training and call.history is None
+        with rows.parsed_once(kept) if is_counted else nullcontext(rows) as ready:
+            self._write(*self._checked(call, ready), kept, path)
+
+    def _write(self, rows: Input, wanted: Wanted, kept: tuple[str, ...], path: Path) -> None:
         wanted = self._keeping(rows, wanted, kept, typed=files.file_format(path.name) != "csv")
         if rows.frame is not None:
             files.write(rows.engine, *self._from_memory(rows, wanted), path)
             return
         compiled = self._compile(rows, wanted)
-        query = compiled.query
-        is_large = bool(
-            rows.paths
-            and wanted.bounds
-            and wanted.bounds.rows >= LARGE_ROWS
-            and not rows.engine.anchor
-        )
+        is_large = wanted.bounds is not None and wanted.bounds.rows >= LARGE_ROWS
         with ExitStack() as stack:
-            if is_large:
+            if is_large and rows.paths and not rows.engine.anchor:
                 _set_aside_heavy_steps(rows, compiled, stack)
-            files.write(rows.engine, compiled.text, rows.all_tables | query.tables, path)
+            files.write(rows.engine, compiled.text, rows.all_tables | compiled.query.tables, path)
 
     def _keeping(
         self, rows: Input, wanted: Wanted, kept: tuple[str, ...], *, typed: bool
@@ -184,8 +184,8 @@ class Transformer:
     def _kept(self, source: Source, wanted: Wanted) -> list[Expr]:
         return kept_items(self._fitted.layout.types, source, wanted.keep, dict(wanted.kept_types))
 
-    def _open(self, call: Call, labels: Sequence[str] = ()) -> tuple[Input, Wanted, Sequence[int]]:
-        """The rows, what to compute, and the places of the columns to keep."""
+    def _open(self, call: Call, labels: Sequence[str] = ()) -> tuple[Input, Sequence[int]]:
+        """The rows, and the places of the columns to keep."""
         plan = self._fitted.plan
         if not call.training:
             self._fitted.require_stats("transform")
@@ -195,11 +195,12 @@ class Transformer:
         rows, width = call.fitted_rows, self._fitted.width
         if rows is None or (
             rows.scan
+            and rows.frame is not None
             and not (loading.has_room(rows, width) and self._gains_from_loading(call, rows))
         ):
             rows = open_input(call.data, read, call.con, labels=labels)
         places = rows.kept_places(call.keep, plan.without_dropped)
-        if rows.frame is None and self._gains_from_loading(call, rows):
+        if not rows.is_stored and self._gains_from_loading(call, rows):
             rows = loading.loaded(rows, [rows.columns[at] for at in places], width) or rows
         if call.history is not None:
             past = open_input(
@@ -207,14 +208,17 @@ class Transformer:
             )
             engine = rows.engine if rows.engine.anchor or not past.engine.anchor else past.engine
             rows = replace(rows, engine=engine, history=past)
+        return rows, places
+
+    def _checked(self, call: Call, rows: Input) -> tuple[Input, Wanted]:
         for given in filter(None, [rows, rows.history]):
             check_values(self._fitted, given)
         if rows.history is None:
             rows = with_values_read(self._fitted.layout, rows)
         bounds = self._bounds(call, rows) if call.training else None
         if call.training and rows.history is None:
-            rows = replace(rows, checked=plan.summarised_columns)
-        return rows, Wanted(call.form, bounds=bounds, types=call.types), places
+            rows = replace(rows, checked=self._fitted.plan.summarised_columns)
+        return rows, Wanted(call.form, bounds=bounds, types=call.types)
 
     def _gains_from_loading(self, call: Call, rows: Input) -> bool:
         """Serving a few keys from Parquet is one pass anyway, and can stay lazy."""

@@ -74,10 +74,9 @@ class Scorer:
             codes = (crossed([Coded.of(column) for column in key])[0] for key in some)
             columns = {f"k{at}": own for at, own in enumerate(codes)}
             plan = Plan([Target(list(columns))], target="y", task=self._task)
-            model, data, rows = plan._fit_here(
-                pa.table({**columns, "y": self._rows["y"]}), (), None, None, None
-            )
-            features = model._own_features(data, rows, [], checks_folds=False)
+            table = pa.table({**columns, "y": self._rows["y"]})
+            with plan._fit_here(table, (), None, None, None) as (model, data, rows):
+                features = model._own_features(data, rows, [], checks_folds=False)
             matrix = np.column_stack([own.fill_null(0).to_numpy() for own in features.columns])
             yield from np.hsplit(matrix, len(some))
 

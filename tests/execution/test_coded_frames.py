@@ -8,6 +8,7 @@ import pickle
 import uuid
 import weakref
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -25,6 +26,7 @@ from sqlenc.backends import blocks, inputs, loading, sorting, texts
 from sqlenc.backends.dictionaries import Coded
 from sqlenc.backends.local import Local
 from sqlenc.cli import main
+from sqlenc.execution import transform
 from tests.compiler.test_differential import random_case
 from tests.support import catalog, data
 from tests.support.compare import assert_same
@@ -282,6 +284,47 @@ def test_a_csv_file_is_parsed_once_and_a_text_id_hashed_once(tmp_path, monkeypat
     assert any("TEMPORARY TABLE" in text for text in found)
     written = (pd.read_parquet(tmp_path / f"{name}.parquet") for name in ("out", "streamed"))
     pd.testing.assert_frame_equal(*written)
+
+
+@pytest.mark.parametrize("is_fitted", [False, True])
+@pytest.mark.parametrize("row_id", ["id", None])
+def test_a_csv_file_too_large_for_memory_is_parsed_once(is_fitted, row_id, tmp_path, monkeypatch):
+    monkeypatch.setattr(loading, "MOST_BYTES", 0)
+    monkeypatch.setattr(transform, "LARGE_ROWS", 0)
+    rows = TRAIN[["id", "shop", "late"]].assign(note=TRAIN.id * 0.5)
+    header, first, rest = rows.to_csv(index=False).split("\n", 2)
+    (path := tmp_path / "rows.csv").write_text(f"{header}\n{first}\n,,,\n{rest}")
+    plan, out = se.Plan([se.Target("shop")], target="late", row_id=row_id), tmp_path / "o.parquet"
+    write = partial(plan.fit(path).write, training=True) if is_fitted else plan.fit_write
+    found = queries_of(lambda: write(path, out, keep=["note"]))
+    describing, storing = (text for text in found if "read_csv" in text)
+    assert describing.split()[:2] == ["SELECT", "*"]
+    assert storing.startswith("CREATE TEMPORARY TABLE")
+    assert_same(pd.read_parquet(out), plan.fit_transform(rows, keep=["note"])[1])
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_checked_text_is_read_as_it_was_checked(mark, tmp_path):
+    """Later scans try a bare cast first, which takes nan for a number and lacks some spellings."""
+    lines = [
+        "id;k;fold;y",
+        "+1;a;0; 2.5",
+        "2.0;a;1;nan",
+        "\xa03;a;1;\xa04",
+        "4;a;2;NA",
+        "5;a;2;1e1",
+    ]
+    (path := tmp_path / "rows.csv").write_text("\n".join(lines).replace(".", mark))
+    plan = se.Plan(
+        [se.MEstimate("k", m=0)],
+        target="y",
+        task="regression",
+        row_id="id",
+        types={"id": "integer"},
+        scheme=se.KFold(column="fold"),
+    )
+    _, found = plan.fit_transform(se.File(path, decimal=mark), con=duckdb.connect())
+    assert [value for (value,) in found.fetchall()] == [7, 6.25, 6.25, 3.25, 3.25]
 
 
 def test_fitting_and_writing_in_one_command(tmp_path, monkeypatch):

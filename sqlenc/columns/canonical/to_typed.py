@@ -39,6 +39,9 @@ def _parsed_number(cell: Cell, pattern: str, to: str, wanted: str) -> Expr:
     """DuckDB's casts alone take 0x1f, and round."""
     template = f"CASE WHEN REGEXP_FULL_MATCH(x, pattern) THEN TRY_CAST(x AS {to}) END"
     value = DUCKDB.apply(template, _with_point(cell, sql.call("TRIM", cell.text)), pattern=pattern)
+    if cell.source.is_checked(cell.name):  # so a bare cast is right, if it gives a number
+        bare = cell.apply(f"TRY_CAST(x AS {to})")
+        return sql.coalesce(cell.apply("NULLIF(x, 'nan')", bare) if to == "DOUBLE" else bare, value)
     return cell.insisted(value, _NO_NUMBER.format(wanted) + _FOR_COMMAS, is_text=False)
 
 
