@@ -54,8 +54,9 @@ def _of_integers(values: Column) -> Words:
 
 def _of_texts(values: Column, width: int) -> Words:
     words, sizes = words_at(values, width)
-    if sizes.min() >= (full := 8 * width - 8):
-        words[:, -1] |= past_end(1)[:, 0].take(sizes - full, mode="clip")
+    if (full := sizes.min() // 8) >= width - 2:
+        for at in range(full, width):
+            words[:, at] |= past_end(1)[:, 0].take(sizes - 8 * at, mode="clip")
     else:
         words |= past_end(width).take(sizes, axis=0, mode="clip")
     words[np.flatnonzero(sizes > 8 * width), 0] = _ODD
@@ -97,7 +98,9 @@ class _Table:
     def __init__(self, bits: int, width: int, most: int) -> None:
         self._bits = min(bits, _MOST_BITS)
         self._numbers = np.zeros(2**self._bits, np.int32)
-        self._words = np.empty((min(most, 2**self._bits) + 1, width), np.uint64)
+        # Arrow's memory starts with a line of the cache, so that a value lies in fewer of those.
+        memory = pa.allocate_buffer(8 * width * (min(most, 2**self._bits) + 1))
+        self._words = np.frombuffer(memory, np.uint64).reshape(-1, width)
         self._words[0], self._count = _ODD, 0
 
     def slots(self, words: Words) -> Places:
