@@ -9,6 +9,7 @@ import numpy as np
 from sqlenc.backends.dictionaries import Codes
 from sqlenc.compiler.bundles import Bundle
 from sqlenc.compiler.formulas import Scope
+from sqlenc.execution.coded_keys import CodedKey
 from sqlenc.execution.past_sums import InTime, PastOfKey
 from sqlenc.execution.visible_sums import ByPosition, InOrder, View
 from sqlenc.fitting.exact_sums import Sums
@@ -17,8 +18,6 @@ from sqlenc.stats.measures import Measure
 
 type Inputs = dict[str, Any]
 type InputsOfBlock = Callable[[slice], Inputs]
-type CodedKey = tuple[Codes, int]
-"""Each row's code, and the number of levels. A bundle has one for each grouping."""
 
 
 def input_name(scope: Scope, view: int, limb: Measure) -> str:
@@ -33,7 +32,7 @@ class FromViews:
     """Under folds, under one order or more, or with each row left out."""
 
     def __init__(self, views: Sequence[View], terms: Terms, bundles: Iterable[Bundle]) -> None:
-        self._views, self._overall = views, dict[Hashable, Inputs]()
+        self._views, self._terms, self._overall = views, terms, dict[Hashable, Inputs]()
         self._turn = views[0] if len(views) == 1 and isinstance(views[0], InOrder) else None
         self.order = self._turn.order if self._turn else None
         """The rows' sums stay in the only one, so that just the features have to be put back."""
@@ -58,15 +57,23 @@ class FromViews:
             if isinstance(view, ByPosition)
         }
 
+    def _quantiles(
+        self, bundle: Bundle, scope: Scope, view: ByPosition, codes: Codes, levels: int
+    ) -> Inputs:
+        """Of each cell. Only schemes that have just this view allow them."""
+        found = self._terms.quantiles(bundle.measures(scope), codes, levels, view.counted_rows())
+        return _named(scope, 0, found)
+
     def _of_all(self, bundle: Bundle, rows: int) -> Inputs:
         """The sums over all levels, which the keys share: by position, or else for each row."""
         if "all" not in bundle.tables:
             return {}
         if (key := tuple(bundle.measures("all"))) not in self._overall:
+            codes = np.zeros(rows, np.intp)
             if isinstance(view := self._views[0], ByPosition):
-                self._overall[key] = self._in_cells(bundle, "all", view.positions, 1)
+                sums = self._in_cells(bundle, "all", view.positions, 1)
+                self._overall[key] = sums | self._quantiles(bundle, "all", view, codes, 1)
             else:
-                codes = np.zeros(rows, np.intp)
                 each = (
                     self._of_view(bundle, "all", at, codes, 1) for at in range(len(self._views))
                 )
@@ -81,6 +88,7 @@ class FromViews:
         if levels * view.count > len(codes):
             return None
         own = self._in_cells(bundle, 0, cells := view.cells(codes, levels), levels)
+        own |= self._quantiles(bundle, 0, view, codes, levels)
         overall = self._of_all(bundle, len(codes))
         return own | {name: sums.repeat(levels) for name, sums in overall.items()}, cells
 
@@ -91,6 +99,13 @@ class FromViews:
             for scope, key in enumerate(keys)
             for at in range(len(self._views))
         ]
+        quantiles = {
+            name: own.take(view.cells(*key), mode="clip")
+            for scope, key in enumerate(keys)
+            if isinstance(view, ByPosition)
+            for name, own in self._quantiles(bundle, scope, view, *key).items()
+        }
+        each.append(lambda block: {name: own[block] for name, own in quantiles.items()})
 
         def inputs(block: slice) -> Inputs:
             places = view.positions[block] if isinstance(view, ByPosition) else block

@@ -144,12 +144,13 @@ class CodedFrames:
             return named_columns(self._run(own, groups, bounds, types))
 
         for (scheme, _), each in by_scheme(self._fitted).items():
-            chosen = list(filter(suits, each)) if rows.history is None else []
+            is_coded = functools.partial(suits, self._fitted.layout, rows)
+            chosen = list(filter(is_coded, each)) if rows.history is None else []
             coded = CodedTraining(self._fitted, rows, bounds, scheme, chosen)
             if coded.is_possible:
                 yield from (
                     functools.partial(coded.features, own, types) for own in coded.batches()
                 )
-                each = [members for members in each if not suits(members)]
+                each = [members for members in each if not is_coded(members)]
             for some in _some_at_a_time(each):
                 yield functools.partial(joined, [*members for members in some])

@@ -12,54 +12,56 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sqlenc import sql
 from sqlenc.backends import vectors
 from sqlenc.backends.blocks import filled
 from sqlenc.backends.chunks import whole
-from sqlenc.backends.dictionaries import Coded, Codes, combinations
+from sqlenc.backends.dictionaries import Coded, Codes
 from sqlenc.backends.gather import as_columns, gathered
 from sqlenc.backends.inputs import Input
 from sqlenc.backends.memory import evaluate_rows
 from sqlenc.backends.sorting import sort_order
-from sqlenc.columns.keys import Part
 from sqlenc.columns.local_source import POSITION
 from sqlenc.compiler.bundles import Bundle, Members, wanted_measures
 from sqlenc.compiler.context import Context, Request, Training
 from sqlenc.compiler.formulas import Formulas, Scope
 from sqlenc.compiler.lookups import Lookups
+from sqlenc.compiler.pooling import POOLED
 from sqlenc.execution.batches import batches, formula_of, split
 from sqlenc.execution.bundle_sums import (
-    CodedKey,
     FromPast,
     FromViews,
     Inputs,
     InputsOfBlock,
     input_name,
 )
+from sqlenc.execution.coded_keys import POOL, CodedKey, coded_keys, missing_rows
 from sqlenc.execution.past_sums import InTime
 from sqlenc.execution.visible_sums import AllOthers, ByPosition, InOrder, View
 from sqlenc.fitting.formula_rows import SUMS, on_sums
-from sqlenc.fitting.level_codes import part_codes
-from sqlenc.fitting.terms import Terms
+from sqlenc.fitting.terms import Terms, can_count
 from sqlenc.schemes.base import SERIAL, Scheme
 from sqlenc.sql import Expr
 from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
 from sqlenc.state.fitted import Fitted
+from sqlenc.state.layout import Layout
 from sqlenc.stats.bounds import Bounds
-from sqlenc.stats.measures import Measure
+from sqlenc.stats.measures import WEIGHT, Measure
 
 Formula = Callable[[pa.Table], pa.Table]
 MOST_POSITIONS = 32
 """Each level has a cell for every position, whether or not a row is in it."""
 
 
-def suits(members: Members) -> bool:
-    return all(
-        all(m.is_sum for m in e.measures) and not e.pools and e.missing == "level"
-        for e in (group.encoder for group in members)
+def suits(layout: Layout, rows: Input, members: Members) -> bool:
+    """A NULL that is an error is left to SQL, which has the message."""
+    strict = (group for group in members if group.encoder.missing == "error")
+    return all(can_count(layout, group.encoder.measures) for group in members) and all(
+        missing_rows(layout, rows, group) is None for group in strict
     )
 
 
@@ -96,9 +98,10 @@ class CodedTraining:
             kind: Bundle(c, scheme, members, Formulas(fitted, scheme))
             for kind, members in examples.items()
         }
-        wanted = wanted_measures(bundles := list(self._bundles.values())).values()
-        terms = Terms(fitted.layout, rows, bounds, (*own for own in wanted), each[0][0].of)
-        self._adder = terms.aggregator
+        bundles = list(self._bundles.values())
+        wanted = [*own for own in wanted_measures(bundles).values()]
+        wanted += [WEIGHT] if any(members[0].encoder.pools for members in each) else []
+        self._terms = terms = Terms(fitted.layout, rows, bounds, wanted, each[0][0].of)
         self._sums = (
             FromPast(time, terms, scheme.views) if time else FromViews(views, terms, bundles)
         )
@@ -151,24 +154,17 @@ class CodedTraining:
         numbers = np.asarray(self._rows.read([omitting])[0])
         return [replace(view, omitted=numbers == at) for at in range(scheme.views)]
 
-    def _coded(self, parts: Sequence[Part]) -> CodedKey:
-        if not parts:
-            return np.zeros(self._rows.count(), np.intp), 1
-        codes, places = combinations(
-            [part_codes(self._fitted.layout, self._rows, part) for part in parts]
-        )
-        return codes, len(places[0])
-
     def _formula(self, bundle: Bundle, types: Mapping[str, str]) -> Formula:
-        adder = self._adder
+        adder = self._terms.aggregator
 
         def read(scope: Scope, measure: Measure, view: int) -> Expr:
             def finished(limb: Measure) -> Expr:
                 return adder.finish(limb, sql.column(input_name(scope, view, limb), SUMS))
 
-            return adder.joined(measure, finished)
+            value = adder.joined(measure, finished)
+            return value if measure.is_sum else DUCKDB.apply(DUCKDB.number, value)  # NaN is NULL
 
-        inputs = bundle.inputs(read, sql.column(SERIAL, SUMS), sql.literal(0))
+        inputs = bundle.inputs(read, sql.column(SERIAL, SUMS), sql.column(POOLED, SUMS))
         items = {n: sql.cast(f, types[n]) if n in types else f for n, f in bundle.features.items()}
         return on_sums(bundle.formulas, items, inputs)
 
@@ -192,14 +188,17 @@ class CodedTraining:
     ) -> Iterator[tuple[Members, Iterable[Any]]]:
         by_cell, by_row = dict[Members, tuple[Inputs, Codes]](), dict[Members, InputsOfBlock]()
         for members in map(tuple, batch):
-            keys = [self._coded(grouping.parts) for grouping in members[0].groupings]
+            keys = coded_keys(self._fitted.layout, self._rows, members[0], self._terms)
+            pooled = keys[0] if members[0].encoder.pools else None
             if isinstance(self._sums, FromPast):
                 inputs, order = self._sums.of_rows(bundle, keys)
+                inputs = _rows_flagged(inputs, pooled, order)
                 yield members, next(self._in_blocks(bundle, formula, [inputs], order))
             elif in_cells := self._sums.of_cells(bundle, keys):
-                by_cell[members] = in_cells
+                by_cell[members] = _cells_flagged(in_cells[0], pooled), in_cells[1]
             else:
-                by_row[members] = self._sums.of_rows(bundle, keys)
+                inputs = self._sums.of_rows(bundle, keys)
+                by_row[members] = _rows_flagged(inputs, pooled, self._sums.order)
         tables = _together(formula, [sums for sums, _ in by_cell.values()])
         for (own, (_, cells)), table in zip(by_cell.items(), tables, strict=True):
             yield own, gathered(as_columns(table), cells).values()
@@ -209,10 +208,35 @@ class CodedTraining:
 
     def features(self, batch: Sequence[Members], types: Mapping[str, str]) -> dict[str, Any]:
         bundle, names = self._bundles[self._kinds[tuple(batch[0])]], self._fitted.names
-        return {
-            **dict(zip((*names[group] for group in members), columns, strict=True))
-            for members, columns in self._each(bundle, self._formula(bundle, types), batch)
-        }
+        found = dict[str, Any]()
+        for members, columns in self._each(bundle, self._formula(bundle, types), batch):
+            found |= zip((*names[group] for group in members), columns, strict=True)
+            for group in members:
+                if (is_missing := missing_rows(self._fitted.layout, self._rows, group)) is not None:
+                    found |= {name: _blanked(found[name], is_missing) for name in names[group]}
+        return found
+
+
+def _blanked(column: Any, rows: vectors.Mask) -> pa.ChunkedArray:
+    return pa.chunked_array(pc.if_else(rows, None, column))
+
+
+def _cells_flagged(inputs: Inputs, pooled: CodedKey | None) -> Inputs:
+    """With POOLED, if there is a key that pools."""
+    if pooled is None:
+        return inputs
+    codes = np.arange(len(next(iter(inputs.values())))) % pooled[1]
+    return inputs | {POOLED: (codes == POOL).astype(np.int32)}
+
+
+def _rows_flagged(
+    inputs: InputsOfBlock, pooled: CodedKey | None, order: Codes | None
+) -> InputsOfBlock:
+    """The same, for rows that come in some `order`."""
+    if pooled is None:
+        return inputs
+    flags = (pooled[0] == POOL).astype(np.int32)[slice(None) if order is None else order]
+    return lambda block: inputs(block) | {POOLED: flags[block]}
 
 
 def _together(formula: Formula, each: Sequence[Inputs]) -> Iterable[pa.Table]:

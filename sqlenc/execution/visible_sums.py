@@ -3,7 +3,7 @@
 Every term is a whole number, so the sums are exact, in any order and after any subtraction.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,6 +33,13 @@ class ByPosition:
         cells = self.positions * levels
         cells += codes
         return cells
+
+    def counted_rows(self) -> Iterator[NDArray[np.bool_]]:
+        """Those of each position in turn."""
+        sees = np.ones((self.count, self.count), bool)
+        for own, other in self.hidden:
+            sees[own, other] = False
+        yield from (own.take(self.positions, mode="clip") for own in sees)
 
     def _seen(self, sums: Array) -> Array:
         """A product of matrices would leave the threads of BLAS spinning, in the way of ours."""

@@ -9,25 +9,18 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sqlenc import sql
 from sqlenc.backends.dictionaries import Coded, Codes, combinations, places_in
 from sqlenc.backends.inputs import Input
-from sqlenc.backends.memory import evaluate_rows
 from sqlenc.backends.sorting import rising_order, sorted_codes
 from sqlenc.backends.threads import side_by_side
 from sqlenc.columns.keys import Part, Words
-from sqlenc.columns.local_source import POSITION
 from sqlenc.compiler.ageing import merge_time_in_count
 from sqlenc.compiler.counting import merged_moment
-from sqlenc.fitting.exact_sums import Addends, Array, Sums, Term, each_term, rounded_once
+from sqlenc.fitting.exact_sums import Addends, Array, Term, each_term, rounded_once
 from sqlenc.fitting.level_codes import are_levels, encode_columns, encode_parts, part_codes
-from sqlenc.fitting.terms import Terms
-from sqlenc.sql import Expr
-from sqlenc.sql.dialects import DUCKDB
-from sqlenc.sql.query import Query
+from sqlenc.fitting.terms import Terms, can_count
 from sqlenc.state.layout import Grouping, Layout
 from sqlenc.state.packed_stats import packed_keys, packed_sums
-from sqlenc.stats.aggregator import Aggregator
 from sqlenc.stats.bounds import Bounds
 from sqlenc.stats.horizon import Clock
 from sqlenc.stats.measures import Measure
@@ -44,16 +37,16 @@ def count(
     clocks: Mapping[str, Clock],
     groupings: Collection[Grouping],
 ) -> dict[Grouping, pa.Table]:
-    """Those of the groupings whose stats are all sums."""
+    """Those of the groupings whose stats allow it."""
     chosen = [
         grouping
         for grouping in groupings
-        if all(measure.is_sum for measure in layout.measures[grouping])
+        if can_count(layout, layout.measures[grouping])
         and not any(isinstance(part, Words) for part in grouping.parts)
         and not (grouping.horizon and grouping.horizon.known_at)
     ]
     terms = {
-        of: Terms(layout, rows, bounds, (*layout.measures[g] for g in chosen if g.of == of), of)
+        of: Terms(layout, rows, bounds, [*layout.measures[g] for g in chosen if g.of == of], of)
         for of in {grouping.of for grouping in chosen}
     }
 
@@ -63,7 +56,6 @@ def count(
         alike.setdefault((own.parts, _dating(layout, own, clocks)), []).append(own)
     times = {when: _moments(layout, rows, *when) for when in {when for _, when in alike} if when}
     addends = {own: terms[own.of].addends(layout.measures[own]) for own in chosen}
-    adders = {of: own.aggregator for of, own in terms.items()}
     _encode(layout, rows, [*own.parts for own in groupings])  # last, since it may have to wait
 
     def levels(parts: Sequence[Part]) -> int:
@@ -76,7 +68,7 @@ def count(
             _count,
             layout,
             rows,
-            adders,
+            terms,
             {own: addends[own] for own in alike[parts, when]},
             times[when] if when else None,
         )
@@ -128,30 +120,39 @@ class _Levels:
     def count(self) -> int:
         return len(self.keys[0]) if self.keys else 1
 
+    def in_order(self, by_code: Array) -> Array:
+        return by_code if self.order is None else by_code.take(self.order)
+
 
 def _count(
     layout: Layout,
     rows: Input,
-    adders: Mapping[str | None, Aggregator],
+    terms: Mapping[str | None, Terms],
     groupings: Mapping[Grouping, Addends],
     times: NDArray[Any] | None,
 ) -> dict[Grouping, pa.Table]:
     parts = [part_codes(layout, rows, part) for part in next(iter(groupings)).parts]
-    levels = _Levels.of(parts, is_packed=(is_packed := times is None and len(parts) > 1))
+    are_sums = all(measure.is_sum for own in groupings for measure in layout.measures[own])
+    is_packed = times is None and len(parts) > 1 and are_sums
+    levels = _Levels.of(parts, is_packed=is_packed)
 
     def total(term: Term) -> Array:
         if levels.codes is None:
             return np.array([rows.count() if term is None else term.sum()], float)
         own: Any = parts[0].counts if term is None and len(parts) == 1 else None
         own = np.bincount(levels.codes, term, levels.count) if own is None else own
-        return np.asarray(own if levels.order is None else own.take(levels.order), float)
+        return np.asarray(levels.in_order(own), float)
 
     keys, add = (levels.keys, total) if times is None else _by_time(levels, total, times)
 
     def table(grouping: Grouping, addends: Addends) -> pa.Table:
         added = each_term(add, addends.terms, rows=0 if times is None else len(times))
-        sums = addends.sums(added, rounded_once)
-        columns = _finished(adders[grouping.of], layout.measures[grouping], sums)
+        sums: dict[Measure, Any] = addends.sums(added, rounded_once)
+        measures, own_terms = layout.measures[grouping], terms[grouping.of]
+        codes = np.zeros(rows.count(), np.intp) if levels.codes is None else levels.codes
+        for measure, own in own_terms.quantiles(measures, codes, levels.count).items():
+            sums[measure] = pa.array(levels.in_order(own), from_pandas=True)
+        columns = own_terms.finished(measures, sums)
         if is_packed:  # all rows and those with a target tend to be one array
             each = {id(own): own for own in columns}
             each = {key: packed_sums(np.asarray(own)) for key, own in each.items()}
@@ -187,15 +188,3 @@ def _by_time(levels: _Levels, total: Add, times: NDArray[Any]) -> tuple[list[pa.
     firsts = np.flatnonzero(is_new).take(occurring)
     keys = [*(key.take(ranks.take(firsts)) for key in levels.keys), pa.array(times.take(firsts))]
     return keys, lambda term: (rows if term is None else in_cells(term)).take(occurring)
-
-
-def _finished(adder: Aggregator, measures: Sequence[Measure], sums: Sums) -> list[Any]:
-    def finished(limb: Measure) -> Expr:
-        return adder.finish(limb, sql.column(limb.name))
-
-    if adder.unit == 1 and all(limb.limb is None for limb in sums):
-        return list(sums.values())
-    items = {measure.name: adder.joined(measure, finished) for measure in measures}
-    select = sql.select(items | sql.columns([POSITION]), "sums")
-    table = pa.table({limb.name: own for limb, own in sums.items()})
-    return list(evaluate_rows(Query(DUCKDB), select, {"sums": table}).columns)

@@ -5,21 +5,36 @@ The terms are SQL, computed once for all keys. Each is a whole number, so their 
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from sqlglot import exp
 
 from sqlenc import sql
+from sqlenc.backends.dictionaries import Codes
 from sqlenc.backends.inputs import Input
+from sqlenc.backends.memory import evaluate_rows
+from sqlenc.backends.vectors import Mask
 from sqlenc.columns.local_source import POSITION
 from sqlenc.compiler.counting import aggregator, amounts
-from sqlenc.fitting.exact_sums import Addends, Array, Term, exact_pieces, fits_in_half, paired
+from sqlenc.fitting.exact_sums import Addends, Array, Sums, Term, exact_pieces, fits_in_half, paired
+from sqlenc.fitting.quantiles import Quantiles
+from sqlenc.sql import Expr
+from sqlenc.sql.dialects import DUCKDB
+from sqlenc.sql.query import Query
 from sqlenc.state.layout import Layout
 from sqlenc.stats.bounds import Bounds
 from sqlenc.stats.measures import Measure
 
 _MOST_PAIRS = 4  # each is one more array as long as the rows, and a target may have 200 classes
+
+
+def can_count(layout: Layout, measures: Iterable[Measure]) -> bool:
+    """Whether these stats can be worked out by code."""
+    is_unweighted = layout.weights is None
+    return all(own.is_sum or (own.kind == "quantile" and is_unweighted) for own in measures)
 
 
 def _distinct_amounts(
@@ -40,7 +55,7 @@ class Terms:
         layout: Layout,
         rows: Input,
         bounds: Bounds,
-        measures: Iterable[Measure],
+        measures: Sequence[Measure],
         of: str | None,
     ) -> None:
         query = rows.query()
@@ -58,6 +73,9 @@ class Terms:
             found = distinct.each_row(query, pending, self.aggregator.rows)
             for term, column in zip(pending, map(np.asarray, found), strict=True):
                 known[term] = None if (column == 1).all() else spread(column)
+        if Quantiles not in known and not all(own.is_sum for own in measures):
+            (targets,) = rows.each_row(query, [sql.double(sql.column("y"))], self.aggregator.rows)
+            known[Quantiles] = Quantiles(np.asarray(targets))
         self.of_limb: dict[Measure, Term] = {limb: known[term] for limb, term in terms.items()}
         self._known, self._count = known, rows.count()
         self._addends: dict[tuple[Measure, ...], Addends] = {}
@@ -77,7 +95,32 @@ class Terms:
         return [(term, 1)] if is_whole else self._once(exact_pieces, term)
 
     def limbs(self, measures: Iterable[Measure]) -> list[Measure]:
-        return self.aggregator.limbs(*dict.fromkeys(measures))
+        return self.aggregator.limbs(*(own for own in dict.fromkeys(measures) if own.is_sum))
+
+    def quantiles(
+        self,
+        measures: Iterable[Measure],
+        codes: Codes,
+        levels: int,
+        seen: Iterable[Mask | None] = (None,),
+    ) -> Sums:
+        """Those among the measures, as in `Quantiles.by_code`."""
+        wanted = [own for own in measures if not own.is_sum]
+        return self._known[Quantiles].by_code(codes, levels, wanted, seen) if wanted else {}
+
+    def finished(self, measures: Sequence[Measure], sums: Mapping[Measure, Any]) -> list[Any]:
+        """A column for each measure, from the `sums` of its limbs."""
+        adder = self.aggregator
+
+        def finished(limb: Measure) -> Expr:
+            return adder.finish(limb, sql.column(limb.name))
+
+        if adder.unit == 1 and all(limb.limb is None for limb in sums):
+            return [sums[measure] for measure in measures]
+        items = {measure.name: adder.joined(measure, finished) for measure in measures}
+        select = sql.select(items | sql.columns([POSITION]), "sums")
+        table = pa.table({limb.name: own for limb, own in sums.items()})
+        return list(evaluate_rows(Query(DUCKDB), select, {"sums": table}).columns)
 
     def addends(self, measures: Iterable[Measure]) -> Addends:
         if (key := tuple(measures)) not in self._addends:
