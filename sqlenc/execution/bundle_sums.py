@@ -14,10 +14,12 @@ from sqlenc.execution.past_sums import InTime, PastOfKey
 from sqlenc.execution.visible_sums import ByPosition, InOrder, View
 from sqlenc.fitting.exact_sums import Sums
 from sqlenc.fitting.terms import Terms
-from sqlenc.stats.measures import Measure
+from sqlenc.stats.measures import AGE, Measure
 
 type Inputs = dict[str, Any]
 type InputsOfBlock = Callable[[slice], Inputs]
+NOW = "now"
+"""The input from which AGE counts back."""
 
 
 def input_name(scope: Scope, view: int, limb: Measure) -> str:
@@ -131,18 +133,22 @@ class FromPast:
         others |= {"all": self._of_all} if "all" in bundle.tables else {}
 
         def sums(scope: Scope, key: PastOfKey, rows: slice) -> Inputs:
-            own, terms = key.stretches(rows), self._terms
-            return {
-                input_name(scope, view, limb): own.sum(view, terms.of_limb[limb])
-                for view in range(self._views)
-                for limb in terms.limbs(bundle.measures(scope))
-            }
+            own, terms, found = key.stretches(rows), self._terms, dict[str, Any]()
+            measures = bundle.measures(scope)
+            for view in range(self._views):
+                each = {limb: own.sum(view, terms.of_limb[limb]) for limb in terms.limbs(measures)}
+                for measure in terms.compared.keys() & measures:
+                    each[measure] = own.extreme(view, terms.compared[measure], measure.merge)
+                found |= _named(scope, view, each)
+            return found
 
         every = slice(0, len(first.order))
         whole_sums = [(key.places, sums(scope, key, every)) for scope, key in others.items()]
 
         def inputs(block: slice) -> Inputs:
             found = sums(0, first, block)
+            if AGE in self._terms.compared:
+                found[NOW] = self._time.now.take(first.order[block])
             for places, named in whole_sums:
                 turned = places.take(first.order[block])
                 found |= {name: own.take(turned) for name, own in named.items()}

@@ -9,7 +9,7 @@ from sqlenc import sql
 from sqlenc.backends.dictionaries import Codes, combinations, crossed
 from sqlenc.backends.inputs import Input
 from sqlenc.backends.memory import evaluate_rows
-from sqlenc.backends.vectors import Mask, null_of
+from sqlenc.backends.vectors import Mask
 from sqlenc.columns.local_source import POSITION
 from sqlenc.compiler.pooling import POOLED, add_pooled_flag
 from sqlenc.fitting.exact_sums import by_code, rounded_once
@@ -56,5 +56,5 @@ def missing_rows(layout: Layout, rows: Input, group: StatisticGroup) -> Mask | N
     if group.encoder.missing == "level":
         return None
     each = (part_codes(layout, rows, part) for part in group.key.parts)
-    masks = [null_of(own.values).take(own.codes) for own in each if own.values.null_count]
+    masks = [np.asarray(own.values.is_null())[own.codes] for own in each if own.values.null_count]
     return functools.reduce(np.logical_or, masks) if masks else None

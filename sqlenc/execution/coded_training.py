@@ -32,6 +32,7 @@ from sqlenc.compiler.lookups import Lookups
 from sqlenc.compiler.pooling import POOLED
 from sqlenc.execution.batches import batches, formula_of, split
 from sqlenc.execution.bundle_sums import (
+    NOW,
     FromPast,
     FromViews,
     Inputs,
@@ -50,7 +51,8 @@ from sqlenc.sql.query import Query
 from sqlenc.state.fitted import Fitted
 from sqlenc.state.layout import Layout
 from sqlenc.stats.bounds import Bounds
-from sqlenc.stats.measures import WEIGHT, Measure
+from sqlenc.stats.horizon import time_since
+from sqlenc.stats.measures import AGE, WEIGHT, Measure
 
 Formula = Callable[[pa.Table], pa.Table]
 MOST_POSITIONS = 32
@@ -59,10 +61,11 @@ MOST_POSITIONS = 32
 
 def suits(layout: Layout, rows: Input, members: Members) -> bool:
     """A NULL that is an error is left to SQL, which has the message."""
+    in_time = members[0].groupings[0].horizon is not None
     strict = (group for group in members if group.encoder.missing == "error")
-    return all(can_count(layout, group.encoder.measures) for group in members) and all(
-        missing_rows(layout, rows, group) is None for group in strict
-    )
+    if any(missing_rows(layout, rows, group) is not None for group in strict):
+        return False
+    return can_count(layout, (*group.encoder.measures for group in members), in_time=in_time)
 
 
 @functools.lru_cache(maxsize=64)
@@ -101,7 +104,8 @@ class CodedTraining:
         bundles = list(self._bundles.values())
         wanted = [*own for own in wanted_measures(bundles).values()]
         wanted += [WEIGHT] if any(members[0].encoder.pools for members in each) else []
-        self._terms = terms = Terms(fitted.layout, rows, bounds, wanted, each[0][0].of)
+        of, column = each[0][0].of, next(iter(scheme.times), None)
+        self._terms = terms = Terms(fitted.layout, rows, bounds, wanted, of, column)
         self._sums = (
             FromPast(time, terms, scheme.views) if time else FromViews(views, terms, bundles)
         )
@@ -162,7 +166,11 @@ class CodedTraining:
                 return adder.finish(limb, sql.column(input_name(scope, view, limb), SUMS))
 
             value = adder.joined(measure, finished)
-            return value if measure.is_sum else DUCKDB.apply(DUCKDB.number, value)  # NaN is NULL
+            value = value if measure.is_sum else DUCKDB.apply(DUCKDB.number, value)  # NaN is NULL
+            if measure != AGE:
+                return value
+            kind = self._reader.types.times[self._scheme.times[0]]
+            return time_since(sql.column(NOW, SUMS), value, kind)
 
         inputs = bundle.inputs(read, sql.column(SERIAL, SUMS), sql.column(POOLED, SUMS))
         items = {n: sql.cast(f, types[n]) if n in types else f for n, f in bundle.features.items()}

@@ -61,6 +61,8 @@ class PastOfKey:
 
         each_block(len(codes), stamp)
         self._running: dict[int, list[Piece]] = {}
+        self._extremes: dict[tuple[int, str], Array] = {}
+        self._codes = codes
 
     @functools.cached_property
     def places(self) -> Codes:
@@ -96,6 +98,16 @@ class PastOfKey:
             self._running[id(term)] = pieces
         return self._running[id(term)]
 
+    def extremes(self, values: Array, merge: str) -> Array:
+        """The "min" or "max" in each row's level up to that row, passing over NaN."""
+        if (key := (id(values), merge)) not in self._extremes:
+            # NumPy compares the real parts first, so each level starts anew.
+            pairs, sign = self._codes.take(self.order).astype(complex), 1 if merge == "max" else -1
+            pairs.imag = np.fmax(values.take(self.order) * sign, -np.inf)
+            found = np.maximum.accumulate(pairs).imag
+            self._extremes[key] = np.where(found == -np.inf, np.nan, found * sign)
+        return self._extremes[key]
+
     def stretches(self, rows: slice) -> Stretches:
         windows = range(1, len(self._time.waits)) or [None]
         return Stretches(self, self.reached(rows, 0), [self.reached(rows, at) for at in windows])
@@ -123,3 +135,8 @@ class Stretches:
             own -= self._at_end[id(running)]
             pieces.append((np.multiply(own, unit, dtype=float), 1.0))
         return added_pieces(pieces)
+
+    def extreme(self, window: int, values: Array, merge: str) -> Array:
+        """Of the whole past, or NaN if the window is empty. No extreme can forget a row."""
+        found = self._key.extremes(values, merge).take(self._end - 1)
+        return np.where(self._end > self._firsts[window], found, np.nan)

@@ -1,11 +1,12 @@
-"""What each row of a frame adds to each sum, for adding up by code.
+"""What each row of a frame gives to each stat, for working those out by code.
 
-The terms are SQL, computed once for all keys. Each is a whole number, so their sums are exact.
+The terms are SQL, computed once for all keys. Those of sums are whole numbers, and add up exactly.
 """
 
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,15 +27,17 @@ from sqlenc.sql.dialects import DUCKDB
 from sqlenc.sql.query import Query
 from sqlenc.state.layout import Layout
 from sqlenc.stats.bounds import Bounds
-from sqlenc.stats.measures import Measure
+from sqlenc.stats.horizon import MOMENT
+from sqlenc.stats.measures import AGE, Measure
 
 _MOST_PAIRS = 4  # each is one more array as long as the rows, and a target may have 200 classes
 
 
-def can_count(layout: Layout, measures: Iterable[Measure]) -> bool:
-    """Whether these stats can be worked out by code."""
-    is_unweighted = layout.weights is None
-    return all(own.is_sum or (own.kind == "quantile" and is_unweighted) for own in measures)
+def can_count(layout: Layout, measures: Iterable[Measure], *, in_time: bool = False) -> bool:
+    """Whether these stats can be worked out by code; `in_time`, for each row's past."""
+    quantiles = ["quantile"] if layout.weights is None else []
+    others = ["min", "max", "age"] if in_time else quantiles
+    return all(own.is_sum or own.kind in others for own in measures)
 
 
 def _distinct_amounts(
@@ -57,28 +60,43 @@ class Terms:
         bounds: Bounds,
         measures: Sequence[Measure],
         of: str | None,
+        time: str | None = None,
     ) -> None:
+        """`time` names the column from which AGE counts."""
         query = rows.query()
         reader = layout.reader(rows.source(query))
         columns = {POSITION: reader.source.position(), **amounts(layout, reader, of)}
-        given = sql.select(columns, reader.source.table)
-        self.aggregator = aggregator(query, layout, query.add("amounts", given), bounds, of)
-        terms = {limb: self.aggregator.whole_term(limb) for limb in self.limbs(measures)}
-        known = rows.computed.setdefault(("terms", of), {})
+        columns |= {MOMENT: reader.moment(time)} if time and AGE in measures else {}
+        given = query.add("amounts", sql.select(columns, reader.source.table))
+        self.aggregator = replace(aggregator(query, layout, given, bounds, of), time=MOMENT)
+        self._known, self._count = rows.computed.setdefault(("terms", of), {}), rows.count()
+        self._addends: dict[tuple[Measure, ...], Addends] = {}
+        self.of_limb = self._added(layout, rows, self.limbs(measures), of)
+        self.compared = {own: self._compared(rows, own, time) for own in measures if not own.is_sum}
+        """Each row's value for the measures that are no sums, with NaN for NULL."""
+
+    def _added(
+        self, layout: Layout, rows: Input, limbs: Iterable[Measure], of: str | None
+    ) -> dict[Measure, Term]:
+        adder, known = self.aggregator, self._known
+        terms = {limb: adder.whole_term(limb) for limb in limbs}
         for limb, term in terms.items():
             if limb.limb is None and not term.find(exp.Column):
                 known[term] = None
         if pending := [term for term in dict.fromkeys(terms.values()) if term not in known]:
             spread, distinct = _distinct_amounts(layout, rows, of)
-            found = distinct.each_row(query, pending, self.aggregator.rows)
+            found = distinct.each_row(adder.query, pending, adder.rows)
             for term, column in zip(pending, map(np.asarray, found), strict=True):
                 known[term] = None if (column == 1).all() else spread(column)
-        if Quantiles not in known and not all(own.is_sum for own in measures):
-            (targets,) = rows.each_row(query, [sql.double(sql.column("y"))], self.aggregator.rows)
-            known[Quantiles] = Quantiles(np.asarray(targets))
-        self.of_limb: dict[Measure, Term] = {limb: known[term] for limb, term in terms.items()}
-        self._known, self._count = known, rows.count()
-        self._addends: dict[tuple[Measure, ...], Addends] = {}
+        return {limb: known[term] for limb, term in terms.items()}
+
+    def _compared(self, rows: Input, measure: Measure, time: str | None) -> Array:
+        adder, known = self.aggregator, self._known
+        if (key := (value := sql.double(adder.compared(measure)), time)) not in known:
+            known[key] = np.asarray(rows.each_row(adder.query, [value], adder.rows)[0])
+        if measure.is_order_statistic and Quantiles not in known:
+            known[Quantiles] = Quantiles(known[key])
+        return np.asarray(known[key])
 
     def _once[T](self, job: Callable[..., T], *terms: Term) -> T:
         """A fit and the training features of its rows add up the same arrays."""
@@ -105,7 +123,7 @@ class Terms:
         seen: Iterable[Mask | None] = (None,),
     ) -> Sums:
         """Those among the measures, as in `Quantiles.by_code`."""
-        wanted = [own for own in measures if not own.is_sum]
+        wanted = [own for own in measures if own.is_order_statistic]
         return self._known[Quantiles].by_code(codes, levels, wanted, seen) if wanted else {}
 
     def finished(self, measures: Sequence[Measure], sums: Mapping[Measure, Any]) -> list[Any]:

@@ -132,6 +132,11 @@ class Aggregator:
             sql.coalesce(term if limb.limb is None else self._cut(term, limb, limb.limb), 0)
         )
 
+    def compared(self, measure: Measure) -> Expr:
+        """What one row has for a measure that is no sum; NULL if it does not count."""
+        value = -sql.double(self._column(str(self.time))) if measure == AGE else self._column("y")
+        return self._if_counted(value)
+
     def partial(self, limb: Measure, only: Expr | None = None) -> Expr:
         """The aggregate of one of `limbs`, in a form that can be added further."""
         if limb == FIRST:
@@ -139,8 +144,7 @@ class Aggregator:
         if limb == DISTINCT:
             return self._distinct()
         if not limb.is_sum:
-            value = -sql.double(self._column(str(self.time))) if limb == AGE else self._column("y")
-            return sql.double(EXTREMES[limb.merge](this=self._if_counted(value)))
+            return sql.double(EXTREMES[limb.merge](this=self.compared(limb)))
         add = (lambda term: term) if self.is_one_by_one else sql.total
         is_count = not (self._weight_power(limb) or limb.sums_target or self.is_one_by_one)
         if is_count and only is None and limb.limb is None:

@@ -103,6 +103,7 @@ def test_keys_of_every_type(name):
     rows = pd.concat([pd.DataFrame({"k": COLUMNS[name]})] * 5, ignore_index=True)
     rows = rows.assign(id=rows.index, y=rows.index % 3 % 2, other=rows.index % 2)
     encoders = [se.Ordinal("k", unseen="error"), se.Target("k", se.Cross("k", "other"))]
+    encoders.append(se.MEstimate("k", max_levels=2, missing="null"))
     assert_routes_agree(se.Plan(encoders, target="y", row_id="id"), rows, rows[::-1])
 
 

@@ -1,4 +1,4 @@
-"""Quantiles, pooled levels and NULL keys by code, against pandas and against the SQL route."""
+"""Quantiles, extremes, pooled levels and NULL keys by code, against pandas and against SQL."""
 
 import numpy as np
 import pandas as pd
@@ -62,6 +62,32 @@ def test_pooled_levels_and_null_keys(task, scheme, monkeypatch):
     assert_routes_agree(plan, TRAIN, data.table(40, seed=1))
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_extremes_are_those_of_the_past(seed, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", 30)
+    rows = drawn(seed).assign(day=lambda own: own.id * 7 % 23 - 9)
+    encoder = se.Aggregate("a", of="y", stats=["min", "max", "since_last"])
+    plan, level = se.Plan([encoder], scheme=se.PointInTime("day", delay=2)), rows.a.fillna("none")
+    expected = []
+    for own, day in zip(level, rows.day, strict=True):
+        past = rows[(level == own) & (rows.day < day - 2)]
+        expected.append([past.y.min(), past.y.max(), day - past.day.max()])
+    np.testing.assert_array_equal(plan.fit_transform(rows)[1], expected)
+
+
+@pytest.mark.parametrize("weight", [None, "share"])
+def test_extremes_under_several_schemes(weight):
+    rows, stats = TRAIN.assign(hour=TRAIN.id % 17 / 4), ["max", "min", "since_last", "mean"]
+    windows = se.PointInTime("ts", window=["1d", "5d"], refresh="1d")
+    encoders = [
+        se.Aggregate("shop", se.Cross("shop", "size"), of="amount", stats=stats),
+        se.Aggregate("city", of="amount", stats=stats, scheme=se.PointInTime("hour", delay=0.5)),
+        se.Aggregate("customer", stats=["since_last", "count"], scheme=windows),
+    ]
+    plan = se.Plan(encoders, row_id="id", weight=weight, scheme=se.PointInTime("ts"))
+    assert_routes_agree(plan, rows, rows[:20])
+
+
 def test_a_null_key_that_is_an_error_is_named_in_training():
     rows = drawn(0).fillna({"a": "none"})
     plan = se.Plan([se.Target("a", missing="error")], target="y", task="regression", row_id="id")
@@ -72,5 +98,8 @@ def test_a_null_key_that_is_an_error_is_named_in_training():
 
 def test_none_of_these_needs_a_query():
     encoders = [se.Quantile("a"), se.Target("a", min_count=3), se.Target("b", missing="null")]
+    encoders.append(se.Aggregate("a", of="fold", stats="max", scheme=se.PointInTime("id")))
     plan = se.Plan(encoders, target="y", task="regression", row_id="id")
-    assert queries_of(lambda: plan.fit_transform(drawn(1))) == []
+    model = plan.fit(rows := drawn(1))
+    assert queries_of(lambda: plan.replace(encoders=encoders[:-1]).fit(rows)) == []
+    assert queries_of(lambda: model.transform(rows, training=True)) == []
