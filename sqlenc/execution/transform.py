@@ -255,16 +255,14 @@ class Transformer:
                 "not see its own target. Name a column that identifies each row: Plan(..., "
                 "row_id='id')."
             )
-        if call.is_just_fitted and fitted.plan.trains_in_sql:
-            if "folds" in call.checks and (why := fitted.untrainable()):
+        if call.is_just_fitted:
+            if "folds" in call.checks and not fitted.plan.trains_in_sql:
+                check_trainable(fitted.layout, rows, fitted.row_summary, fitted.plan.schemes)
+            elif "folds" in call.checks and (why := fitted.untrainable()):
                 raise DataError(why)
             return fitted.row_summary.bounds
         with (past or rows).parsed_once() as counted:
-            row_summary = (
-                fitted.row_summary
-                if call.is_just_fitted
-                else summarise_rows(fitted.layout, counted)
-            )
+            row_summary = summarise_rows(fitted.layout, counted)
             checks: list[Callable[[], None]] = []
             if past is None and "rows" in call.checks:
                 checks.append(lambda: check_are_fitted_rows(fitted, counted, row_summary, REMEDY))
