@@ -92,10 +92,11 @@ class Terms:
 
     def _compared(self, rows: Input, measure: Measure, time: str | None) -> Array:
         adder, known = self.aggregator, self._known
-        if (key := (value := sql.double(adder.compared(measure)), time)) not in known:
+        value = sql.double(adder.compared(measure))
+        if (key := (value, time if measure == AGE else None)) not in known:
             known[key] = np.asarray(rows.each_row(adder.query, [value], adder.rows)[0])
-        if measure.is_order_statistic and Quantiles not in known:
-            known[Quantiles] = Quantiles(known[key])
+        if measure.is_order_statistic:
+            self._once(Quantiles, known[key])  # now, or each key's thread would sort them
         return np.asarray(known[key])
 
     def _once[T](self, job: Callable[..., T], *terms: Term) -> T:
@@ -123,8 +124,9 @@ class Terms:
         seen: Iterable[Mask | None] = (None,),
     ) -> Sums:
         """Those among the measures, as in `Quantiles.by_code`."""
-        wanted = [own for own in measures if own.is_order_statistic]
-        return self._known[Quantiles].by_code(codes, levels, wanted, seen) if wanted else {}
+        if not (wanted := [own for own in measures if own.is_order_statistic]):
+            return {}
+        return self._once(Quantiles, self.compared[wanted[0]]).by_code(codes, levels, wanted, seen)
 
     def finished(self, measures: Sequence[Measure], sums: Mapping[Measure, Any]) -> list[Any]:
         """A column for each measure, from the `sums` of its limbs."""
