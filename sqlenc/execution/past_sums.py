@@ -62,7 +62,6 @@ class PastOfKey:
         each_block(len(codes), stamp)
         self._running: dict[int, list[Piece]] = {}
         self._extremes: dict[tuple[int, str], Array] = {}
-        self._codes = codes
 
     @functools.cached_property
     def places(self) -> Codes:
@@ -102,7 +101,7 @@ class PastOfKey:
         """The "min" or "max" in each row's level up to that row, passing over NaN."""
         if (key := (id(values), merge)) not in self._extremes:
             # NumPy compares the real parts first, so each level starts anew.
-            pairs, sign = self._codes.take(self.order).astype(complex), 1 if merge == "max" else -1
+            pairs, sign = self._starts.astype(complex), 1 if merge == "max" else -1
             pairs.imag = np.fmax(values.take(self.order) * sign, -np.inf)
             found = np.maximum.accumulate(pairs).imag
             self._extremes[key] = np.where(found == -np.inf, np.nan, found * sign)
